@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: run test lint tour bench
+
+run: $(INSTALLED)
+	$(BIN)/threadlog serve $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+tour: $(INSTALLED)
+	$(BIN)/python -m examples.tour $(if $(CORPUS),--corpus "$(CORPUS)")
+
+bench: $(INSTALLED)
+	$(BIN)/python -m bench $(if $(CORPUS),--corpus "$(CORPUS)") $(ARGS)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Threadlog needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
