@@ -1,0 +1,19 @@
+"""Times as they are stored and sent: UTC to the millisecond, in text that sorts."""
+
+from datetime import UTC, datetime
+
+
+def now() -> str:
+    return format_time(datetime.now(UTC))
+
+
+def format_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def from_seconds(seconds: float) -> str:
+    return format_time(datetime.fromtimestamp(seconds, UTC))
+
+
+def to_seconds(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()

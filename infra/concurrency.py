@@ -1,0 +1,93 @@
+"""Small tools for work on, and off, the event loop."""
+
+import asyncio
+import heapq
+import itertools
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, TypeVar, TypeVarTuple
+
+from infra.errors import Overloaded
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+
+class Lane:
+    """Threads for one kind of blocking work, so that a flood of it delays no other kind."""
+
+    def __init__(self, name: str, threads: int, backlog: int = 20_000) -> None:
+        self._name = name
+        self._executor = ThreadPoolExecutor(threads, name)
+        self._room = backlog
+
+    async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        if self._room == 0:
+            raise Overloaded(f"Too many {self._name} are waiting. Try again shortly.")
+        self._room -= 1
+        try:
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._executor, work, *arguments)
+        finally:
+            self._room += 1
+
+
+class SharedCall(Generic[T]):
+    """Concurrent callers share one call, and always one that began after they asked."""
+
+    def __init__(self, call: Callable[[], Awaitable[T]]) -> None:
+        self._call = call
+        self._waiting: list[asyncio.Future[T]] = []
+        self._serving: asyncio.Task[None] | None = None
+
+    def __call__(self) -> asyncio.Future[T]:
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[T] = loop.create_future()
+        self._waiting.append(answer)
+        if self._serving is None:
+            self._serving = loop.create_task(self._serve())
+        return answer
+
+    async def _serve(self) -> None:
+        while self._waiting:
+            callers, self._waiting = self._waiting, []
+            try:
+                result = await self._call()
+            except Exception as error:
+                for caller in callers:
+                    fail(caller, error)
+            else:
+                for caller in callers:
+                    resolve(caller, result)
+        self._serving = None
+
+
+class Watermark:
+    """A rising position that tasks can wait for."""
+
+    def __init__(self, position: int) -> None:
+        self.position = position
+        self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._arrivals = itertools.count()
+
+    def advance(self, position: int) -> None:
+        self.position = position
+        while self._waiting and self._waiting[0][0] <= position:
+            resolve(heapq.heappop(self._waiting)[2], None)
+
+    async def reach(self, position: int) -> None:
+        if position > self.position:
+            reached: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+            heapq.heappush(self._waiting, (position, next(self._arrivals), reached))
+            await reached
+
+
+def resolve(future: asyncio.Future[T], result: T) -> None:
+    """Settle a future, unless its waiter has left."""
+    if not future.done():
+        future.set_result(result)
+
+
+def fail(future: asyncio.Future[T], error: Exception) -> None:
+    if not future.done():
+        future.set_exception(error)

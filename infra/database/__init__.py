@@ -1,0 +1,1 @@
+"""Pooled connections to SQLite or PostgreSQL."""

@@ -1,0 +1,117 @@
+"""What both engines offer. Connections are in autocommit, and each transaction is explicit."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, TypeVar
+
+from sqlalchemy import Connection, Engine, exc
+
+from infra.errors import Unavailable
+
+T = TypeVar("T")
+
+WAIT_SECONDS = 5
+"""How long an operation waits for a connection, or for a lock."""
+
+
+class StoreUnavailable(Unavailable):
+    """The database did not answer. `cause` is for operators, since it may name hosts or files."""
+
+    code = "STORE_UNAVAILABLE"
+    MESSAGE = "The store is not available. Try again shortly."
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(self.MESSAGE)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return self.cause
+
+
+class ConnectionLost(StoreUnavailable):
+    """A write that ends this way may have been committed."""
+
+
+class StoreFull(StoreUnavailable):
+    code = "STORE_FULL"
+    MESSAGE = "The store's disk is full, so nothing was written."
+
+
+class Database(ABC):
+    """A bounded pool of connections to one database."""
+
+    BEGIN_SNAPSHOT: ClassVar[str]
+    BEGIN_WRITE: ClassVar[str]
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        """Turn the driver's ways of saying "not now" into `StoreUnavailable`."""
+        try:
+            yield
+        except exc.TimeoutError as error:
+            raise StoreUnavailable("no connection became free in time") from error
+        except Exception as error:
+            cause = error.orig if isinstance(error, exc.DBAPIError) else error
+            if cause is not None and (unavailable := self._unavailable(cause)):
+                raise unavailable from error
+            raise
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        with self.translating(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def transaction(self, connection: Connection | None = None) -> Iterator[Connection]:
+        """Write atomically: on a pooled connection, or on one that the caller holds."""
+        if connection is None:
+            with self.connect() as pooled, self.transaction(pooled):
+                yield pooled
+            return
+        with self.translating():
+            try:
+                connection.exec_driver_sql(self.BEGIN_WRITE)
+                yield connection
+                connection.commit()
+            finally:
+                connection.rollback()
+
+    def read(self, query: Callable[[Connection], T]) -> T:
+        try:
+            with self.connect() as connection:
+                return query(connection)
+        except ConnectionLost:
+            # The pool has now dropped all its connections from before the loss.
+            with self.connect() as connection:
+                return query(connection)
+
+    def snapshot(self, query: Callable[[Connection], T]) -> T:
+        """Run several statements against one unchanging view."""
+
+        def in_snapshot(connection: Connection) -> T:
+            connection.exec_driver_sql(self.BEGIN_SNAPSHOT)
+            return query(connection)
+
+        return self.read(in_snapshot)
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        """The driver's own tuples, for the log's hot paths."""
+        return self.read(lambda connection: self.fetch(connection, sql, parameters))
+
+    def fetch(self, connection: Connection, sql: str, parameters: Sequence[object]) -> list[Any]:
+        with connection.exec_driver_sql(self.placeholders(sql), tuple(parameters)) as result:
+            return list(result.cursor.fetchall())
+
+    def placeholders(self, sql: str) -> str:
+        """Spell each `?` as the driver does."""
+        return sql
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @abstractmethod
+    def _unavailable(self, error: BaseException) -> StoreUnavailable | None: ...

@@ -1,0 +1,91 @@
+"""One PostgreSQL database. The log and its companions live in the schema `threadlog`."""
+
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlalchemy import create_engine
+
+from infra.database.base import (
+    WAIT_SECONDS,
+    ConnectionLost,
+    Database,
+    StoreFull,
+    StoreUnavailable,
+)
+from infra.errors import SetupError
+
+# A silent peer is noticed in seconds. The URL may override any of these.
+_DEFAULTS = {
+    "application_name": "threadlog",
+    "connect_timeout": WAIT_SECONDS,
+    "keepalives_idle": 10,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 15_000,
+}
+
+# Whatever the server's defaults: appends need a new snapshot once they hold the lock, and a sync.
+_SESSION = """
+    SET search_path = threadlog;
+    SET client_encoding = 'UTF8';
+    SET default_transaction_isolation = 'read committed';
+    SET jit = off;
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+# A standby, missing rights, or a read model that was dropped after a swap.
+_PASSING = (
+    errors.ReadOnlySqlTransaction,
+    errors.InsufficientPrivilege,
+    errors.UndefinedTable,
+    errors.InvalidSchemaName,
+)
+
+
+def connect(url: str) -> psycopg.Connection[Any]:
+    try:
+        options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        # The driver's message would quote the URL, password and all.
+        raise SetupError("THREADLOG_DATABASE_URL: not a valid PostgreSQL URL") from None
+    connection = psycopg.connect(make_conninfo(**options), autocommit=True)
+    connection.execute(_SESSION)
+    return connection
+
+
+class PostgresDatabase(Database):
+    BEGIN_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    BEGIN_WRITE = "BEGIN"
+
+    def __init__(self, url: str, *, connections: int) -> None:
+        self.url = url
+        super().__init__(
+            create_engine(
+                "postgresql+psycopg://",
+                creator=lambda: connect(url),
+                pool_size=connections,
+                max_overflow=0,
+                pool_timeout=WAIT_SECONDS,
+                pool_use_lifo=True,
+                isolation_level="AUTOCOMMIT",
+                hide_parameters=True,
+                use_native_hstore=False,
+            )
+        )
+
+    def placeholders(self, sql: str) -> str:
+        return sql.replace("?", "%s")
+
+    def _unavailable(self, error: BaseException) -> StoreUnavailable | None:
+        if not isinstance(error, (psycopg.OperationalError, *_PASSING)):
+            return None
+        # Only the first line: later ones may quote a row.
+        cause = "PostgreSQL: " + str(error).partition("\n")[0]
+        if isinstance(error, errors.DiskFull):
+            return StoreFull(cause)
+        if error.sqlstate is None or error.sqlstate.startswith(("08", "57P")):
+            return ConnectionLost(cause)
+        return StoreUnavailable(cause)

@@ -1,0 +1,58 @@
+"""One SQLite file in WAL mode."""
+
+import sqlite3
+from pathlib import Path
+
+from sqlalchemy import QueuePool, create_engine
+
+from infra.database.base import WAIT_SECONDS, Database, StoreFull, StoreUnavailable
+
+
+class SqliteDatabase(Database):
+    BEGIN_SNAPSHOT = "BEGIN"
+    BEGIN_WRITE = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: Path, *, connections: int, durable: bool) -> None:
+        """The file must exist, so that a deleted one is never silently made again."""
+        self.path = path
+
+        def connect() -> sqlite3.Connection:
+            connection = sqlite3.connect(
+                f"{path.absolute().as_uri()}?mode=rw",
+                uri=True,
+                timeout=WAIT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.execute(f"PRAGMA fullfsync = {int(durable)}")
+            connection.execute("PRAGMA cache_size = -16384")
+            connection.execute("PRAGMA wal_autocheckpoint = 4096")
+            connection.execute("PRAGMA journal_size_limit = 67108864")
+            return connection
+
+        super().__init__(
+            create_engine(
+                "sqlite://",
+                creator=connect,
+                poolclass=QueuePool,
+                pool_size=connections,
+                max_overflow=0,
+                pool_timeout=WAIT_SECONDS,
+                pool_use_lifo=True,
+                isolation_level="AUTOCOMMIT",
+                hide_parameters=True,
+            )
+        )
+
+    def create(self) -> None:
+        # Closing any descriptor of a file drops this process's locks on it, so never reopen one.
+        if not self.path.exists():
+            self.path.touch(mode=0o600)
+        self.rows("PRAGMA journal_mode = WAL")
+
+    def _unavailable(self, error: BaseException) -> StoreUnavailable | None:
+        if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
+            return None
+        full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        return (StoreFull if full else StoreUnavailable)(f"{self.path}: {error}")

@@ -1,0 +1,78 @@
+"""Failures that are meant to be read: by a client, or by whoever runs a command."""
+
+from typing import Any
+
+
+class Refusal(Exception):
+    """A request that is not carried out. The message is safe to show and to log."""
+
+    code = "REFUSED"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        field: str | None = None,
+        details: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code or self.code
+        self.field = field
+        self.details = details
+
+
+class Invalid(Refusal):
+    code = "VALIDATION_ERROR"
+
+    @classmethod
+    def at(cls, part: str, name: str | None, message: str) -> "Invalid":
+        """One fault in a part of the request: in a named value, or in the part as a whole."""
+        return cls.of(part, [(name, message)])
+
+    @classmethod
+    def of(cls, part: str, faults: list[tuple[str | None, str]]) -> "Invalid":
+        by_name: dict[str, list[str]] = {}
+        for name, message in faults:
+            if name:
+                by_name.setdefault(name, []).append(message)
+        return cls(
+            "; ".join(f"{name}: {message}" if name else message for name, message in faults),
+            field=part,
+            details={"formErrors": [m for name, m in faults if not name], "fieldErrors": by_name},
+        )
+
+
+class Unauthenticated(Refusal):
+    code = "AUTH_REQUIRED"
+
+
+class Forbidden(Refusal):
+    code = "FORBIDDEN"
+
+
+class NotFound(Refusal):
+    code = "NOT_FOUND"
+
+
+class Conflict(Refusal):
+    code = "CONFLICT"
+
+
+class TooLarge(Refusal):
+    code = "PAYLOAD_TOO_LARGE"
+
+
+class Unavailable(Refusal):
+    """Nothing is wrong with the request. It may work later."""
+
+    code = "UNAVAILABLE"
+
+
+class Overloaded(Unavailable):
+    code = "OVERLOADED"
+
+
+class SetupError(Exception):
+    """The host, the settings or the store do not allow a command to run. One line says why."""

@@ -1,0 +1,24 @@
+"""Ids. All are UUIDs in their lower-case text form."""
+
+import hmac
+import re
+
+from uuid_utils import uuid7
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def new_id() -> str:
+    """Ordered by time, which keeps indexes compact."""
+    return str(uuid7())
+
+
+def derived_id(key: bytes, *parts: str) -> str:
+    """Always the same for these parts, and it tells nothing of them to anyone without the key."""
+    digits = hmac.digest(key, "\0".join(parts).encode(), "sha256").hex()
+    return f"{digits[:8]}-{digits[8:12]}-8{digits[12:15]}-8{digits[15:18]}-{digits[18:30]}"
+
+
+def parse_id(text: str) -> str | None:
+    text = text.strip().lower()
+    return text if _UUID.fullmatch(text) else None

@@ -1,0 +1,127 @@
+"""Events to rows and back."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, cast
+
+import orjson
+from eventsourcing.persistence import JSONTranscoder, Mapper, Notification, StoredEvent
+
+from infra.errors import Unavailable
+from infra.log.model import EVENTS, Event, Reach
+from infra.log.row import Row, private_digest
+
+ADDRESS, USER_AGENT = "@address", "@user_agent"
+
+
+class UnknownEvent(Unavailable):
+    """Written by a later release. It is never guessed at."""
+
+    code = "UNKNOWN_EVENT"
+
+
+@dataclass(slots=True)
+class Stamp:
+    """Who made a change, and from where. The write path puts it on every event."""
+
+    request: str
+    address: str | None = None
+    user_agent: str | None = None
+    actor: str | None = None
+    actor_type: str = "system"
+    login: str | None = None
+
+
+def encode(event: Event[Any], reach: Reach, stamp: Stamp, command_id: str, last: bool) -> Row:
+    state = event.__dict__
+    digests: dict[str, str] = {}
+    private: dict[str, tuple[str, str, str]] = {}
+
+    def conceal(name: str, concerns: str | None, value: str | None) -> None:
+        if value is not None:
+            private[name] = entry = (concerns or "", os.urandom(16).hex(), value)
+            digests[name] = private_digest(*entry)
+
+    for name in event.PRIVATE:
+        conceal(name, reach.subject or event.actor, state[name])
+    conceal(ADDRESS, event.actor or reach.subject, stamp.address)
+    conceal(USER_AGENT, event.actor or reach.subject, stamp.user_agent)
+    body = {
+        "at": event.at,
+        "actor_type": stamp.actor_type,
+        "login": stamp.login,
+        "request": stamp.request,
+        "fields": {name: state[name] for name in event.PLAIN},
+        "digests": digests,
+    }
+    return Row(
+        0,
+        command_id,
+        last,
+        event.originator_id,
+        event.originator_version,
+        event.TOPIC,
+        event.class_version,
+        event.organization,
+        *reach,
+        event.actor,
+        orjson.dumps(body).decode(),
+        orjson.dumps(private).decode(),
+    )
+
+
+def decode(row: Row) -> Event[Any]:
+    kind = EVENTS.get(row.name)
+    if kind is None or row.name_version > kind.class_version:
+        raise UnknownEvent(
+            f"This release does not know {row.name} version {row.name_version}, "
+            f"at position {row.position}."
+        )
+    body = orjson.loads(row.body)
+    state = body["fields"]
+    for name, entry in orjson.loads(row.private).items():
+        state[name] = entry[2]
+    if row.name_version < kind.class_version:
+        state = _upcast(row, state)
+    state["originator_id"] = row.aggregate
+    state["originator_version"] = row.version
+    state["organization"] = row.organization
+    state["actor"] = row.actor
+    state["at"] = body["at"]
+    state["position"] = row.position
+    event = object.__new__(kind)
+    event.__dict__ = state
+    return event
+
+
+def private_values(row: Row) -> dict[str, str]:
+    """Those that have not been erased."""
+    return {name: entry[2] for name, entry in orjson.loads(row.private).items()}
+
+
+_upcaster = Mapper[str](JSONTranscoder())
+
+
+def _upcast(row: Row, state: dict[str, Any]) -> dict[str, Any]:
+    versioned = orjson.dumps(state | {"class_version": row.name_version})
+    stored = StoredEvent(row.aggregate, row.version, row.name, versioned)
+    return vars(_upcaster.to_domain_event(stored))
+
+
+@dataclass(frozen=True)
+class StoredRow(Notification):
+    """A row as `eventsourcing` sees it."""
+
+    row: Row
+
+    @classmethod
+    def of(cls, row: Row) -> "StoredRow":
+        return cls(row.aggregate, row.version, row.name, row.body.encode(), row.position, row)
+
+
+class RowMapper(Mapper[str]):
+    def __init__(self) -> None:
+        super().__init__(JSONTranscoder())
+
+    def to_domain_event(self, stored_event: StoredEvent) -> Event[Any]:
+        return decode(cast(StoredRow, stored_event).row)

@@ -1,0 +1,117 @@
+"""Group commit: the commands that are waiting share one transaction and one sync."""
+
+import asyncio
+import time
+from collections import deque
+from dataclasses import dataclass
+
+from infra.concurrency import Lane, fail, resolve
+from infra.database.base import WAIT_SECONDS, ConnectionLost
+from infra.errors import Overloaded, Unavailable
+from infra.log.recorder import Recorder, Stale
+from infra.log.row import Row
+from infra.log.tail import Tail
+
+MAX_BATCH_ROWS = 512
+MAX_WAITING = 4096
+RECONNECT_PAUSE = 0.1
+
+
+class Outdated(Exception):
+    """An aggregate that the command relied on has changed. Decide again."""
+
+
+@dataclass(slots=True)
+class _Command:
+    rows: list[Row]
+    expected: dict[str, int]
+    last_position: asyncio.Future[int]
+
+
+class Committer:
+    def __init__(self, recorder: Recorder, tail: Tail) -> None:
+        self._recorder = recorder
+        self._tail = tail
+        self._lane = Lane("commits", threads=1)
+        self._waiting: deque[_Command] = deque()
+        self._draining: asyncio.Task[None] | None = None
+
+    def commit(self, rows: list[Row], expected: dict[str, int]) -> asyncio.Future[int]:
+        """Resolves to the position of the last row, once it is durable."""
+        if len(self._waiting) >= MAX_WAITING:
+            raise Overloaded("Too many writes are waiting. Try again shortly.")
+        loop = asyncio.get_running_loop()
+        command = _Command(rows, expected, loop.create_future())
+        self._waiting.append(command)
+        if self._draining is None:
+            self._draining = loop.create_task(self._drain())
+        return command.last_position
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            batch = self._next_batch()
+            try:
+                await self._settle(batch)
+            except Exception as error:
+                for command in batch:
+                    fail(command.last_position, error)
+        self._draining = None
+
+    def _next_batch(self) -> list[_Command]:
+        """Commands that do not depend on each other, so that one check covers them all."""
+        batch: list[_Command] = []
+        deferred: list[_Command] = []
+        written: set[str] = set()
+        size = 0
+        while self._waiting and size < MAX_BATCH_ROWS:
+            command = self._waiting.popleft()
+            if written.isdisjoint(command.expected):
+                batch.append(command)
+                written.update([row.aggregate for row in command.rows])
+                size += len(command.rows)
+            else:
+                deferred.append(command)
+        self._waiting.extendleft(reversed(deferred))
+        return batch
+
+    async def _settle(self, batch: list[_Command]) -> None:
+        """Append the batch. Commands found stale leave it, and the rest go again."""
+        while batch:
+            rows = [row for command in batch for row in command.rows]
+            expected = {version for command in batch for version in command.expected.items()}
+            try:
+                with self._tail.expecting_rows():
+                    position = await self._lane.run(self._append_once, rows, expected)
+                    self._tail.feed([Row(p, *row[1:]) for p, row in enumerate(rows, position + 1)])
+            except Stale as stale:
+                for command in batch:
+                    if not stale.versions.isdisjoint(command.expected.items()):
+                        fail(command.last_position, Outdated())
+                batch = [c for c in batch if stale.versions.isdisjoint(c.expected.items())]
+            else:
+                for command in batch:
+                    position += len(command.rows)
+                    resolve(command.last_position, position)
+                return
+
+    def _append_once(self, rows: list[Row], expected: set[tuple[str, int]]) -> int:
+        """Append exactly once, even if a reply is lost on the way back."""
+        deadline: float | None = None
+        while True:
+            try:
+                try:
+                    return self._recorder.append(rows, expected)
+                except Stale:
+                    # After a lost reply, what is in the way may be our own first attempt.
+                    if deadline and (position := self._recorder.position_of(rows[0])):
+                        return position - 1
+                    raise
+            except ConnectionLost as lost:
+                deadline = deadline or time.monotonic() + WAIT_SECONDS
+                if time.monotonic() > deadline:
+                    raise Unavailable(
+                        "The store went away during this write, which may or may not have been"
+                        " made. A retry with the same Idempotency-Key is safe.",
+                        code="OUTCOME_UNKNOWN",
+                    ) from lost
+                time.sleep(RECONNECT_PAUSE)

@@ -1,0 +1,80 @@
+"""The log as a process uses it: the read barrier and the one write path."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+from infra.concurrency import SharedCall
+from infra.database.base import StoreUnavailable
+from infra.errors import Overloaded
+from infra.log.cache import AggregateCache
+from infra.log.codec import Stamp
+from infra.log.committer import Committer, Outdated
+from infra.log.recorder import Recorder
+from infra.log.tail import FRESH_SECONDS, Tail
+from infra.log.unit import RefusedOnRecord, Unit
+from infra.signals import APPENDED, Signals
+
+T = TypeVar("T")
+
+MAX_ATTEMPTS = 100
+
+
+class Log:
+    def __init__(self, recorder: Recorder, head: int) -> None:
+        self.recorder = recorder
+        self.tail = Tail(recorder, head)
+        self.aggregates = AggregateCache(recorder, self.tail)
+        self.barrier = SharedCall(self._catch_up)
+        """Await it to see every write that was acknowledged before the call."""
+        self._committer = Committer(recorder, self.tail)
+
+    async def execute(self, decide: Callable[[Unit], Awaitable[T]], stamp: Stamp) -> tuple[T, int]:
+        """Decide on fresh state, and commit the events, if there are any.
+
+        `decide` runs again whenever something that it read has changed, so it must have no other
+        effect. Returns its result, and the position of its last event or else 0.
+        """
+        for _ in range(MAX_ATTEMPTS):
+            await self.barrier()
+            unit = Unit(self.aggregates, stamp)
+            try:
+                try:
+                    result = await decide(unit)
+                except RefusedOnRecord as refused:
+                    await self._commit(unit)
+                    raise refused.refusal from None
+                return result, await self._commit(unit)
+            except Outdated:
+                continue
+        raise Overloaded("Too many others are changing the same thing. Try again shortly.")
+
+    async def _commit(self, unit: Unit) -> int:
+        return await self._committer.commit(unit.rows(), unit.expected) if unit.events else 0
+
+    async def _catch_up(self) -> None:
+        try:
+            async with asyncio.timeout(FRESH_SECONDS):
+                head = await self.recorder.current_head()
+        except TimeoutError:
+            raise StoreUnavailable("the log's head could not be read in time") from None
+        await self.tail.reach(head)
+
+
+@asynccontextmanager
+async def following(recorder: Recorder, signals: Signals) -> AsyncIterator[Log]:
+    """A `Log` whose tail runs for as long as the block does."""
+    log = Log(recorder, await recorder.current_head())
+    loop = asyncio.get_running_loop()
+
+    def on_signal(topic: str, value: int) -> None:
+        if topic == APPENDED and value > log.tail.position:
+            loop.call_soon_threadsafe(log.tail.wake, value)
+
+    tailing = asyncio.create_task(log.tail.run())
+    try:
+        with signals.listening(on_signal):
+            yield log
+    finally:
+        tailing.cancel()

@@ -1,0 +1,104 @@
+"""Aggregates and events, in the immutable style that `eventsourcing`'s repository folds."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, dataclass_transform, get_args
+
+from eventsourcing.utils import register_topic
+
+
+class Reach(NamedTuple):
+    """The indexed keys that replay reads by."""
+
+    audience: str
+    subject: str | None = None
+    thread: str | None = None
+
+
+class Aggregate:
+    """The state that some rules are decided on.
+
+    Instances are shared through the cache, so they never change: an event yields a new one.
+    Their collections are tuples and frozensets for the same reason.
+    """
+
+    KIND: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str) -> None:
+        cls.KIND = kind
+
+    def __init__(self, id: str, organization: str) -> None:
+        self.id = id
+        self.key = f"{self.KIND}:{id}"
+        self.organization = organization
+        self.version = 0
+        self.position = 0
+
+    def reach(self) -> Reach:
+        return Reach(f"organization:{self.organization}")
+
+    def copy(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__.copy()
+        return twin
+
+
+A = TypeVar("A", bound=Aggregate)
+
+EVENTS: dict[str, type["Event[Any]"]] = {}
+
+
+def private(*, secret: bool = False) -> Any:
+    """Mark a text field as erasable; once erased it reads as None. A secret is never shown."""
+    return field(default=None, metadata={"secret": secret})
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(private,))
+class Event(Generic[A]):
+    """A fact about one aggregate. A subclass declares its fields and how it applies.
+
+    To change the fields of a released event, raise `version` and add a static method such as
+    `upcast_v1_v2(fields)`, which edits an older event's fields as it is read.
+    """
+
+    TOPIC: ClassVar[str]
+    class_version: ClassVar[int]
+    AGGREGATE: ClassVar[type[Any]]
+    PLAIN: ClassVar[tuple[str, ...]]
+    PRIVATE: ClassVar[tuple[str, ...]]
+    SECRET: ClassVar[frozenset[str]]
+
+    # The write path sets these. `position` is 0 until the event is read back from the log.
+    originator_id: str
+    originator_version: int
+    organization: str
+    actor: str | None
+    at: str
+    position: int
+
+    def __init_subclass__(cls, name: str, version: int = 1) -> None:
+        declared = fields(dataclass(kw_only=True, repr=False)(cls))  # type: ignore[arg-type]
+        cls.TOPIC, cls.class_version = name, version
+        (cls.AGGREGATE,) = get_args(cls.__orig_bases__[0])  # type: ignore[attr-defined]
+        cls.PLAIN = tuple(f.name for f in declared if not f.metadata)
+        cls.PRIVATE = tuple(f.name for f in declared if f.metadata)
+        cls.SECRET = frozenset(f.name for f in declared if f.metadata.get("secret"))
+        register_topic(name, cls)
+        EVENTS[name] = cls
+
+    @property
+    def id(self) -> str:
+        """The id of its aggregate."""
+        return self.originator_id.partition(":")[2]
+
+    def apply(self, aggregate: A, /) -> None:
+        """Change the state. This never validates, reads a clock or makes an id."""
+
+    def reach(self, aggregate: A, /) -> Reach:
+        return aggregate.reach()
+
+    def mutate(self, aggregate: A | None) -> A:
+        changed: A = aggregate.copy() if aggregate else self.AGGREGATE(self.id, self.organization)
+        self.apply(changed)
+        changed.version = self.originator_version
+        changed.position = self.position
+        return changed

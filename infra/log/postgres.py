@@ -1,0 +1,43 @@
+"""The log on PostgreSQL."""
+
+from collections.abc import Sequence
+
+from infra.concurrency import Lane
+from infra.database.postgres import PostgresDatabase
+from infra.log.recorder import HEAD, Recorder, Stale, Versions, as_json
+from infra.log.row import Row
+
+
+class PostgresRecorder(Recorder):
+    # OFFSET 0 keeps the planner to one index probe for each aggregate, whatever its statistics say.
+    AFTER_VERSIONS = """
+        SELECT later.* FROM jsonb_array_elements(?::jsonb) AS wanted, LATERAL (
+            SELECT * FROM events
+            WHERE aggregate = wanted ->> 0 AND version > (wanted ->> 1)::bigint OFFSET 0
+        ) AS later
+    """
+
+    def __init__(self, database: PostgresDatabase) -> None:
+        super().__init__(database)
+        # Commits and the barrier have their own connections, so no reader can hold them up.
+        self._urgent = PostgresDatabase(database.url, connections=2)
+        self._heads = Lane("head reads", threads=1)
+
+    def append(self, rows: Sequence[Row], expected: Versions) -> int:
+        # One statement locks, inserts and commits, so a frozen process cannot hold the lock.
+        with self._urgent.connect() as connection:
+            ((head, stale),) = self._urgent.fetch(
+                connection,
+                "SELECT * FROM append_events(?::jsonb, ?::jsonb)",
+                [as_json(rows), as_json(expected)],
+            )
+        if stale:
+            raise Stale({(aggregate, version) for aggregate, version in stale})
+        return int(head)
+
+    async def current_head(self) -> int:
+        return int((await self._heads.run(self._urgent.rows, HEAD))[0][0])
+
+    def close(self) -> None:
+        self._urgent.close()
+        super().close()

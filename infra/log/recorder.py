@@ -1,0 +1,142 @@
+"""The log's table: everything that reads it, and the one operation that writes it."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Sequence
+from typing import Any, ClassVar, NoReturn
+from uuid import UUID
+
+import orjson
+from eventsourcing.persistence import ApplicationRecorder, ProgrammingError, StoredEvent
+
+from infra.database.base import Database
+from infra.log.codec import StoredRow
+from infra.log.row import COLUMNS, MAX_POSITION, Row
+
+Versions = Collection[tuple[str, int]]
+"""Aggregates, each with a version. Version 0 is one that does not exist yet."""
+
+HEAD = "SELECT coalesce(max(position), 0) FROM events"
+
+
+class Stale(Exception):
+    """Nothing was appended, because these aggregates have moved past these versions."""
+
+    def __init__(self, versions: set[tuple[str, int]]) -> None:
+        self.versions = versions
+
+
+class Recorder(ApplicationRecorder):
+    """All methods block, but for `current_head`."""
+
+    AFTER_VERSIONS: ClassVar[str]
+    """SQL for the rows that follow each `[aggregate, version]` of a JSON array."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    @abstractmethod
+    def append(self, rows: Sequence[Row], expected: Versions) -> int:
+        """Under the ordering lock: check the versions, add every row, and sync.
+
+        Returns the head from before. The rows take the positions that directly follow it.
+        """
+
+    @abstractmethod
+    async def current_head(self) -> int:
+        """`head`, for the event loop."""
+
+    def head(self) -> int:
+        return int(self.database.rows(HEAD)[0][0])
+
+    def batch_end(self, after: int, size: int) -> int:
+        """Where about `size` further events end, at a command's end; or else the head."""
+        sql = (
+            "SELECT coalesce((SELECT position FROM events WHERE position >= ? AND ends_command"
+            f" ORDER BY position LIMIT 1), ({HEAD}))"
+        )
+        return int(self.database.rows(sql, after + size)[0][0])
+
+    def between(
+        self, after: int, upto: int, names: Collection[str] = (), limit: int = MAX_POSITION
+    ) -> list[Row]:
+        named = f" AND name IN ({_marks(names)})" if names else ""
+        return self._select(
+            f"position > ? AND position <= ?{named} ORDER BY position LIMIT ?",
+            *(after, upto, *names, limit),
+        )
+
+    def in_thread(self, thread: str, after: int, upto: int, limit: int) -> list[Row]:
+        return self._select(
+            "thread = ? AND position > ? AND position <= ? ORDER BY position LIMIT ?",
+            *(thread, after, upto, limit),
+        )
+
+    def at(self, positions: Collection[int]) -> list[Row]:
+        return self._select(f"position IN ({_marks(positions)})", *positions) if positions else []
+
+    def after_versions(self, versions: Versions) -> list[Row]:
+        """What happened to these aggregates since, in order."""
+        found = self.database.rows(self.AFTER_VERSIONS, as_json(versions))
+        return sorted(map(Row._make, found))
+
+    def position_of(self, row: Row) -> int | None:
+        """Where an earlier attempt put this very row, if one did."""
+        found = self._select("aggregate = ? AND version = ?", row.aggregate, row.version)
+        return found[0].position if found and found[0].command_id == row.command_id else None
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _select(self, where: str, *parameters: object) -> list[Row]:
+        found = self.database.rows(f"SELECT {COLUMNS} FROM events WHERE {where}", *parameters)
+        return list(map(Row._make, found))
+
+    # The rest is `eventsourcing`'s interface, which its repository reads through.
+
+    def select_events(
+        self,
+        originator_id: UUID | str,
+        *,
+        gt: int | None = None,
+        lte: int | None = None,
+        desc: bool = False,
+        limit: int | None = None,
+    ) -> list[StoredRow]:
+        rows = self._select(
+            "aggregate = ? AND version > ? AND version <= ?"
+            f" ORDER BY version {'DESC' if desc else 'ASC'} LIMIT ?",
+            *(originator_id, gt or 0, MAX_POSITION if lte is None else lte, limit or MAX_POSITION),
+        )
+        return [StoredRow.of(row) for row in rows]
+
+    def select_notifications(
+        self,
+        start: int | None,
+        limit: int,
+        stop: int | None = None,
+        topics: Sequence[str] = (),
+        *,
+        inclusive_of_start: bool = True,
+    ) -> list[StoredRow]:
+        after = (start or 0) - inclusive_of_start
+        upto = MAX_POSITION if stop is None else stop
+        return [StoredRow.of(row) for row in self.between(after, upto, topics, limit)]
+
+    def max_notification_id(self) -> int | None:
+        return self.head() or None
+
+    def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> NoReturn:
+        raise ProgrammingError(
+            "Write through Log.execute, which stamps events and checks versions."
+        )
+
+    def subscribe(self, gt: int | None = None, topics: Sequence[str] = ()) -> NoReturn:
+        raise ProgrammingError("Listen to the process's one Tail.")
+
+
+def as_json(values: Collection[tuple[Any, ...]]) -> str:
+    return orjson.dumps([tuple(value) for value in values]).decode()
+
+
+def _marks(values: Collection[object]) -> str:
+    return ", ".join("?" * len(values))

@@ -1,0 +1,39 @@
+"""The stored row. This format is for ever."""
+
+from hashlib import sha256
+from typing import NamedTuple
+
+MAX_POSITION = 2**53 - 1
+INSTANCE = "instance"
+"""The reserved organization, for whatever belongs to no tenant."""
+
+
+class Row(NamedTuple):
+    position: int
+    command_id: str
+    ends_command: bool
+    aggregate: str
+    version: int
+    name: str
+    name_version: int
+    organization: str
+    audience: str
+    subject: str | None
+    thread: str | None
+    actor: str | None
+    body: str
+    private: str
+
+
+COLUMNS = ", ".join(Row._fields)
+
+
+def audit_hash(row: Row) -> bytes:
+    """The RFC 9162 leaf hash of every column but `private`, one to a line."""
+    lines = ("" if c is None else str(int(c)) if isinstance(c, int) else c for c in row[:-1])
+    return sha256(b"\0" + "\n".join(lines).encode()).digest()
+
+
+def private_digest(concerns: str, salt: str, value: str) -> str:
+    """What `body` keeps of a private value, so that a proof outlives the value's erasure."""
+    return sha256(f"{salt}\n{concerns}\n{value}".encode()).hexdigest()

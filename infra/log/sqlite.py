@@ -1,0 +1,57 @@
+"""The log on SQLite."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from infra.database.sqlite import SqliteDatabase
+from infra.log.recorder import HEAD, Recorder, Stale, Versions, as_json
+from infra.log.row import Row
+from infra.signals import APPENDED, Signals
+
+_ROWS_A_STATEMENT = 64
+_VALUES = f"({', '.join('?' * len(Row._fields))})"
+_AFTER = (
+    "FROM json_each(?) AS wanted CROSS JOIN events"
+    " ON aggregate = json_extract(wanted.value, '$[0]')"
+)
+# One answer for both questions, since each statement gives up the GIL and must win it back.
+_HEAD_AND_STALE = (
+    f"SELECT NULL, ({HEAD}) UNION ALL SELECT aggregate, version - 1 {_AFTER}"
+    " AND version = json_extract(wanted.value, '$[1]') + 1"
+)
+
+
+class SqliteRecorder(Recorder):
+    AFTER_VERSIONS = f"SELECT events.* {_AFTER} AND version > json_extract(wanted.value, '$[1]')"
+    database: SqliteDatabase
+
+    def __init__(self, path: Path, signals: Signals) -> None:
+        # Four connections in all. Readers can take neither the writer's nor the event loop's.
+        super().__init__(SqliteDatabase(path, connections=2, durable=True))
+        self._writer = SqliteDatabase(path, connections=1, durable=True)
+        self._inline = SqliteDatabase(path, connections=1, durable=True)
+        self._signals = signals
+
+    def append(self, rows: Sequence[Row], expected: Versions) -> int:
+        with self._writer.transaction() as connection:
+            (_, head), *stale = self._writer.fetch(connection, _HEAD_AND_STALE, [as_json(expected)])
+            if stale:
+                raise Stale(set(stale))
+            for start in range(0, len(rows), _ROWS_A_STATEMENT):
+                chunk = rows[start : start + _ROWS_A_STATEMENT]
+                values: list[object] = []
+                for position, row in enumerate(chunk, head + start + 1):
+                    values.append(position)
+                    values += row[1:]
+                sql = "INSERT INTO events VALUES " + ", ".join([_VALUES] * len(chunk))
+                connection.exec_driver_sql(sql, tuple(values))
+        self._signals.send(APPENDED, head + len(rows))
+        return int(head)
+
+    async def current_head(self) -> int:
+        # The newest page is in memory and WAL readers never wait, so a thread would only add cost.
+        return int(self._inline.rows(HEAD)[0][0])
+
+    def close(self) -> None:
+        for database in (self._inline, self._writer, self.database):
+            database.close()

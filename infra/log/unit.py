@@ -1,0 +1,67 @@
+"""One attempt at a command: what it read, and the events that it decided on."""
+
+from typing import Any, Protocol, cast
+
+from infra import clock
+from infra.errors import Refusal
+from infra.ids import new_id
+from infra.log.codec import Stamp, encode
+from infra.log.model import A, Aggregate, Event, Reach
+from infra.log.row import Row
+
+
+class Aggregates(Protocol):
+    async def find(self, kind: type[A], id: str) -> A | None: ...
+
+
+class RefusedOnRecord(Exception):
+    """Commit the unit's events, and then refuse: for a refusal that has consequences."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        self.refusal = refusal
+
+
+class Unit:
+    """The commit succeeds only if every aggregate read here is still at the version read."""
+
+    def __init__(self, aggregates: Aggregates, stamp: Stamp) -> None:
+        self.stamp = stamp
+        self.expected: dict[str, int] = {}
+        self.events: list[tuple[Event[Any], Reach]] = []
+        self._aggregates = aggregates
+        self._seen: dict[str, Aggregate | None] = {}
+
+    async def find(self, kind: type[A], id: str) -> A | None:
+        key = f"{kind.KIND}:{id}"
+        if key not in self._seen:
+            self._seen[key] = found = await self._aggregates.find(kind, id)
+            self.expected[key] = found.version if found else 0
+        return cast("A | None", self._seen[key])
+
+    async def get(self, kind: type[A], id: str) -> A:
+        """For an id that another aggregate holds, and that must therefore exist."""
+        found = await self.find(kind, id)
+        if found is None:
+            raise LookupError(f"{kind.KIND}:{id}")
+        return found
+
+    def record(self, aggregate: A, event: Event[A]) -> A:
+        """Add an event to an aggregate, new or found here. Returns the state after it."""
+        aggregate = cast(A, self._seen.get(aggregate.key) or aggregate)
+        self.expected.setdefault(aggregate.key, aggregate.version)
+        event.originator_id = aggregate.key
+        event.originator_version = aggregate.version + 1
+        event.organization = aggregate.organization
+        event.actor = self.stamp.actor
+        event.at = clock.now()
+        event.position = 0
+        self._seen[aggregate.key] = changed = event.mutate(aggregate)
+        self.events.append((event, event.reach(changed)))
+        return changed
+
+    def rows(self) -> list[Row]:
+        command_id, last = new_id(), len(self.events)
+        return [
+            encode(event, reach, self.stamp, command_id, number == last)
+            for number, (event, reach) in enumerate(self.events, 1)
+        ]

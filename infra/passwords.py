@@ -1,0 +1,39 @@
+"""Argon2id, off the event loop and on one thread, so that guessing cannot slow anyone else."""
+
+import secrets
+import unicodedata
+from functools import cache
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerifyMismatchError
+
+from infra.concurrency import Lane
+
+_hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+_lane = Lane("password checks", threads=1, backlog=64)
+
+
+async def hash_password(password: str) -> str:
+    return await _lane.run(_hasher.hash, _normalized(password))
+
+
+async def password_matches(password_hash: str | None, password: str) -> bool:
+    """With no hash it takes just as long, so timing does not tell which accounts exist."""
+    return await _lane.run(_verify, password_hash, _normalized(password))
+
+
+def _verify(password_hash: str | None, password: str) -> bool:
+    try:
+        return _hasher.verify(password_hash or _decoy(), password)
+    except VerifyMismatchError:
+        return False
+
+
+@cache
+def _decoy() -> str:
+    return _hasher.hash(secrets.token_hex())
+
+
+def _normalized(password: str) -> str:
+    """Keyboards spell the same accented letter in different ways."""
+    return unicodedata.normalize("NFKC", password)

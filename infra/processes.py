@@ -1,0 +1,83 @@
+"""Child processes that are restarted if they die, and that die with their parent."""
+
+import gc
+import os
+import resource
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from infra.logs import logger
+
+RESTART_SECONDS = 0.5
+STOP_SECONDS = 4
+
+
+@contextmanager
+def supervised(name: str, command: Sequence[str], inherit: Sequence[int] = ()) -> Iterator[None]:
+    """The child must call `stop_with_parent`."""
+    stopping, changing = threading.Event(), threading.Lock()
+
+    def start() -> subprocess.Popen[bytes]:
+        # In its own session, so that Ctrl-C reaches only the parent, which stops things in order.
+        return subprocess.Popen(
+            command, stdin=subprocess.PIPE, pass_fds=inherit, start_new_session=True
+        )
+
+    child = start()
+
+    def keep_alive() -> None:
+        nonlocal child
+        while True:
+            status = child.wait()
+            if stopping.wait(RESTART_SECONDS):
+                return
+            logger.error("child process died, and is being restarted", name=name, status=status)
+            with changing, suppress(OSError):
+                if not stopping.is_set():
+                    _close_lifeline(child)
+                    child = start()
+
+    threading.Thread(target=keep_alive, name=f"{name} supervisor", daemon=True).start()
+    try:
+        yield
+    finally:
+        with changing:
+            stopping.set()
+        _close_lifeline(child)
+        try:
+            child.wait(STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()
+
+
+def _close_lifeline(child: subprocess.Popen[bytes]) -> None:
+    assert child.stdin
+    child.stdin.close()
+
+
+def stop_with_parent() -> None:
+    """Standard input closes when the parent ends, however it ends. Treat that as SIGTERM."""
+
+    def watch() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(STOP_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, name="lifeline", daemon=True).start()
+
+
+def tune_for_serving() -> None:
+    """Call once start-up is over."""
+    # What exists now lives for ever, and what follows is mostly freed by reference counts.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))

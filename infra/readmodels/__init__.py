@@ -1,0 +1,1 @@
+"""Where read models are declared, stored and read."""

@@ -1,0 +1,92 @@
+"""A batch of row changes, merged by key so that each table takes a few bulk statements."""
+
+from collections import defaultdict
+from operator import itemgetter
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table, bindparam
+
+from infra.readmodels.build import Build
+from infra.readmodels.projection import Change, Count, Delete, Insert, Key, Update
+
+Values = dict[str, Any]
+
+
+class Batch:
+    def __init__(self) -> None:
+        self._tables: dict[Table, _TableChanges] = {}
+
+    def add(self, change: Change) -> None:
+        changes = self._tables.get(change.table)
+        if changes is None:
+            changes = self._tables[change.table] = _TableChanges(change.table)
+        changes.add(change)
+
+    def write(self, build: Build, connection: Connection) -> None:
+        for changes in self._tables.values():
+            changes.write(build, connection)
+
+
+class _TableChanges:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._key_names = [column.name for column in table.primary_key]
+        self._key_of = itemgetter(*self._key_names)
+        self._deletes: set[Key] = set()
+        self._inserts: dict[Key, Values] = {}
+        self._updates: dict[Key, Values] = {}
+        self._counts: dict[Key, Values] = {}
+
+    def add(self, change: Change) -> None:
+        match change:
+            case Insert():
+                key = self._key_of(change.row)
+                if key in self._inserts:
+                    raise KeyError(f"{self._table.name} already has this row")
+                self._inserts[key] = change.row
+                self._updates.pop(key, None)
+            case Count():
+                counted = self._counts.setdefault(change.key, {"count": 0})
+                counted["count"] += change.amount
+                if change.values:
+                    counted.update(change.values)
+            case Update():
+                row = self._inserts.get(change.key) or self._updates.setdefault(change.key, {})
+                row.update(change.values)
+            case Delete():
+                for pending in (self._inserts, self._updates, self._counts):
+                    pending.pop(change.key, None)
+                self._deletes.add(change.key)
+
+    def write(self, build: Build, connection: Connection) -> None:
+        table = self._table
+        if self._deletes:
+            keys = [self._key_values(key, "key_") for key in self._deletes]
+            connection.execute(table.delete().where(*self._has_key()), keys)
+        if self._inserts:
+            names = table.columns.keys()
+            rows = [*map(itemgetter(*names), self._inserts.values())]
+            build.insert_many(connection, table, rows if len(names) > 1 else [*zip(rows)])
+        for alike in self._by_columns(self._updates, "key_").values():
+            connection.execute(table.update().where(*self._has_key()), alike)
+        for columns, alike in self._by_columns(self._counts, "").items():
+            insert = build.upsert(table)
+            merged: Values = {name: insert.excluded[name] for name in columns}
+            merged["count"] = table.c["count"] + insert.excluded["count"]
+            upsert = insert.on_conflict_do_update(index_elements=self._key_names, set_=merged)
+            connection.execute(upsert, alike)
+
+    def _has_key(self) -> list[ColumnElement[bool]]:
+        return [self._table.c[name] == bindparam(f"key_{name}") for name in self._key_names]
+
+    def _key_values(self, key: Key, prefix: str) -> Values:
+        parts = key if len(self._key_names) > 1 else (key,)
+        return {prefix + name: part for name, part in zip(self._key_names, parts, strict=True)}
+
+    def _by_columns(
+        self, rows: dict[Key, Values], key_prefix: str
+    ) -> dict[frozenset[str], list[Values]]:
+        groups = defaultdict(list)
+        for key, values in rows.items():
+            groups[frozenset(values)].append(values | self._key_values(key, key_prefix))
+        return groups

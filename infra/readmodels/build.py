@@ -1,0 +1,118 @@
+"""One copy of one version of a read model: its tables, and how far into the log they reach."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeVar
+
+from sqlalchemy import Boolean, Column, Connection, MetaData, Table
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.schema import CreateIndex, CreateTable
+
+from infra.database.base import Database, StoreUnavailable
+from infra.readmodels.projection import NUMBER, TEXT, Projection
+
+T = TypeVar("T")
+
+
+class State(StrEnum):
+    BUILDING = "building"
+    LIVE = "live"
+    RETIRED = "retired"
+
+
+class Entry(NamedTuple):
+    """A build's line in the catalog."""
+
+    number: int
+    name: str
+    version: int
+    state: State
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}_v{self.version}_{self.number}"
+
+
+class Checkpoint(NamedTuple):
+    position: int = 0
+    halted_at: int | None = None
+    error: str | None = None
+    retired: bool = False
+
+
+CHECKPOINT = Table(
+    "checkpoint",
+    MetaData(),
+    Column("position", NUMBER, nullable=False),
+    Column("halted_at", NUMBER),
+    Column("error", TEXT),
+    Column("retired", Boolean, nullable=False),
+)
+_READ_CHECKPOINT = CHECKPOINT.select()
+
+
+class Build(ABC):
+    def __init__(self, entry: Entry, database: Database) -> None:
+        self.entry = entry
+        self.database = database
+
+    @abstractmethod
+    def lead(self) -> AbstractContextManager[Connection | None]:
+        """Become the only writer, if no one else is. Yields the connection to write with."""
+
+    @abstractmethod
+    def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None: ...
+
+    @abstractmethod
+    def upsert(self, table: Table) -> postgresql.Insert | sqlite.Insert: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def scoped(self, connection: Connection) -> Connection:
+        """Point the connection's table names at this build."""
+
+    @abstractmethod
+    def _make_room(self, connection: Connection) -> None: ...
+
+    @abstractmethod
+    def _remove(self) -> None: ...
+
+    def create_tables(self, connection: Connection, projection: Projection) -> None:
+        """Without their indexes, which are much cheaper to build once the rows are in."""
+        with self.database.transaction(connection):
+            self._make_room(connection)
+            for table in (CHECKPOINT, *projection.tables.tables.values()):
+                connection.execute(CreateTable(table, if_not_exists=True))
+            if connection.execute(_READ_CHECKPOINT).first() is None:
+                connection.execute(CHECKPOINT.insert().values(Checkpoint()._asdict()))
+
+    def create_indexes(self, connection: Connection, projection: Projection) -> None:
+        for table in projection.tables.tables.values():
+            for index in table.indexes:
+                with self.database.transaction(connection):
+                    connection.execute(CreateIndex(index, if_not_exists=True))
+
+    def snapshot(self, query: Callable[[Connection], T]) -> T:
+        return self.database.snapshot(lambda connection: query(self.scoped(connection)))
+
+    def checkpoint(self) -> Checkpoint:
+        return self.database.read(lambda connection: read_checkpoint(self.scoped(connection)))
+
+    def mark(self, **values: Any) -> None:
+        """Change the checkpoint from outside its leader."""
+        with self.database.transaction() as connection:
+            self.scoped(connection).execute(CHECKPOINT.update().values(values))
+
+    def drop(self) -> None:
+        # A reader that still has the tables open learns from this to look for their successor.
+        with suppress(StoreUnavailable):
+            self.mark(retired=True)
+        self._remove()
+
+
+def read_checkpoint(connection: Connection) -> Checkpoint:
+    return Checkpoint(*connection.execute(_READ_CHECKPOINT).one())

@@ -1,0 +1,87 @@
+"""Which builds exist, and which of them answers reads."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+
+from sqlalchemy import Connection
+
+from infra.database.base import Database, StoreUnavailable
+from infra.readmodels.build import Build, Entry, State
+from infra.readmodels.projection import Projection
+
+
+class Catalog:
+    """Each version of a projection has at most one live build, and one being built."""
+
+    def __init__(self, database: Database, open_build: Callable[[Entry], Build]) -> None:
+        self._database = database
+        self.open = open_build
+
+    def entries(self) -> list[Entry]:
+        found = self._database.rows("SELECT number, name, version, state FROM builds ORDER BY 1")
+        return [Entry(number, name, version, State(s)) for number, name, version, s in found]
+
+    def find(self, projection: Projection, state: State) -> Entry | None:
+        wanted = (projection.name, projection.version, state)
+        return next((entry for entry in self.entries() if entry[1:] == wanted), None)
+
+    @contextmanager
+    def leading(self, build: Build) -> Iterator[Connection | None]:
+        """The connection to write the build with; None if another leads it, or it is retired."""
+        with build.lead() as connection:
+            if connection is not None:
+                # Its last leader may have finished it, or it may have been replaced.
+                known = {entry.number: entry for entry in self.entries()}
+                retired = build.entry._replace(state=State.RETIRED)
+                build.entry = known.get(build.entry.number, retired)
+            yield None if build.entry.state is State.RETIRED else connection
+        if build.entry.state is State.RETIRED:
+            self.drop(build.entry)
+
+    def begin(self, projection: Projection) -> Entry:
+        """Start a new build, or return the one that is under way."""
+        while (entry := self.find(projection, State.BUILDING)) is None:
+            if added := self._add(projection, unless=State.BUILDING):
+                return added
+        return entry
+
+    def begin_if_missing(self, projection: Projection) -> None:
+        self._add(projection, unless=State.LIVE)
+
+    def promote(self, build: Build) -> None:
+        """Swap a finished build in, and retire the one that it replaces, in one commit."""
+        number, name, version, _ = build.entry
+        with self._database.transaction() as connection:
+            replaced = self._database.fetch(
+                connection,
+                "UPDATE builds SET state = 'retired' WHERE name = ? AND version = ?"
+                " AND state = 'live' AND EXISTS"
+                " (SELECT 1 FROM builds WHERE number = ? AND state = 'building') RETURNING number",
+                (name, version, number),
+            )
+            self._database.fetch(
+                connection,
+                "UPDATE builds SET state = 'live' WHERE number = ? AND state = 'building'"
+                " RETURNING number",
+                (number,),
+            )
+        build.entry = build.entry._replace(state=State.LIVE)
+        for (old,) in replaced:
+            # If it is busy, the projector tidies it away later.
+            with suppress(StoreUnavailable):
+                self.drop(Entry(old, name, version, State.RETIRED))
+
+    def drop(self, entry: Entry) -> None:
+        with closing(self.open(entry)) as build:
+            build.drop()
+        self._database.rows("DELETE FROM builds WHERE number = ? RETURNING 1", entry.number)
+
+    def _add(self, projection: Projection, unless: State) -> Entry | None:
+        identity = (projection.name, projection.version)
+        added = self._database.rows(
+            "INSERT INTO builds (name, version, state) SELECT ?, ?, 'building' WHERE NOT EXISTS ("
+            "SELECT 1 FROM builds WHERE name = ? AND version = ? AND state IN ('building', ?)"
+            ") ON CONFLICT DO NOTHING RETURNING number",
+            *(*identity, *identity, unless.value),
+        )
+        return Entry(added[0][0], *identity, State.BUILDING) if added else None

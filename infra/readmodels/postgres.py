@@ -1,0 +1,71 @@
+"""A build as a PostgreSQL schema of its own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, cast
+
+import psycopg
+from sqlalchemy import Connection, Table
+from sqlalchemy.dialects import postgresql
+
+from infra.database.postgres import PostgresDatabase
+from infra.readmodels.build import Build, Entry
+
+LEADER_SILENCE_SECONDS = 5
+
+# Leading is holding a session's lock, and the leader writes through that same session. So ending
+# a silent leader's session both frees the lock and refuses whatever that leader writes later.
+_OUST_IF_SILENT = f"""
+    SELECT CASE
+        WHEN wait_event_type = 'Client'
+            AND state_change < clock_timestamp() - interval '{LEADER_SILENCE_SECONDS} seconds'
+        THEN pg_terminate_backend(pid)
+    END
+    FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND datname = current_database()
+        AND classid = 'builds'::regclass AND objid = ?::integer::oid AND objsubid = 2
+"""
+_TRY_LOCK = "SELECT pg_try_advisory_lock('builds'::regclass::integer, ?::integer)"
+
+
+class PostgresBuild(Build):
+    database: PostgresDatabase
+
+    def __init__(self, entry: Entry, database: PostgresDatabase) -> None:
+        super().__init__(entry, database)
+        self._schema = f"threadlog_{entry.label}"
+
+    @contextmanager
+    def lead(self) -> Iterator[Connection | None]:
+        if self.database.rows(_OUST_IF_SILENT, self.entry.number):
+            yield None
+            return
+        own = PostgresDatabase(self.database.url, connections=1)
+        with closing(own), own.connect() as connection:
+            # What a crash takes from a read model is simply folded again.
+            connection.exec_driver_sql("SET synchronous_commit = off")
+            ((held,),) = own.fetch(connection, _TRY_LOCK, [self.entry.number])
+            yield self.scoped(connection) if held else None
+
+    def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
+        driver = cast("psycopg.Connection[Any]", connection.connection.driver_connection)
+        with driver.cursor().copy(f'COPY "{self._schema}"."{table.name}" FROM STDIN') as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def upsert(self, table: Table) -> postgresql.Insert:
+        return postgresql.insert(table)
+
+    def close(self) -> None:
+        """The pool is the store's."""
+
+    def scoped(self, connection: Connection) -> Connection:
+        return connection.execution_options(schema_translate_map={None: self._schema})
+
+    def _make_room(self, connection: Connection) -> None:
+        connection.exec_driver_sql(f'CREATE SCHEMA IF NOT EXISTS "{self._schema}"')
+
+    def _remove(self) -> None:
+        with self.database.transaction() as connection:
+            connection.exec_driver_sql("SET LOCAL lock_timeout = '500ms'")
+            connection.exec_driver_sql(f'DROP SCHEMA IF EXISTS "{self._schema}" CASCADE')

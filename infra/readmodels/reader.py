@@ -1,0 +1,113 @@
+"""Reading a read model behind the barrier, from whichever build is live."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from infra.concurrency import Lane, SharedCall
+from infra.database.base import StoreUnavailable
+from infra.errors import Unavailable
+from infra.log.tail import FRESH_SECONDS
+from infra.readmodels.build import Build, State, read_checkpoint
+from infra.readmodels.catalog import Catalog
+from infra.readmodels.projection import Projection
+from infra.signals import WANTED, Signals
+
+T = TypeVar("T")
+Query = Callable[[Connection], T]
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.001, 0.05
+
+
+class ProjectionBehind(Unavailable):
+    code = "PROJECTION_BEHIND"
+
+
+class Reader:
+    def __init__(
+        self, projection: Projection, catalog: Catalog, signals: Signals, lane: Lane
+    ) -> None:
+        self._projection = projection
+        self._catalog = catalog
+        self._signals = signals
+        self._lane = lane
+        self._build: Build | None = None
+        self._switching = threading.Lock()
+        self._known_position = -1
+        self._wanted = 0
+        self._probe = SharedCall(lambda: lane.run(self._learn_position))
+
+    async def read(self, query: Query[T], at_least: int) -> tuple[T, int]:
+        """The query's result, and the position that it reflects, from one snapshot."""
+        deadline = time.monotonic() + FRESH_SECONDS
+        pause = FIRST_PAUSE
+        while True:
+            if self._known_position < at_least:
+                self._wanted = max(self._wanted, at_least)
+                await self._probe()
+            if self._known_position >= at_least and (
+                found := await self._lane.run(self._on_live_build, _fresh(query, at_least))
+            ):
+                return found
+            if time.monotonic() > deadline:
+                raise ProjectionBehind(f"The {self._projection.name} read model is behind the log.")
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, LONGEST_PAUSE)
+
+    async def is_built(self) -> bool:
+        with suppress(StoreUnavailable):
+            for _ in ("the build last used", "its successor"):
+                await self._probe()
+                if self._known_position >= 0:
+                    return True
+        return False
+
+    def close(self) -> None:
+        if self._build:
+            self._build.close()
+
+    def _learn_position(self) -> None:
+        self._on_live_build(lambda _connection, _position: None)
+        if self._build and self._known_position < self._wanted:
+            self._signals.send(WANTED, self._build.entry.number)
+
+    def _on_live_build(self, query: Callable[[Connection, int], T]) -> T | None:
+        """None if no build is live, or if the one that was has just been replaced."""
+        build = self._build or self._switch(None)
+        if build is None:
+            return None
+
+        def unless_retired(connection: Connection) -> T | None:
+            checkpoint = read_checkpoint(connection)
+            if checkpoint.retired:
+                raise StoreUnavailable("the build is retired")
+            self._known_position = checkpoint.position
+            return query(connection, checkpoint.position)
+
+        try:
+            return build.snapshot(unless_retired)
+        except StoreUnavailable:
+            # If the store itself is away, asking the catalog says so.
+            self._switch(build)
+            return None
+
+    def _switch(self, unusable: Build | None) -> Build | None:
+        with self._switching:
+            if self._build is unusable:
+                entry = self._catalog.find(self._projection, State.LIVE)
+                self._build = self._catalog.open(entry) if entry else None
+                self._known_position = -1
+                if unusable:
+                    unusable.close()
+            return self._build
+
+
+def _fresh(query: Query[T], at_least: int) -> Callable[[Connection, int], tuple[T, int] | None]:
+    return lambda connection, position: (
+        (query(connection), position) if position >= at_least else None
+    )

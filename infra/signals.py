@@ -1,0 +1,71 @@
+"""Wake-ups between processes. Any may be lost, so whoever listens also has a timer."""
+
+import socket
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from infra.database.base import StoreUnavailable
+
+APPENDED = "appended"
+"""The log has grown to this position."""
+WANTED = "wanted"
+"""A request is waiting for the build with this number to catch up."""
+
+Listener = Callable[[str, int], None]
+
+
+class Signals(ABC):
+    def __init__(self) -> None:
+        self._listeners: list[Listener] = []
+        self._receiver: threading.Thread | None = None
+        self._lock = threading.Lock()
+
+    def send(self, topic: str, value: int) -> None:
+        with suppress(OSError, StoreUnavailable):
+            self._send(f"{topic} {value}")
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        """The listener is called on another thread, and must not block."""
+        with self._lock:
+            self._listeners.append(listener)
+            if self._receiver is None:
+                self._receiver = threading.Thread(target=self._relay, name="signals", daemon=True)
+                self._receiver.start()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._listeners.remove(listener)
+
+    def _relay(self) -> None:
+        for message in self._receive():
+            topic, _, value = message.partition(" ")
+            if value.isdecimal():
+                with self._lock:
+                    for listener in self._listeners:
+                        listener(topic, int(value))
+
+    @abstractmethod
+    def _send(self, message: str) -> None: ...
+
+    @abstractmethod
+    def _receive(self) -> Iterator[str]: ...
+
+
+class SocketSignals(Signals):
+    """Between an embedded server and its worker. Other processes have no peer, only timers."""
+
+    def __init__(self, peer: socket.socket | None = None) -> None:
+        super().__init__()
+        self._peer = peer
+
+    def _send(self, message: str) -> None:
+        if self._peer:
+            self._peer.send(message.encode(), socket.MSG_DONTWAIT)
+
+    def _receive(self) -> Iterator[str]:
+        while self._peer:
+            yield self._peer.recv(256).decode()

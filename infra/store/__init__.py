@@ -1,0 +1,1 @@
+"""Opening a store, embedded or clustered, and bringing its schema up to date."""

@@ -1,0 +1,38 @@
+"""An open store: the same parts, whichever engine is behind them."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from infra.database.base import Database
+from infra.keys import KeyRing
+from infra.log.recorder import Recorder
+from infra.readmodels.catalog import Catalog
+from infra.settings import Settings
+from infra.signals import Signals
+
+
+@dataclass(frozen=True)
+class Store:
+    database: Database
+    recorder: Recorder
+    catalog: Catalog
+    signals: Signals
+    keys: KeyRing
+
+
+@contextmanager
+def open_store(settings: Settings, peer: socket.socket | None = None) -> Iterator[Store]:
+    """`peer` joins an embedded server to its worker."""
+    # Each deployment imports only its own driver.
+    if settings.clustered:
+        from infra.store.cluster import open_cluster
+
+        opened = open_cluster(settings)
+    else:
+        from infra.store.embedded import open_embedded
+
+        opened = open_embedded(settings, peer)
+    with opened as store:
+        yield store
