@@ -1,0 +1,1 @@
+"""The write side: every rule and every event."""

@@ -1,0 +1,53 @@
+"""Who is asking. Every check reads aggregates, so a stalled read model lets no one in."""
+
+import time
+from typing import NamedTuple
+
+from commands.identity.account import Account
+from commands.identity.login import Login
+from commands.identity.membership import Membership, membership_id
+from commands.identity.tokens import Claims
+from infra.errors import Forbidden, Unauthenticated
+from infra.log.unit import Unit
+
+
+class Caller(NamedTuple):
+    claims: Claims
+    account: Account
+    membership: Membership
+
+    @property
+    def id(self) -> str:
+        return self.account.id
+
+    @property
+    def organization(self) -> str:
+        return self.membership.organization
+
+
+async def authenticate(unit: Unit, claims: Claims) -> Caller:
+    if claims.expires_at <= time.time():
+        raise Unauthenticated("The token has expired.", code="TOKEN_EXPIRED")
+    login = await unit.find(Login, claims.login_id)
+    if login is None or not await is_live(unit, login):
+        raise Unauthenticated("This login has ended.", code="TOKEN_REVOKED")
+    account = await unit.get(Account, claims.user_id)
+    membership = await active_membership(unit, claims.user_id, claims.organization)
+    act_as(unit, account.id, login.id)
+    return Caller(claims, account, membership)
+
+
+async def is_live(unit: Unit, login: Login) -> bool:
+    account = await unit.get(Account, login.user_id)
+    return not login.revoked and login.token_version == account.token_version
+
+
+async def active_membership(unit: Unit, user_id: str, organization: str) -> Membership:
+    membership = await unit.find(Membership, membership_id(user_id, organization))
+    if membership is None or not membership.active:
+        raise Forbidden("This account has been deactivated.", code="ACCOUNT_DEACTIVATED")
+    return membership
+
+
+def act_as(unit: Unit, user_id: str, login_id: str | None) -> None:
+    unit.stamp.actor, unit.stamp.actor_type, unit.stamp.login = user_id, "user", login_id

@@ -1,0 +1,80 @@
+"""Each action, and who may take it on a resource that they can see."""
+
+from collections.abc import Callable
+from enum import Enum
+from typing import Any
+
+from commands.access.caller import Caller
+from commands.access.resources import AtMessage, ChannelSeat, InChannel, Resource
+from commands.identity.membership import Role
+
+
+class Action(Enum):
+    """Each value finishes the sentence "You may not ..."."""
+
+    READ = "read this"
+    CREATE_USER = "create users"
+    APPOINT_OWNER = "make or change an owner"
+    CREATE_CHANNEL = "create channels"
+    MANAGE_CHANNEL = "manage this channel"
+    REMOVE_FROM_CHANNEL = "remove others from this channel"
+    POST_MESSAGE = "post here"
+    EDIT_MESSAGE = "edit this message"
+    DELETE_MESSAGE = "delete this message"
+    READ_AUDIT_LOG = "read the revision log"
+    OPERATE = "operate this server"
+
+
+def _anyone(caller: Caller, _: Resource) -> bool:
+    return True
+
+
+def _writer(caller: Caller, _: Resource) -> bool:
+    return caller.membership.role in (Role.OWNER, Role.ADMIN, Role.MEMBER)
+
+
+def _admin(caller: Caller, _: Resource) -> bool:
+    return caller.membership.role in (Role.OWNER, Role.ADMIN)
+
+
+def _owner(caller: Caller, _: Resource) -> bool:
+    return caller.membership.role is Role.OWNER
+
+
+def _super_admin(caller: Caller, _: Resource) -> bool:
+    return caller.account.super_admin
+
+
+def _admin_or_auditor(caller: Caller, resource: Resource) -> bool:
+    return _admin(caller, resource) or caller.membership.role is Role.AUDITOR
+
+
+def _channel_manager(caller: Caller, place: InChannel) -> bool:
+    return _admin(caller, place) or (_writer(caller, place) and place.channel.creator == caller.id)
+
+
+def _manager_or_self(caller: Caller, seat: ChannelSeat) -> bool:
+    return seat.user_id == caller.id or _channel_manager(caller, seat)
+
+
+def _author(caller: Caller, place: AtMessage) -> bool:
+    return _writer(caller, place) and place.message.user_id == caller.id
+
+
+def _author_or_admin(caller: Caller, place: AtMessage) -> bool:
+    return _author(caller, place) or _admin(caller, place)
+
+
+RULES: dict[Action, Callable[[Caller, Any], bool]] = {
+    Action.READ: _anyone,
+    Action.CREATE_USER: _admin,
+    Action.APPOINT_OWNER: _owner,
+    Action.CREATE_CHANNEL: _writer,
+    Action.MANAGE_CHANNEL: _channel_manager,
+    Action.REMOVE_FROM_CHANNEL: _manager_or_self,
+    Action.POST_MESSAGE: _writer,
+    Action.EDIT_MESSAGE: _author,
+    Action.DELETE_MESSAGE: _author_or_admin,
+    Action.READ_AUDIT_LOG: _admin_or_auditor,
+    Action.OPERATE: _super_admin,
+}

@@ -1,0 +1,65 @@
+"""A channel. Who is in it is kept on each person's membership, where access is decided."""
+
+from enum import StrEnum
+
+from commands.identity.membership import Membership
+from infra.log.model import Aggregate, Event, Reach
+
+
+class Visibility(StrEnum):
+    PUBLIC = "public"
+    PRIVATE = "private"
+
+
+class Channel(Aggregate, kind="channel"):
+    label: str
+    type: str
+    visibility: Visibility
+    project_id: str
+    team_id: str
+    default_thread_id: str
+    creator: str | None
+    archived_at: str | None = None
+
+    def reach(self) -> Reach:
+        return Reach(f"channel:{self.id}")
+
+
+class ChannelCreated(Event[Channel], name="channel.created"):
+    label: str
+    type: str
+    visibility: str
+    project_id: str
+    team_id: str
+    default_thread_id: str
+
+    def apply(self, channel: Channel) -> None:
+        channel.label = self.label
+        channel.type = self.type
+        channel.visibility = Visibility(self.visibility)
+        channel.project_id = self.project_id
+        channel.team_id = self.team_id
+        channel.default_thread_id = self.default_thread_id
+        channel.creator = self.actor
+
+
+class ChannelMemberAdded(Event[Membership], name="channel.member_added"):
+    channel_id: str
+    user_id: str
+
+    def apply(self, membership: Membership) -> None:
+        membership.channels |= {self.channel_id}
+
+    def reach(self, _: Membership) -> Reach:
+        return Reach(f"channel:{self.channel_id}", subject=self.user_id)
+
+
+class ChannelMemberRemoved(Event[Membership], name="channel.member_removed"):
+    channel_id: str
+    user_id: str
+
+    def apply(self, membership: Membership) -> None:
+        membership.channels -= {self.channel_id}
+
+    def reach(self, _: Membership) -> Reach:
+        return Reach(f"channel:{self.channel_id}", subject=self.user_id)

@@ -1,0 +1,28 @@
+"""Uniqueness. A claim's id is derived from the unique value, so two takers race on one version."""
+
+from infra.log.model import Aggregate, Event
+from infra.log.unit import Unit
+
+
+class Claim(Aggregate, kind="claim"):
+    holder: str | None = None
+
+
+class ClaimTaken(Event[Claim], name="claim.taken"):
+    holder: str
+
+    def apply(self, claim: Claim) -> None:
+        claim.holder = self.holder
+
+
+async def holder_of(unit: Unit, claim_id: str) -> str | None:
+    claim = await unit.find(Claim, claim_id)
+    return claim.holder if claim else None
+
+
+async def take_claim(unit: Unit, claim_id: str, organization: str, holder: str) -> bool:
+    """False if another holds it."""
+    if await holder_of(unit, claim_id):
+        return False
+    unit.record(Claim(claim_id, organization), ClaimTaken(holder=holder))
+    return True

@@ -1,0 +1,18 @@
+"""Importing this registers every event of this release."""
+
+from commands import claim
+from commands.chat import channel, message, thread
+from commands.identity import account, instance, login, membership, organization, places
+
+__all__ = [
+    "account",
+    "channel",
+    "claim",
+    "instance",
+    "login",
+    "membership",
+    "message",
+    "organization",
+    "places",
+    "thread",
+]

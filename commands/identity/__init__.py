@@ -1,0 +1,1 @@
+"""Accounts, logins, organizations and who belongs to them."""

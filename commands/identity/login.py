@@ -1,0 +1,50 @@
+"""One sign-in on one device. On the wire it is a session under /api/auth."""
+
+from infra.log.model import Aggregate, Event, Reach
+
+
+class Login(Aggregate, kind="login"):
+    user_id: str
+    token_version: int
+    team_id: str | None
+    project_id: str | None
+    expires_at: str
+    generation = 0
+    rotated_at: str
+    revoked = False
+
+    def reach(self) -> Reach:
+        return Reach(f"user:{self.user_id}", subject=self.user_id)
+
+
+class LoginStarted(Event[Login], name="session.started"):
+    user_id: str
+    token_version: int
+    team_id: str | None
+    project_id: str | None
+    expires_at: str
+
+    def apply(self, login: Login) -> None:
+        login.user_id = self.user_id
+        login.token_version = self.token_version
+        login.team_id = self.team_id
+        login.project_id = self.project_id
+        login.expires_at = self.expires_at
+        login.rotated_at = self.at
+
+
+class TokenRotated(Event[Login], name="token.rotated"):
+    generation: int
+    expires_at: str
+
+    def apply(self, login: Login) -> None:
+        login.generation = self.generation
+        login.expires_at = self.expires_at
+        login.rotated_at = self.at
+
+
+class LoginRevoked(Event[Login], name="session.revoked"):
+    reason: str
+
+    def apply(self, login: Login) -> None:
+        login.revoked = True

@@ -1,0 +1,109 @@
+"""Making accounts, and giving them a place in an organization."""
+
+import re
+import unicodedata
+
+from commands.access.caller import Caller
+from commands.access.decision import require
+from commands.access.rules import Action
+from commands.claim import take_claim
+from commands.identity.account import Account, AccountCreated, AccountJoined
+from commands.identity.membership import (
+    Membership,
+    ProjectMemberAdded,
+    Role,
+    TeamMemberAdded,
+    UserCreated,
+    membership_id,
+)
+from commands.identity.organization import Organization, OwnerAdded
+from infra.errors import Conflict
+from infra.ids import derived_id, new_id
+from infra.keys import KeyRing
+from infra.log.row import INSTANCE
+from infra.log.unit import Unit
+from infra.passwords import hash_password
+
+
+def normal_email(email: str) -> str:
+    return unicodedata.normalize("NFC", email.strip().lower())
+
+
+def checked_email(email: str) -> str:
+    email = normal_email(email)
+    if not (email.isprintable() and re.fullmatch(r"[^\s@<>,;]+@[^\s@<>,;]+", email)):
+        raise ValueError("must be an e-mail address, such as name@example.com")
+    return email
+
+
+def email_claim(keys: KeyRing, email: str) -> str:
+    return derived_id(keys.ids, "email", normal_email(email))
+
+
+async def create_user(
+    unit: Unit,
+    keys: KeyRing,
+    caller: Caller,
+    *,
+    email: str,
+    display_name: str,
+    password: str | None,
+    role: Role,
+) -> Membership:
+    if role is Role.OWNER:
+        require(caller, Action.APPOINT_OWNER)
+    account = await open_account(unit, keys, new_id(), email, password)
+    return await enroll(
+        unit,
+        account,
+        caller.organization,
+        display_name=display_name,
+        role=role,
+        team_id=caller.claims.team_id,
+        project_id=caller.claims.project_id,
+    )
+
+
+async def open_account(
+    unit: Unit,
+    keys: KeyRing,
+    user_id: str,
+    email: str,
+    password: str | None,
+    *,
+    super_admin: bool = False,
+) -> Account:
+    if not await take_claim(unit, email_claim(keys, email), INSTANCE, user_id):
+        raise Conflict("Someone already has this e-mail address.", code="USER_ALREADY_EXISTS")
+    created = AccountCreated(
+        email=normal_email(email),
+        password_hash=await hash_password(password) if password else None,
+        super_admin=super_admin,
+    )
+    return unit.record(Account(user_id, INSTANCE), created)
+
+
+async def enroll(
+    unit: Unit,
+    account: Account,
+    organization: str,
+    *,
+    display_name: str,
+    role: Role,
+    team_id: str | None,
+    project_id: str | None,
+) -> Membership:
+    user_id = account.id
+    unit.record(account, AccountJoined(organization_id=organization))
+    membership = unit.record(
+        Membership(membership_id(user_id, organization), organization),
+        UserCreated(user_id=user_id, display_name=display_name, role=role),
+    )
+    if role is Role.OWNER:
+        unit.record(await unit.get(Organization, organization), OwnerAdded(user_id=user_id))
+    if team_id:
+        membership = unit.record(membership, TeamMemberAdded(team_id=team_id, user_id=user_id))
+    if project_id:
+        joined = ProjectMemberAdded(project_id=project_id, user_id=user_id)
+        membership = unit.record(membership, joined)
+    return membership
