@@ -1,0 +1,1 @@
+"""The read side: each read model's tables, fold and queries."""

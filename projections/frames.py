@@ -1,0 +1,50 @@
+"""The stream frame that each event becomes. One event is at most one frame."""
+
+from typing import NamedTuple
+
+import orjson
+
+from commands.chat.message import Message, MessageDeleted, MessageEdited, MessagePosted
+from infra.concurrency import Lane
+from infra.log.codec import decode
+from infra.log.log import Log
+from infra.log.row import Row
+from projections.messages import message_view
+from projections.names import display_names
+
+_MESSAGE_FRAMES = {
+    MessagePosted.TOPIC: "message.new",
+    MessageEdited.TOPIC: "message.updated",
+    MessageDeleted.TOPIC: "message.deleted",
+}
+
+
+class Frame(NamedTuple):
+    row: Row
+    event: str
+    data: bytes
+
+
+async def render(log: Log, lane: Lane, rows: list[Row], *, replay: bool) -> list[Frame]:
+    """A frame shows its message as it now stands, so replay never shows text that is gone."""
+    rows = [row for row in rows if row.name in _MESSAGE_FRAMES]
+    messages: dict[str, Message] = {
+        row.aggregate: decode(row).mutate(None) for row in rows if row.version == 1
+    }
+    # A post that is going out live has no later history to ask the log for.
+    outdated = {
+        (row.aggregate, int(row.aggregate in messages)) for row in rows if replay or row.version > 1
+    }
+    if outdated:
+        for later in await lane.run(log.recorder.after_versions, outdated):
+            messages[later.aggregate] = decode(later).mutate(messages.get(later.aggregate))
+    names = {}
+    for organization in {row.organization for row in rows}:
+        authors = (m.user_id for m in messages.values() if m.organization == organization)
+        names[organization] = await display_names(log.aggregates, organization, authors)
+    frames = []
+    for row in rows:
+        message = messages[row.aggregate]
+        view = message_view(message, names[row.organization][message.user_id])
+        frames.append(Frame(row, _MESSAGE_FRAMES[row.name], orjson.dumps(view)))
+    return frames

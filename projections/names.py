@@ -1,0 +1,19 @@
+"""People's names. No read model copies them, so a change or an erasure shows everywhere at once."""
+
+from collections.abc import Iterable
+
+from commands.identity.membership import Membership, membership_id
+from infra.log.unit import Aggregates
+
+
+def display_name(membership: Membership | None) -> str:
+    return (membership and membership.display_name) or "Erased user"
+
+
+async def display_names(
+    aggregates: Aggregates, organization: str, user_ids: Iterable[str]
+) -> dict[str, str]:
+    return {
+        id: display_name(await aggregates.find(Membership, membership_id(id, organization)))
+        for id in set(user_ids)
+    }

@@ -1,0 +1,125 @@
+"""Keeps every build of this release's projections current, each on a thread of its own."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import closing, suppress
+
+from infra.database.base import StoreUnavailable
+from infra.logs import logger
+from infra.readmodels.build import Entry, State
+from infra.readmodels.projection import Projection
+from infra.signals import APPENDED, WANTED
+from infra.store.store import Store
+from workers.runner import Runner
+
+POLL_SECONDS = 0.5
+GATHER_SECONDS = 0.1
+"""While no request is waiting, events gather this long to make a larger batch."""
+
+
+class Projector:
+    def __init__(self, store: Store, projections: Mapping[str, Projection]) -> None:
+        self._store = store
+        self._projections = projections
+        self._keepers: dict[int, _Keeper] = {}
+        self._rescan = threading.Event()
+
+    def run(self, stopping: threading.Event) -> None:
+        with self._store.signals.listening(self._on_signal):
+            while not stopping.is_set():
+                self._rescan.clear()
+                with suppress(StoreUnavailable):
+                    self._follow_catalog()
+                self._rescan.wait(POLL_SECONDS)
+        for keeper in self._keepers.values():
+            keeper.stop()
+        for keeper in self._keepers.values():
+            keeper.join(timeout=1)
+
+    def _follow_catalog(self) -> None:
+        catalog = self._store.catalog
+        entries = catalog.entries()
+        for projection in self._projections.values():
+            if not any(_is_of(entry, projection) for entry in entries):
+                catalog.begin_if_missing(projection)
+                self._rescan.set()
+        wanted = {
+            entry.number: entry
+            for entry in entries
+            if entry.name in self._projections and _is_of(entry, self._projections[entry.name])
+        }
+        for number in self._keepers.keys() - wanted.keys():
+            self._keepers[number].stop()
+            self._keepers.pop(number).join(timeout=1)
+        for number in wanted.keys() - self._keepers.keys():
+            entry = wanted[number]
+            keeper = _Keeper(self._store, self._projections[entry.name], entry)
+            self._keepers[number] = keeper
+            keeper.start()
+        for entry in entries:
+            if entry.state is State.RETIRED:
+                catalog.drop(entry)
+
+    def _on_signal(self, topic: str, value: int) -> None:
+        if topic == APPENDED:
+            for keeper in list(self._keepers.values()):
+                keeper.appended.set()
+        elif topic == WANTED:
+            if waited_for := self._keepers.get(value):
+                waited_for.hurry()
+            else:
+                self._rescan.set()
+
+
+def _is_of(entry: Entry, projection: Projection) -> bool:
+    same = (entry.name, entry.version) == (projection.name, projection.version)
+    return same and entry.state is not State.RETIRED
+
+
+class _Keeper(threading.Thread):
+    """Leads one build when it can, and stands by while another process does."""
+
+    def __init__(self, store: Store, projection: Projection, entry: Entry) -> None:
+        super().__init__(name=entry.label, daemon=True)
+        self.appended = threading.Event()
+        self._store = store
+        self._projection = projection
+        self._entry = entry
+        self._hurried = threading.Event()
+        self._stopping = False
+
+    def hurry(self) -> None:
+        self._hurried.set()
+        self.appended.set()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self.hurry()
+
+    def run(self) -> None:
+        last_cause = None
+        while not self._stopping:
+            try:
+                self._lead()
+                last_cause = None
+            except StoreUnavailable as error:
+                if error.cause != last_cause and not self._stopping:
+                    logger.warning("projection paused", build=self.name, cause=error.cause)
+                last_cause = error.cause
+            except Exception:
+                logger.exception("projection failed to start", build=self.name)
+            self._hurried.wait(POLL_SECONDS)
+            self._hurried.clear()
+
+    def _lead(self) -> None:
+        catalog = self._store.catalog
+        with closing(catalog.open(self._entry)) as build, catalog.leading(build) as connection:
+            if connection is None:
+                return
+            runner = Runner(self._store, self._projection, build, connection)
+            logger.info("leading", build=self.name, state=build.entry.state)
+            while not self._stopping:
+                self.appended.clear()
+                self._hurried.clear()
+                if not runner.step() and self.appended.wait(POLL_SECONDS):
+                    self._hurried.wait(GATHER_SECONDS)
