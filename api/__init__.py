@@ -1,0 +1,1 @@
+"""The ways in. Parse, call, render."""

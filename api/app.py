@@ -1,0 +1,72 @@
+"""The HTTP application: every route, inside the frame that they share."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse
+from starlette.routing import Match
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from api import health
+from api.http.failures import explain, failure
+from api.http.inputs import check_url
+from api.http.route import DeclaredRoute
+from api.node import Node
+from api.streams import routes as streams
+from api.workspace import audit, auth, channels, messages, users
+
+# Routes are matched in this order, so the busiest come first.
+ROUTES = [module.routes for module in (messages, streams, channels, auth, users, audit)]
+
+
+def build_api() -> FastAPI:
+    api = FastAPIOffline(
+        title="Threadlog",
+        version=version("threadlog"),
+        description="Team chat on one append-only event log.",
+        redoc_url=None,
+        static_url="/docs/static",
+        redirect_slashes=False,
+        swagger_ui_parameters={"validatorUrl": None},
+        # Its spans and logs could carry what users sent.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    api.router.routes[:0] = [
+        DeclaredRoute(declaration, routes.tag)
+        for routes in ROUTES
+        for declaration in routes.declared
+    ]
+    api.router.routes += health.router.routes
+    api.add_route("/", lambda _: RedirectResponse("/docs"), include_in_schema=False)
+    return api
+
+
+def build_app(node: Node) -> ASGIApp:
+    api = build_api()
+    # Of FastAPI's middleware, its own routes need only this. None may suspend inside `send`.
+    router = AsyncExitStackMiddleware(api.router)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"], scope["node"] = api, node
+        try:
+            check_url(scope)
+            await router(scope, receive, send)
+        except HTTPException as error:
+            await _unrouted(api, scope, error)(scope, receive, send)
+        except Exception as error:
+            await explain(error, scope)(scope, receive, send)
+
+    return app
+
+
+def _unrouted(api: FastAPI, scope: Scope, error: HTTPException) -> ASGIApp:
+    if error.status_code != 405:
+        return failure(404, "NOT_FOUND", "There is no such route.")
+    on_path = [route for route in api.routes if route.matches(scope)[0] is not Match.NONE]
+    allowed = sorted({method for route in on_path for method in getattr(route, "methods", ["GET"])})
+    reply = failure(405, "METHOD_NOT_ALLOWED", f"This route takes {', '.join(allowed)}.")
+    reply.headers.append((b"allow", ", ".join(allowed).encode()))
+    return reply

@@ -1,0 +1,1 @@
+"""The threadlog command, which wires everything together."""

@@ -1,0 +1,87 @@
+"""Health routes. They stand outside the barrier, since they must answer when the store does not."""
+
+from importlib.metadata import version
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from typing_extensions import TypedDict
+
+from api.http.replies import Data
+from api.node import Node
+from infra.errors import Unavailable
+
+router = APIRouter(tags=["Health"])
+VERSION = version("threadlog")
+
+
+class Health(TypedDict):
+    status: Literal["ok", "unavailable"]
+
+
+class Check(TypedDict):
+    name: str
+    ready: bool
+
+
+class Readiness(Health):
+    product_version: str
+    checks: list[Check]
+
+
+class ServiceHealth(Health):
+    service: str
+
+
+class ServiceReadiness(TypedDict):
+    ready: bool
+    checks: list[Check]
+
+
+@router.get("/health", summary="Whether the store answers", responses={503: {"model": Health}})
+async def health(request: Request, response: Response) -> Health:
+    return {"status": _status(response, await _store_answers(request.scope["node"]))}
+
+
+@router.get("/readyz", summary="Whether to send traffic", responses={503: {"model": Readiness}})
+async def readyz(request: Request, response: Response) -> Readiness:
+    checks = await readiness(request.scope["node"])
+    status = _status(response, all(check["ready"] for check in checks))
+    return {"status": status, "product_version": VERSION, "checks": checks}
+
+
+@router.get("/api/health", summary="Whether the process answers")
+async def api_health() -> Data[ServiceHealth]:
+    return {"data": {"service": "api", "status": "ok"}}
+
+
+@router.get(
+    "/api/health/ready",
+    summary="The checks of /readyz, in the workspace's envelope",
+    responses={503: {"model": Data[ServiceReadiness]}},
+)
+async def api_ready(request: Request, response: Response) -> Data[ServiceReadiness]:
+    ready = await readyz(request, response)
+    return {"data": {"ready": ready["status"] == "ok", "checks": ready["checks"]}}
+
+
+async def readiness(node: Node) -> list[Check]:
+    """A read model that lags or halts fails its own reads. Only a missing one fails the node."""
+    store = await _store_answers(node)
+    checks: list[Check] = [{"name": "store", "ready": store}]
+    for projection, reader in node.readers.items():
+        ready = store and await reader.is_built()
+        checks.append({"name": f"projection:{projection.name}", "ready": ready})
+    return checks
+
+
+async def _store_answers(node: Node) -> bool:
+    try:
+        await node.log.barrier()
+    except Unavailable:
+        return False
+    return True
+
+
+def _status(response: Response, well: bool) -> Literal["ok", "unavailable"]:
+    response.status_code = 200 if well else 503
+    return "ok" if well else "unavailable"

@@ -1,0 +1,78 @@
+"""What a handler is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from starlette.requests import cookie_parser
+from starlette.types import Scope
+
+from api.http.inputs import PageQuery
+from api.node import Node
+from commands.access.caller import Caller
+from infra.errors import Invalid
+from infra.keys import KeyRing
+from infra.log.unit import Unit
+from infra.readmodels.pager import Pager
+from infra.readmodels.projection import Projection
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(slots=True)
+class Request:
+    node: Node
+    scope: Scope
+    headers: dict[bytes, bytes]
+
+    def header(self, name: str) -> str | None:
+        """An empty header counts as none."""
+        try:
+            return self.headers.get(name.lower().encode(), b"").decode().strip() or None
+        except UnicodeDecodeError:
+            raise Invalid.at("headers", name, "is not valid UTF-8") from None
+
+    def cookie(self, name: str) -> str | None:
+        return cookie_parser(self.headers.get(b"cookie", b"").decode("latin-1")).get(name) or None
+
+    def bearer_token(self) -> str | None:
+        scheme, _, token = self.headers.get(b"authorization", b"").partition(b" ")
+        return token.strip().decode("latin-1") or None if scheme.lower() == b"bearer" else None
+
+
+@dataclass(slots=True)
+class PublicCall:
+    """One attempt at a request. Events recorded on `unit` are committed before the reply goes."""
+
+    request: Request
+    unit: Unit
+
+    @property
+    def node(self) -> Node:
+        return self.request.node
+
+    @property
+    def keys(self) -> KeyRing:
+        return self.node.store.keys
+
+
+@dataclass(slots=True)
+class Call(PublicCall, Generic[R]):
+    """From someone who is signed in, and who may take the route's action on `resource`."""
+
+    caller: Caller
+    resource: R
+    ids: dict[str, str]
+    head: int
+    """The log's head when the request arrived, or later."""
+
+    def pager(self, query: PageQuery) -> Pager:
+        return Pager(self.keys.cursors, query.limit, query.cursor, query.direction == "backward")
+
+    async def read(self, projection: Projection, query: Callable[[Any], T]) -> tuple[T, int]:
+        """Query a read model that has caught up. Also gives the position that the rows reflect."""
+        result, position = await self.node.readers[projection].read(query, self.head)
+        # The rows may name aggregates that are newer than this node's cache.
+        await self.node.log.tail.reach(position)
+        return result, position

@@ -1,0 +1,55 @@
+"""Every failure, in one shape."""
+
+from typing import Any, NotRequired
+
+from starlette.types import Scope
+from typing_extensions import TypedDict
+
+from api.http.replies import Reply
+from infra import errors
+from infra.logs import logger
+
+_STATUSES: dict[type, int] = {
+    errors.Invalid: 400,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.Unavailable: 503,
+}
+
+
+class Problem(TypedDict):
+    code: str
+    message: str
+    field: NotRequired[str]
+    details: NotRequired[dict[str, Any]]
+
+
+class Failure(TypedDict):
+    error: Problem
+
+
+def failure(status: int, code: str, message: str) -> Reply[Failure]:
+    return Reply({"error": {"code": code, "message": message}}, status)
+
+
+def explain(error: Exception, scope: Scope) -> Reply[Failure]:
+    """The answer for an error. The log gets the route's pattern, never the path or the query."""
+    where = {"method": scope.get("method"), "route": getattr(scope.get("route"), "path", None)}
+    if not isinstance(error, errors.Refusal):
+        logger.error("request failed", **where, exc_info=error)
+        return failure(500, "INTERNAL_ERROR", "Something went wrong on the server.")
+    status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+    reply = failure(status, error.code, error.message)
+    if error.field:
+        reply.body["error"]["field"] = error.field
+    if error.details:
+        reply.body["error"]["details"] = error.details
+    if status == 401:
+        reply.headers.append((b"www-authenticate", b"Bearer"))
+    if status == 503:
+        reply.headers.append((b"retry-after", b"1"))
+        logger.warning("request refused", **where, code=error.code, cause=str(error))
+    return reply

@@ -1,0 +1,61 @@
+"""Describing a declared route to FastAPI, which generates the OpenAPI document from it."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+from fastapi import Header, Path, Query, Security
+from fastapi.security import HTTPBearer
+from starlette.responses import Response
+
+from api.http.failures import Failure
+from api.http.replies import Reply
+
+_BEARER = Security(HTTPBearer(scheme_name="token", bearerFormat="JWT"))
+_FAILURES = {
+    "4XX": {"model": Failure, "description": "Refused. `error.code` says why."},
+    "5XX": {"model": Failure, "description": "Failed. A 503 may be retried after `Retry-After`."},
+}
+
+
+class _EventStream(Response):
+    media_type = "text/event-stream"
+
+
+def documentation(
+    handler: Callable[..., Any], path: str, status: int, headers: dict[str, str], *, public: bool
+) -> dict[str, Any]:
+    """The arguments for `APIRoute`. Its endpoint only carries a signature, and is never called."""
+    hints = get_type_hints(handler)
+    inputs: dict[str, Any] = dict.fromkeys(re.findall(r"{(\w+)}", path), Annotated[str, Path()])
+    if "query" in hints:
+        model = hints["query"]
+        inputs["query"] = Annotated[model, Query()]
+    if "body" in hints:
+        inputs["body"] = hints["body"]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [inspect.Parameter(n, keyword, annotation=hint) for n, hint in inputs.items()]
+    for name, meaning in headers.items():
+        header = Header(None, alias=name, description=meaning)
+        identifier = name.lower().replace("-", "_")
+        parameters.append(inspect.Parameter(identifier, keyword, annotation=str, default=header))
+
+    def endpoint() -> None: ...
+
+    endpoint.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    summary, _, description = inspect.cleandoc(handler.__doc__ or "").partition("\n")
+    answer: dict[str, Any] = {"response_model": None, "response_class": _EventStream}
+    if get_origin(hints["return"]) is Reply:
+        (schema,) = get_args(hints["return"])
+        answer = {"response_model": None if schema is type(None) else schema}
+    return answer | {
+        "endpoint": endpoint,
+        "name": handler.__name__,
+        "operation_id": handler.__name__,
+        "summary": summary.rstrip("."),
+        "description": description.strip(),
+        "status_code": status,
+        "responses": _FAILURES,
+        "dependencies": [] if public else [_BEARER],
+    }

@@ -1,0 +1,74 @@
+"""Answers in the workspace's envelope, and the shapes that describe them in OpenAPI."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Generic, NotRequired, TypeVar
+
+import orjson
+from starlette.types import Receive, Scope, Send
+from typing_extensions import TypedDict
+
+from infra.readmodels.pager import Page
+
+T = TypeVar("T")
+
+
+class Data(TypedDict, Generic[T]):
+    data: T
+
+
+class PageMeta(TypedDict):
+    hasMore: bool
+    nextCursor: str | None
+    prevCursor: str | None
+    total: NotRequired[int]
+
+
+class Paged(TypedDict, Generic[T]):
+    data: list[T]
+    meta: PageMeta
+
+
+@dataclass(slots=True)
+class Reply(Generic[T]):
+    """A JSON answer, whose type parameter is its schema. None for no body."""
+
+    body: T
+    status: int = 200
+    position: int | None = None
+    """For `X-Log-Position`, when the request appends nothing."""
+    headers: list[tuple[bytes, bytes]] = field(default_factory=list)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        content, headers = b"", self.headers
+        if self.body is not None:
+            content = orjson.dumps(self.body)
+            headers.append((b"content-type", b"application/json"))
+            headers.append((b"content-length", b"%d" % len(content)))
+        if self.position is not None:
+            headers.append((b"x-log-position", b"%d" % self.position))
+        await send({"type": "http.response.start", "status": self.status, "headers": headers})
+        await send({"type": "http.response.body", "body": content})
+
+
+def ok(data: T) -> Reply[Data[T]]:
+    return Reply({"data": data})
+
+
+def created(data: T) -> Reply[Data[T]]:
+    return Reply({"data": data}, 201)
+
+
+def no_content() -> Reply[None]:
+    return Reply(None, 204)
+
+
+def paged(items: Sequence[T], page: Page, position: int) -> Reply[Paged[T]]:
+    meta: PageMeta = {
+        "hasMore": page.has_more,
+        "nextCursor": page.next_cursor,
+        "prevCursor": page.prev_cursor,
+    }
+    if page.total is not None:
+        meta["total"] = page.total
+    return Reply({"data": list(items), "meta": meta}, position=position)

@@ -1,0 +1,173 @@
+"""The route declaration, and the one class that acts on it.
+
+A handler takes a `Call`, and may take a `query` and a `body`, each an `Input`. It runs inside the
+write path, after the barrier and the access decision, and runs again if what it read has changed.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, TypeVar, get_type_hints
+
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from api.http import inputs
+from api.http.call import Call, PublicCall, Request
+from api.http.failures import explain
+from api.http.openapi import documentation
+from api.http.replies import Reply
+from commands.access.caller import authenticate
+from commands.access.decision import authorize
+from commands.access.resources import Locator, Resource, own_organization
+from commands.access.rules import Action
+from commands.identity.tokens import Claims
+from infra.errors import Unauthenticated
+from infra.ids import new_id
+from infra.log.codec import Stamp
+from infra.log.unit import Unit
+
+Handler = Callable[..., Awaitable[ASGIApp]]
+H = TypeVar("H", bound=Handler)
+
+MAX_USER_AGENT = 512
+
+
+class Rate(Enum):
+    """The counter that a route's requests count against."""
+
+    NONE = auto()
+    PUBLIC_ROUTE = auto()
+    BOOTSTRAP = auto()
+    LOGIN = auto()
+    REFRESH = auto()
+    THREAD_MESSAGE = auto()
+
+
+class Public(Enum):
+    """In place of an action, for a route that needs no token."""
+
+    PUBLIC = auto()
+
+
+PUBLIC = Public.PUBLIC
+
+
+@dataclass(frozen=True)
+class Declaration:
+    method: str
+    path: str
+    action: Action | Public
+    resource: Locator[Resource]
+    rate: Rate
+    status: int
+    headers: dict[str, str]
+    """Request headers to document, each with what it does."""
+    handler: Handler
+
+
+@dataclass
+class Routes:
+    tag: str
+    declared: list[Declaration] = field(default_factory=list)
+
+    def __call__(
+        self,
+        route: str,
+        action: Action | Public,
+        resource: Locator[Resource] = own_organization,
+        *,
+        rate: Rate = Rate.NONE,
+        status: int = 200,
+        headers: dict[str, str] | None = None,
+    ) -> Callable[[H], H]:
+        """Declare a route such as "GET /api/channels". The docstring documents it."""
+        method, path = route.split()
+
+        def declare(handler: H) -> H:
+            self.declared.append(
+                Declaration(method, path, action, resource, rate, status, headers or {}, handler)
+            )
+            return handler
+
+        return declare
+
+
+class DeclaredRoute(APIRoute):
+    """FastAPI matches and documents it. Its dependency solver, the costly part, never runs."""
+
+    def __init__(self, declaration: Declaration, tag: str) -> None:
+        self.declaration = declaration
+        hints = get_type_hints(declaration.handler)
+        self._query, self._body = hints.get("query"), hints.get("body")
+        super().__init__(
+            declaration.path,
+            methods=[declaration.method],
+            tags=[tag],
+            **documentation(
+                declaration.handler,
+                declaration.path,
+                declaration.status,
+                declaration.headers,
+                public=declaration.action is PUBLIC,
+            ),
+        )
+        self.app = self._serve
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            reply = await self._answer(
+                Request(scope["node"], scope, dict(scope["headers"])), receive
+            )
+        except ClientDisconnect:
+            return
+        except Exception as error:
+            reply = explain(error, scope)
+        await reply(scope, receive, send)
+
+    async def _answer(self, request: Request, receive: Receive) -> ASGIApp:
+        declared, log = self.declaration, request.node.log
+        claims = None if declared.action is PUBLIC else _claims(request)
+        raw_body = b""
+        if self._body:
+            raw_body = await inputs.read_body(receive, request.headers.get(b"content-length"))
+
+        async def decide(unit: Unit) -> ASGIApp:
+            call = await self._admit(request, unit, claims) if claims else PublicCall(request, unit)
+            given: dict[str, Any] = {}
+            if self._query:
+                given["query"] = inputs.parse_query(self._query, request.scope["query_string"])
+            if self._body:
+                given["body"] = inputs.parse_body(self._body, raw_body)
+            return await declared.handler(call, **given)
+
+        reply, position = await log.execute(decide, _stamp(request))
+        if declared.method != "GET" and isinstance(reply, Reply):
+            reply.position = position or reply.position or log.tail.position
+        return reply
+
+    async def _admit(self, request: Request, unit: Unit, claims: Claims) -> Call[Resource]:
+        declared, head = self.declaration, request.node.log.tail.position
+        assert isinstance(declared.action, Action)
+        ids = {name: id.strip().lower() for name, id in request.scope["path_params"].items()}
+        caller = await authenticate(unit, claims)
+        resource = await authorize(unit, caller, declared.action, declared.resource, ids)
+        return Call(request, unit, caller, resource, ids, head)
+
+
+def _claims(request: Request) -> Claims:
+    token = request.bearer_token()
+    if token is None:
+        raise Unauthenticated("Send a token, as Authorization: Bearer <token>.")
+    return request.node.tokens.verify(token)
+
+
+def _stamp(request: Request) -> Stamp:
+    client, agent = request.scope.get("client"), request.headers.get(b"user-agent")
+    return Stamp(
+        request=new_id(),
+        address=client[0] if client else None,
+        user_agent=agent[:MAX_USER_AGENT].decode(errors="replace") if agent else None,
+        actor_type="anonymous",
+    )

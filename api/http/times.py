@@ -1,0 +1,34 @@
+"""Times in a query, as people type them."""
+
+import re
+from datetime import UTC, date, datetime, time
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from infra import clock
+
+_DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
+# In a URL, an offset's unescaped + arrives as a space.
+_LOST_PLUS = re.compile(r"(:\d\d(?:[.,]\d+)?) +(\d\d(?::?\d\d)?)$")
+
+
+def _parse(text: str, bare_date_at: time) -> str:
+    text = _DATE.sub(lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}", text.upper(), count=1)
+    text = _LOST_PLUS.sub(r"\1+\2", re.sub(r" *(UTC|GMT)$", "Z", text))
+    try:
+        try:
+            moment = datetime.combine(date.fromisoformat(text), bare_date_at)
+        except ValueError:
+            moment = datetime.fromisoformat(text)
+        return clock.format_time(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except (ValueError, OverflowError):
+        ambiguous = re.match(r"\d\d?[-/.]\d\d?[-/.]\d", text)
+        cause = "is ambiguous" if ambiguous else "is not a date or a time"
+        raise ValueError(f"{cause}; write it as 2026-09-16 or 2026-09-16T09:04:11Z") from None
+
+
+Since = Annotated[str, AfterValidator(lambda text: _parse(text, time.min))]
+"""A bare date is the start of that day in UTC."""
+Until = Annotated[str, AfterValidator(lambda text: _parse(text, time.max))]
+"""A bare date is the end of that day in UTC."""

@@ -1,0 +1,43 @@
+"""One API process: everything that its routes share."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import commands.events  # noqa: F401
+from api.streams.hub import Hub
+from commands.identity.tokens import Tokens
+from infra.concurrency import Lane
+from infra.log.log import Log, following
+from infra.readmodels.projection import Projection
+from infra.readmodels.reader import Reader
+from infra.settings import Settings
+from infra.store.store import Store
+from projections.registry import PROJECTIONS
+
+
+@dataclass(frozen=True)
+class Node:
+    settings: Settings
+    store: Store
+    log: Log
+    tokens: Tokens
+    hub: Hub
+    reads: Lane
+    readers: dict[Projection, Reader]
+
+
+@asynccontextmanager
+async def running_node(settings: Settings, store: Store) -> AsyncIterator[Node]:
+    reads = Lane("reads", threads=3)
+    readers = {p: Reader(p, store.catalog, store.signals, reads) for p in PROJECTIONS.values()}
+    async with following(store.recorder, store.signals) as log:
+        hub = Hub(log)
+        delivering = asyncio.create_task(hub.run())
+        try:
+            yield Node(settings, store, log, Tokens(store.keys, settings), hub, reads, readers)
+        finally:
+            delivering.cancel()
+            for reader in readers.values():
+                reader.close()

@@ -1,0 +1,1 @@
+"""Live streams: the hub, and each subscriber's way into it."""
