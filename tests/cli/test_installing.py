@@ -1,0 +1,50 @@
+"""Threadlog works when it is installed away from its checkout."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.harness.services import find_program
+
+ROOT = Path(__file__).parents[2]
+SOURCES = ["api", "commands", "infra", "projections", "workers"]
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_serving_after_an_install(embedded, tmp_path, source):
+    clone, environment = tmp_path / "clone", tmp_path / "environment"
+    for folder in SOURCES:
+        shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / file, clone)
+    if source == "git":
+        git = [find_program("git"), "-c", "user.name=test", "-c", "user.email=test@example.com"]
+        for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "all"]):
+            run(*git, *step, cwd=clone)
+        package = f"git+{clone.as_uri()}"
+    else:
+        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, clone)
+        (package,) = tmp_path.glob("*.whl")
+    run(sys.executable, "-m", "venv", "--without-pip", environment)
+    pip = [sys.executable, "-m", "pip", "--python", environment / "bin" / "python"]
+    run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", package)
+    shutil.rmtree(clone)
+    # The working directory holds someone else's package of the same name as one of ours.
+    (embedded.directory / "api").mkdir()
+    (embedded.directory / "api" / "__init__.py").write_text("raise SystemExit('shadowed')")
+
+    server = embedded.serve(program=[environment / "bin" / "threadlog"])
+    owner = server.bootstrap()
+    channel = owner.new_channel()
+    assert [owner.say(channel, "installed")] == owner.history(channel)
+    assert owner.get("/docs/static/swagger-ui.css").is_success
+    assert server.stop() == 0

@@ -1,0 +1,76 @@
+"""Whatever stops a start says so in one line."""
+
+import socket
+import stat
+
+import pytest
+
+from tests.harness.services import free_port
+
+SERVE = ("serve", "--bind", "127.0.0.1:0")
+
+
+def test_a_port_in_use(embedded):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        bind = f"127.0.0.1:{taken.getsockname()[1]}"
+        assert f"{bind}: Address already in use" in embedded.refusal("serve", "--bind", bind)
+
+
+@pytest.mark.parametrize("bind", ["5454", "localhost:http", "127.0.0.1:99999"])
+def test_a_malformed_address(embedded, bind):
+    assert "HOST:PORT" in embedded.refusal("serve", "--bind", bind)
+
+
+def test_an_unwritable_data_directory(embedded):
+    (embedded.directory / "file").touch()
+    directory = embedded.directory / "file" / "data"
+    line = embedded.refusal(*SERVE, data_dir=directory)
+    assert f"cannot write to the data directory {directory}" in line
+
+
+def test_a_second_server_on_one_embedded_store(embedded):
+    first = embedded.serve()
+    assert "another server is already running" in embedded.refusal(*SERVE)
+    assert first.stranger().get("/health").is_success
+
+
+def test_a_key_that_does_not_match(deployment):
+    deployment.status()
+    assert "SECRET_KEY does not match" in deployment.refusal(*SERVE, secret_key="k" * 32)
+
+
+def test_a_lost_key_is_not_replaced(embedded):
+    embedded.status()
+    (embedded.data_dir / "secret.key").unlink()
+    assert "secret.key is missing" in embedded.refusal(*SERVE)
+    assert not (embedded.data_dir / "secret.key").exists()
+
+
+def test_a_file_that_is_no_store(embedded):
+    embedded.data_dir.mkdir()
+    (embedded.data_dir / "log.db").write_text("not a database " * 100)
+    assert "log.db: file is not a database" in embedded.refusal(*SERVE)
+
+
+def test_bad_settings_are_named(embedded):
+    database = f"postgresql://user:hunter2@127.0.0.1:{free_port()}/db"
+    cluster = {"database_url": database, "redis_url": "redis://127.0.0.1:1", "secret_key": "k" * 32}
+    for settings, cause in [
+        ({"auth_token_ttl": "soon"}, "THREADLOG_AUTH_TOKEN_TTL"),
+        ({"secret_key": "hunter2"}, "THREADLOG_SECRET_KEY"),
+        (cluster | {"redis_url": None}, "THREADLOG_REDIS_URL is not set"),
+        (cluster | {"database_url": None}, "THREADLOG_DATABASE_URL is not set"),
+        (cluster | {"secret_key": None}, "THREADLOG_SECRET_KEY is not set"),
+        (cluster | {"database_url": "mysql://hunter2"}, "THREADLOG_DATABASE_URL"),
+        (cluster | {"database_url": f"{database}?hunter2"}, "THREADLOG_DATABASE_URL"),
+        (cluster, "Connection refused"),
+    ]:
+        line = embedded.refusal(*SERVE, **settings)
+        assert cause in line and "hunter2" not in line
+
+
+def test_only_its_owner_can_read_the_store(embedded):
+    embedded.serve().bootstrap()
+    paths = [embedded.data_dir, *embedded.data_dir.rglob("*")]
+    assert len(paths) > 10
+    assert {stat.S_IMODE(path.stat().st_mode) for path in paths} == {0o600, 0o700}

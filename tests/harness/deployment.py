@@ -1,0 +1,171 @@
+"""One store, and the real `threadlog` processes that run on it."""
+
+import itertools
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from unittest import mock
+
+import psutil
+
+from infra.readmodels.build import State
+from infra.settings import load_settings
+from infra.store.store import open_store
+from projections.registry import PROJECTIONS
+from tests.harness.people import Person
+from tests.harness.waiting import wait_for
+
+THREADLOG = [str(Path(sys.executable).with_name("threadlog"))]
+BOOTSTRAP_TOKEN = "a-bootstrap-token"
+
+
+class Deployment:
+    def __init__(self, directory, postgres=None, redis=None, **settings):
+        self.directory = Path(directory)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self.data_dir = self.directory / "data"
+        self.postgres = postgres
+        self.settings = {"data_dir": self.data_dir, "bootstrap_token": BOOTSTRAP_TOKEN}
+        if postgres:
+            self.database = postgres.create_database()
+            self.settings |= {
+                "database_url": postgres.url(self.database),
+                "redis_url": redis.fresh_url(),
+                "secret_key": secrets.token_hex(32),
+            }
+        self.settings |= settings
+        self.processes = []
+        self._numbers = itertools.count(1)
+
+    def environment(self, **settings):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("THREADLOG_")}
+        ours = self.settings | settings
+        return inherited | {
+            f"THREADLOG_{k.upper()}": str(v) for k, v in ours.items() if v is not None
+        }
+
+    def run(self, *arguments, check=True, program=THREADLOG, **settings):
+        done = subprocess.run(
+            [*program, *map(str, arguments)],
+            env=self.environment(**settings),
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def refusal(self, *arguments, **settings):
+        """The one line with which a command fails."""
+        done = self.run(*arguments, check=False, **settings)
+        assert done.returncode != 0, done.stdout
+        (line,) = done.stderr.splitlines()
+        return line
+
+    def start(self, *arguments, program=THREADLOG, kind=None, **settings):
+        output = self.directory / f"{next(self._numbers)}-{arguments[0]}.log"
+        command = [*program, *map(str, arguments)]
+        process = (kind or Process)(command, self.environment(**settings), output)
+        self.processes.append(process)
+        return process
+
+    def serve(self, *options, port=0, **settings):
+        server = self.start(
+            "serve", "--bind", f"127.0.0.1:{port}", *options, kind=Server, **settings
+        )
+        server.wait_until_serving()
+        return server
+
+    def status(self, **settings):
+        return json.loads(self.run("projections", "status", "--json", **settings).stdout)
+
+    @contextmanager
+    def store(self):
+        """The same store, opened in this process."""
+        with mock.patch.dict(os.environ, self.environment(), clear=True):
+            settings = load_settings()
+        with open_store(settings) as store:
+            yield store
+
+    def tamper(self, name, **values):
+        """Change every row of a read model's main table, behind its projection's back."""
+        projection = PROJECTIONS[name]
+        with self.store() as store:
+            build = store.catalog.open(store.catalog.find(projection, State.LIVE))
+            with closing(build), build.database.transaction() as connection:
+                build.scoped(connection).execute(
+                    projection.tables.tables[name].update().values(values)
+                )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes:
+            process.discard()
+
+
+class Process:
+    def __init__(self, command, environment, output):
+        self._output = output
+        with output.open("wb") as file:
+            self.popen = subprocess.Popen(
+                command,
+                env=environment,
+                cwd=output.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+            )
+        self.pid = self.popen.pid
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def children(self):
+        return psutil.Process(self.pid).children(recursive=True)
+
+    def stop(self):
+        self.popen.terminate()
+        return self.popen.wait(15)
+
+    def kill(self):
+        self.popen.kill()
+        self.popen.wait()
+
+    def discard(self):
+        if self.popen.poll() is None:
+            family = self.children()
+            self.kill()
+            for child in family:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+
+
+class Server(Process):
+    def wait_until_serving(self):
+        def announced():
+            assert self.popen.poll() is None, self.output
+            return re.search(r"serving on (http://\S+:(\d+))", self.output)
+
+        found = wait_for(announced, 60, "the server to start")
+        self.url, self.port = found[1], int(found[2])
+
+    def stranger(self):
+        return Person(self.url)
+
+    def bootstrap(self):
+        return self.stranger().bootstrap(BOOTSTRAP_TOKEN)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

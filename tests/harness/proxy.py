@@ -1,0 +1,56 @@
+"""A TCP proxy on loopback that can lose a reply."""
+
+import socket
+import threading
+from contextlib import suppress
+
+
+class Proxy:
+    def __init__(self, target_port):
+        self._target_port = target_port
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        self.cuts = 0
+        self._marker = None
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def lose_reply_to(self, marker):
+        """The next request that holds these bytes arrives. Its reply cuts the connection."""
+        self._marker = marker
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                server = socket.create_connection(("127.0.0.1", self._target_port))
+                doomed = threading.Event()
+                for end in (client, server):
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                for relay in (self._requests, self._replies):
+                    threading.Thread(
+                        target=relay, args=(client, server, doomed), daemon=True
+                    ).start()
+
+    def _requests(self, client, server, doomed):
+        with suppress(OSError):
+            while chunk := client.recv(65536):
+                if self._marker and self._marker in chunk:
+                    self._marker = None
+                    doomed.set()
+                server.sendall(chunk)
+            server.shutdown(socket.SHUT_RDWR)
+
+    def _replies(self, client, server, doomed):
+        with client, server, suppress(OSError):
+            while (chunk := server.recv(65536)) and not doomed.is_set():
+                client.sendall(chunk)
+            self.cuts += doomed.is_set()
+            client.shutdown(socket.SHUT_RDWR)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()

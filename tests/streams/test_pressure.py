@@ -1,0 +1,149 @@
+"""Many streams, slow readers, and readers that have gone."""
+
+import http.client
+import json
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import psutil
+
+from tests.harness.deployment import THREADLOG, is_gone
+from tests.harness.load import post_all
+from tests.harness.waiting import wait_for
+
+LARGE = "🙂" * 4000
+
+
+def slow_socket(server, person, channel, after=None):
+    """A stream with a tiny receive buffer, which is read only when the test says so."""
+    connection = http.client.HTTPConnection("127.0.0.1", server.port)
+    connection.sock = socket.socket()
+    connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32768)
+    connection.sock.settimeout(60)
+    connection.sock.connect(("127.0.0.1", server.port))
+    headers = {"Authorization": f"Bearer {person.token}"}
+    headers |= {} if after is None else {"Last-Event-ID": str(after)}
+    connection.request("GET", channel.stream, headers=headers)
+    response = connection.getresponse()
+    response.connection = connection
+    return response
+
+
+def read_message_ids(response, count):
+    ids = []
+    while len(ids) < count:
+        line = response.readline()
+        assert line, "the stream ended"
+        if line.startswith(b'data: {"id"'):
+            ids.append(json.loads(line[6:])["id"])
+    return ids
+
+
+def client_ports(server):
+    sockets = psutil.Process(server.pid).net_connections("tcp")
+    return {s.raddr.port for s in sockets if s.raddr and s.laddr.port == server.port}
+
+
+def open_streams(stack, person, channel, count):
+    return [stack.enter_context(person.follow(channel, 0)).ready() for _ in range(count)]
+
+
+def test_open_streams_hold_no_database_connection(server, member, channel):
+    with ExitStack() as stack:
+        streams = open_streams(stack, member, channel, 200)
+        message = member.say(channel, "to all")
+        assert member.history(channel) == [message]
+        assert [next(stream).data for stream in streams] == [message] * 200
+
+
+def test_150_streams_and_concurrent_posts_with_256_descriptors(deployment):
+    limited = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", *THREADLOG]
+    server = deployment.serve(program=limited)
+    assert psutil.Process(server.pid).rlimit(psutil.RLIMIT_NOFILE) == (256, 256)
+    owner = server.bootstrap()
+    channel = owner.new_channel()
+    with ExitStack() as stack, ThreadPoolExecutor(8) as pool:
+        streams = open_streams(stack, owner, channel, 150)
+        lists = pool.map(owner.get, [channel.messages, "/api/channels", "/api/audit-log"] * 10)
+        post_all(server, owner, channel, map(str, range(100)), connections=32)
+        assert {listed.status_code for listed in lists} == {200}
+        expected = owner.replay(channel)
+        assert all(stream.take(100) == expected for stream in streams)
+
+
+def test_a_stalled_reader_costs_bounded_memory_and_loses_nothing(deployment):
+    server = deployment.serve()
+    owner = server.bootstrap()
+    channel, process = owner.new_channel(), psutil.Process(server.pid)
+    # The same load first with no reader, so that caches and pools are already at their size.
+    post_all(server, owner, owner.new_channel(), [LARGE] * 2500)
+    before = process.memory_info().rss
+    stalled = [slow_socket(server, owner, channel) for _ in range(4)]
+    with owner.follow(channel) as healthy, ThreadPoolExecutor() as pool:
+        reading = pool.submit(healthy.ready().take, 3200)
+        post_all(server, owner, channel, [LARGE] * 3200)  # 51 MB
+        expected = [frame.data["id"] for frame in reading.result(60)]
+    assert process.memory_info().rss - before < 30e6
+    assert read_message_ids(stalled[0], 3200) == expected
+
+
+def test_a_long_replay_to_a_slow_reader_holds_up_no_one(deployment):
+    server = deployment.serve()
+    owner = server.bootstrap()
+    channel = owner.new_channel()
+    posted = post_all(server, owner, channel, map(str, range(50_000)), connections=64)
+    slow = slow_socket(server, owner, channel, after=0)
+    with owner.follow(channel) as other:
+        other.ready()
+        ids = []
+        for _ in range(50):
+            ids += read_message_ids(slow, 1000)
+            posted.append(owner.say(channel, "meanwhile"))
+            assert next(other).data == posted[-1]
+    ids += read_message_ids(slow, 50)
+    assert sorted(ids) == sorted(message["id"] for message in posted)
+    assert ids[-50:] == [message["id"] for message in posted[-50:]]
+
+
+def test_aborted_streams_are_forgotten(server, member, channel):
+    ports = set()
+    for _ in range(1000):
+        with closing(slow_socket(server, member, channel)) as response:
+            ports.add(response.connection.sock.getsockname()[1])
+            response.connection.close()
+    wait_for(lambda: not ports & client_ports(server), what="the sockets to close")
+    with member.follow(channel) as stream:
+        stream.ready()
+        assert member.say(channel, "still here") == next(stream).data
+
+
+def test_a_quiet_stream_gets_heartbeats_and_a_stalled_one_is_dropped(embedded):
+    server = embedded.serve()
+    owner = server.bootstrap()
+    quiet, busy = slow_socket(server, owner, owner.new_channel()), owner.new_channel()
+    stalled = slow_socket(server, owner, busy)
+    port, began = stalled.connection.sock.getsockname()[1], time.monotonic()
+    post_all(server, owner, busy, [LARGE] * 600)
+    assert any(line.startswith(b":") for line in quiet)
+    wait_for(lambda: port not in client_ports(server), 60, "the stalled reader to be dropped")
+    assert time.monotonic() - began >= 30
+    assert quiet.connection.sock.getsockname()[1] in client_ports(server)
+    assert '"level": "error"' not in server.output
+
+
+def test_sigterm_tells_each_stream_and_leaves_no_child(deployment):
+    server = deployment.serve()
+    owner = server.bootstrap()
+    channel, busy, children = owner.new_channel(), owner.new_channel(), server.children()
+    stalled = slow_socket(server, owner, busy)
+    post_all(server, owner, busy, [LARGE] * 400)
+    with ExitStack() as stack, closing(stalled):
+        streams = open_streams(stack, owner, channel, 50)
+        server.popen.terminate()
+        assert server.popen.wait(5) == 0
+        for stream in streams:
+            assert [frame[1:] for frame in stream] == [("closed", {"reason": "shutdown"})]
+    assert children and all(map(is_gone, children))
+    assert '"level": "error"' not in server.output
