@@ -1,0 +1,1 @@
+"""Each benchmark runs beside its baseline, in the same run."""

@@ -1,0 +1,90 @@
+"""Durable posts a second at 64 connections, until every projection has caught up."""
+
+import itertools
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+from bench.rig import RUNS, at_least, fresh_deployment, ratios, report, wait_until_caught_up
+from tests.harness.load import request, send_all
+from tests.harness.services import accepts, free_port
+from tests.harness.waiting import wait_for
+
+CONNECTIONS = 64
+POSTS = 30_000
+PLAIN_POSTS = 2000
+PEOPLE, CHANNELS = 16, 16
+
+
+def rate(port, requests, count, then=lambda: None):
+    began = time.perf_counter()
+    answers = send_all(port, itertools.islice(itertools.cycle(requests), count), CONNECTIONS)
+    then()
+    seconds = time.perf_counter() - began
+    assert [answer and answer.status for answer in answers] == [201] * count
+    return count / seconds
+
+
+@contextmanager
+def baseline_server(deployment):
+    if postgres := deployment.postgres:
+        settings = {
+            "PERSISTENCE_MODULE": "eventsourcing.postgres",
+            "POSTGRES_DBNAME": postgres.create_database(),
+            "POSTGRES_HOST": "127.0.0.1",
+            "POSTGRES_PORT": str(postgres.port),
+            "POSTGRES_USER": "threadlog",
+            "POSTGRES_PASSWORD": "unused",
+        }
+    else:
+        settings = {
+            "PERSISTENCE_MODULE": "eventsourcing.sqlite",
+            "SQLITE_DBNAME": str(deployment.directory / "baseline.db"),
+        }
+    port = free_port()
+    command = [sys.executable, "-m", "bench.baselines", str(port)]
+    with subprocess.Popen(command, env=os.environ | settings) as process:
+        try:
+            wait_for(lambda: accepts(port), what="the baseline server")
+            yield port
+        finally:
+            process.kill()
+
+
+def run(engine, chat):
+    with fresh_deployment(engine) as deployment, baseline_server(deployment) as baseline:
+        server = deployment.serve()
+        owner = server.bootstrap()
+        people = [owner.new_user() for _ in range(PEOPLE)]
+        channels = [owner.new_channel() for _ in range(CHANNELS)]
+
+        def requests(path=None):
+            return [
+                request(
+                    "POST",
+                    path or channels[number // PEOPLE % CHANNELS].messages,
+                    people[number % PEOPLE].token,
+                    {"content": line.content},
+                )
+                for number, line in enumerate(chat)
+            ]
+
+        with deployment.store() as store:
+
+            def one_round(share):
+                posts, plain_posts = int(POSTS * share), int(PLAIN_POSTS * share)
+                return (
+                    rate(server.port, requests(), posts, lambda: wait_until_caught_up(store)),
+                    rate(baseline, requests("/empty"), posts),
+                    rate(baseline, requests("/plain"), plain_posts),
+                )
+
+            one_round(0.1)  # To warm up.
+            ours, empty, plain = zip(*(one_round(1) for _ in range(RUNS)), strict=True)
+    report("Threadlog", ours, "/s")
+    report("an empty FastAPI route", empty, "/s")
+    report("a plain route that calls Application.save", plain, "/s")
+    report("Threadlog / empty", ratios(ours, empty), "x", at_least(0.3))
+    report("Threadlog / plain", ratios(ours, plain), "x", at_least(4))

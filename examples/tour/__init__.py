@@ -1,0 +1,1 @@
+"""A narrated run against a real server. It fails on any difference."""
