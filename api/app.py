@@ -66,7 +66,8 @@ def _unrouted(api: FastAPI, scope: Scope, error: HTTPException) -> ASGIApp:
     if error.status_code != 405:
         return failure(404, "NOT_FOUND", "There is no such route.")
     on_path = [route for route in api.routes if route.matches(scope)[0] is not Match.NONE]
-    allowed = sorted({method for route in on_path for method in getattr(route, "methods", ["GET"])})
+    allowed = sorted({method for route in on_path for method in getattr(route, "methods", ())})
+    allowed = allowed or ["GET"]  # A static file.
     reply = failure(405, "METHOD_NOT_ALLOWED", f"This route takes {', '.join(allowed)}.")
     reply.headers.append((b"allow", ", ".join(allowed).encode()))
     return reply

@@ -1,6 +1,5 @@
 """One API process: everything that its routes share."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 import commands.events  # noqa: F401
 from api.streams.hub import Hub
 from commands.identity.tokens import Tokens
-from infra.concurrency import Lane
+from infra.concurrency import Lane, alongside
 from infra.log.log import Log, following
 from infra.readmodels.projection import Projection
 from infra.readmodels.reader import Reader
@@ -34,10 +33,9 @@ async def running_node(settings: Settings, store: Store) -> AsyncIterator[Node]:
     readers = {p: Reader(p, store.catalog, store.signals, reads) for p in PROJECTIONS.values()}
     async with following(store.recorder, store.signals) as log:
         hub = Hub(log)
-        delivering = asyncio.create_task(hub.run())
         try:
-            yield Node(settings, store, log, Tokens(store.keys, settings), hub, reads, readers)
+            async with alongside(hub.run()):
+                yield Node(settings, store, log, Tokens(store.keys, settings), hub, reads, readers)
         finally:
-            delivering.cancel()
             for reader in readers.values():
                 reader.close()

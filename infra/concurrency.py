@@ -3,9 +3,10 @@
 import asyncio
 import heapq
 import itertools
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar, TypeVarTuple
+from contextlib import asynccontextmanager
+from typing import Any, Generic, TypeVar, TypeVarTuple
 
 from infra.errors import Overloaded
 
@@ -91,3 +92,16 @@ def resolve(future: asyncio.Future[T], result: T) -> None:
 def fail(future: asyncio.Future[T], error: Exception) -> None:
     if not future.done():
         future.set_exception(error)
+
+
+@asynccontextmanager
+async def alongside(*loops: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Run endless loops beside a block. If one fails, so does the block: none dies unnoticed."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(loop) for loop in loops]
+            yield
+            for task in tasks:
+                task.cancel()
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None

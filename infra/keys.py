@@ -51,7 +51,7 @@ def _unwrap(secret_key: str, wrapped: str) -> bytes:
     try:
         return aes_key_unwrap(_wrapping_key(secret_key), bytes.fromhex(wrapped))
     except InvalidUnwrap:
-        raise SetupError("THREADLOG_SECRET_KEY does not match this store's key ring") from None
+        raise SetupError("SECRET_KEY does not match this store's key ring") from None
 
 
 def _wrapping_key(secret_key: str) -> bytes:

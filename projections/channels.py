@@ -13,7 +13,7 @@ from commands.chat.channel import (
     Visibility,
 )
 from commands.chat.message import MessageDeleted, MessagePosted
-from infra.readmodels.pager import Page, Pager
+from infra.readmodels.pager import MAX_SORT_KEY, Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Delete, Insert, Projection
 from infra.text import folded
 
@@ -71,7 +71,7 @@ def _created(event: ChannelCreated) -> Iterator[Change]:
         "organization": event.organization,
         "team_id": event.team_id,
         "visibility": event.visibility,
-        "folded_label": folded(event.label),
+        "folded_label": folded(event.label or "")[:MAX_SORT_KEY],
     }
     yield Insert(CHANNELS, row)
 

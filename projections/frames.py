@@ -20,7 +20,9 @@ _MESSAGE_FRAMES = {
 
 
 class Frame(NamedTuple):
-    row: Row
+    position: int
+    thread: str
+    resource: str
     event: str
     data: bytes
 
@@ -36,7 +38,8 @@ async def render(log: Log, lane: Lane, rows: list[Row], *, replay: bool) -> list
         (row.aggregate, int(row.aggregate in messages)) for row in rows if replay or row.version > 1
     }
     if outdated:
-        for later in await lane.run(log.recorder.after_versions, outdated):
+        # An edit holds the whole text, so the post and the last two events say it all.
+        for later in await lane.run(log.recorder.first_and_last_two, outdated):
             messages[later.aggregate] = decode(later).mutate(messages.get(later.aggregate))
     names = {}
     for organization in {row.organization for row in rows}:
@@ -46,5 +49,13 @@ async def render(log: Log, lane: Lane, rows: list[Row], *, replay: bool) -> list
     for row in rows:
         message = messages[row.aggregate]
         view = message_view(message, names[row.organization][message.user_id])
-        frames.append(Frame(row, _MESSAGE_FRAMES[row.name], orjson.dumps(view)))
+        frames.append(
+            Frame(
+                row.position,
+                message.thread_id,
+                row.aggregate,
+                _MESSAGE_FRAMES[row.name],
+                orjson.dumps(view),
+            )
+        )
     return frames

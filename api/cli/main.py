@@ -7,7 +7,7 @@ import typer
 import commands.events  # noqa: F401
 from api.cli import projections, serve, worker
 from infra.errors import Refusal, SetupError
-from infra.logs import configure_logs
+from infra.logs import configure_logs, logger
 
 app = typer.Typer(
     help="Team chat on one append-only event log. Settings come from THREADLOG_* variables.",
@@ -23,6 +23,12 @@ app.add_typer(projections.app, name="projections")
 def main() -> None:
     configure_logs()
     try:
-        app(prog_name="threadlog")
+        sys.exit(app(prog_name="threadlog", standalone_mode=False))
+    except typer.TyperException as usage:
+        # With no arguments at all, the help has been printed and there is no more to say.
+        sys.exit(f"threadlog: {message}" if (message := usage.format_message()) else 2)
     except (SetupError, Refusal, OSError) as error:
         sys.exit(f"threadlog: {error}")
+    except Exception:
+        logger.exception("the command failed")
+        sys.exit(1)

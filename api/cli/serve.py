@@ -42,7 +42,7 @@ def serve(
             stack.enter_context(sole_server(settings.data_dir))
         listener = stack.enter_context(_listen(bind))
         ours, workers = socket.socketpair(type=socket.SOCK_DGRAM)
-        store = stack.enter_context(open_store(settings, ours))
+        store = stack.enter_context(open_store(settings, ours, create=True))
         worker = [*THREADLOG, "worker", "--peer", str(workers.fileno())]
         stack.enter_context(supervised("worker", worker, [workers.fileno()]))
         browse = sys.stdout.isatty() and not no_open
@@ -88,6 +88,8 @@ def _listen(bind: str) -> socket.socket:
         if not ipaddress.ip_address(address[0]).is_loopback:
             raise SetupError(f"{bind} is not a loopback address")
         return socket.create_server(address, family=family)
+    except UnicodeError:
+        raise SetupError(f"cannot listen on {bind}: not a host name") from None
     except socket.gaierror as error:
         raise SetupError(f"cannot listen on {bind}: {error.strerror}") from None
     except OSError as error:

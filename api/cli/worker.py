@@ -21,6 +21,7 @@ def worker(peer: Annotated[int | None, typer.Option(hidden=True)] = None) -> Non
         signal.signal(number, lambda *_: stopping.set())
     if peer is not None:
         stop_with_parent()
-    with open_store(load_settings(), None if peer is None else socket.socket(fileno=peer)) as store:
+    server = None if peer is None else socket.socket(fileno=peer)
+    with open_store(load_settings(), server, create=True) as store:
         tune_for_serving()
         Projector(store, PROJECTIONS).run(stopping)

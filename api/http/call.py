@@ -73,6 +73,7 @@ class Call(PublicCall, Generic[R]):
     async def read(self, projection: Projection, query: Callable[[Any], T]) -> tuple[T, int]:
         """Query a read model that has caught up. Also gives the position that the rows reflect."""
         result, position = await self.node.readers[projection].read(query, self.head)
-        # The rows may name aggregates that are newer than this node's cache.
+        # The rows may be newer than the access decision, which must hold for them too.
         await self.node.log.tail.reach(position)
+        await self.unit.confirm()
         return result, position

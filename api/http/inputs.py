@@ -1,6 +1,7 @@
 """Reading a request: its limits, and the field types that routes share."""
 
 import codecs
+import unicodedata
 from enum import Enum
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qsl, unquote_to_bytes
@@ -42,8 +43,11 @@ def _lower_case(value: object) -> object:
 
 
 def _one_line(text: str) -> str:
-    if len(text.splitlines()) > 1 or any(ord(character) < 0x20 for character in text):
+    kinds = {unicodedata.category(character) for character in text}
+    if kinds & {"Cc", "Zl", "Zp"}:
         raise ValueError("must be one line, with no control characters")
+    if kinds <= {"Cf", "Zs"}:
+        raise ValueError("must have something visible in it")
     return text
 
 
@@ -56,6 +60,15 @@ Name = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=100),
     AfterValidator(_one_line),
 ]
+
+
+def _unsupported(value: object) -> None:
+    if value:
+        raise ValueError("this server does not support it")
+
+
+Unsupported = Annotated[None, BeforeValidator(_unsupported)]
+"""Refused rather than ignored, so that no one believes that it took effect."""
 Order = Keyword[Literal["asc", "desc"]]
 
 

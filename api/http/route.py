@@ -19,12 +19,12 @@ from api.http.failures import explain
 from api.http.openapi import documentation
 from api.http.replies import Reply
 from commands.access.caller import authenticate
-from commands.access.decision import authorize
+from commands.access.decision import authorize, not_found
 from commands.access.resources import Locator, Resource, own_organization
 from commands.access.rules import Action
 from commands.identity.tokens import Claims
 from infra.errors import Unauthenticated
-from infra.ids import new_id
+from infra.ids import new_id, parse_id
 from infra.log.codec import Stamp
 from infra.log.unit import Unit
 
@@ -150,10 +150,20 @@ class DeclaredRoute(APIRoute):
     async def _admit(self, request: Request, unit: Unit, claims: Claims) -> Call[Resource]:
         declared, head = self.declaration, request.node.log.tail.position
         assert isinstance(declared.action, Action)
-        ids = {name: id.strip().lower() for name, id in request.scope["path_params"].items()}
         caller = await authenticate(unit, claims)
+        ids = _path_values(request.scope)
         resource = await authorize(unit, caller, declared.action, declared.resource, ids)
         return Call(request, unit, caller, resource, ids, head)
+
+
+def _path_values(scope: Scope) -> dict[str, str]:
+    values = dict(scope["path_params"])
+    for name, text in values.items():
+        if name.endswith("Id"):
+            values[name] = parse_id(text)
+            if values[name] is None:
+                raise not_found()
+    return values
 
 
 def _claims(request: Request) -> Claims:

@@ -10,34 +10,63 @@ from typing import Any, cast
 import orjson
 import uvicorn
 from starlette.types import ASGIApp, Scope
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from api.http.failures import failure
 
 DRAIN_SECONDS = 2.5
-_ABORT = "threadlog.abort"
+MAX_HEAD_BYTES = 64 * 1024
+_TRANSPORT = "threadlog.transport"
 
 
-def abort_connection(scope: Scope) -> None:
-    """Closing would wait for a stalled reader to take what is buffered. This does not."""
-    scope["extensions"][_ABORT]()
+def transport_of(scope: Scope) -> asyncio.Transport:
+    """ASGI has no way to see a reader's progress, or to drop one without waiting for it."""
+    return cast(asyncio.Transport, scope["extensions"][_TRANSPORT])
 
 
 class _Protocol(HttpToolsProtocol):
+    _head_room: int | None = MAX_HEAD_BYTES
+    """How much longer the request's line and headers may get. None while in a body."""
+
+    def data_received(self, data: bytes) -> None:
+        room = self._head_room
+        if room is None or len(data) <= room:
+            self._head_room = None if room is None else room - len(data)
+            super().data_received(data)
+            return
+        self._head_room = 0
+        super().data_received(data[:room])
+        if self._head_room == 0:
+            self._refuse(
+                431, "HEADERS_TOO_LARGE", "A request's URL and headers are at most 64 KiB."
+            )
+        else:
+            self.data_received(data[room:])
+
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        cast(Any, self.scope).setdefault("extensions", {})[_ABORT] = self.transport.abort
+        cast(Any, self.scope).setdefault("extensions", {})[_TRANSPORT] = self.transport
+
+    def on_headers_complete(self) -> None:
+        self._head_room = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_room = MAX_HEAD_BYTES
+        super().on_message_complete()
 
     def send_400_response(self, msg: str) -> None:
         message = (
             "This is not valid HTTP. Look for NUL or control characters in the URL or headers."
         )
-        body = orjson.dumps(failure(400, "VALIDATION_ERROR", message).body)
-        self.transport.write(
-            b"HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\n"
-            b"content-length: %d\r\nconnection: close\r\n\r\n%b" % (len(body), body)
-        )
-        self.transport.close()
+        self._refuse(400, "VALIDATION_ERROR", message)
+
+    def _refuse(self, status: int, code: str, message: str) -> None:
+        if not self.transport.is_closing():
+            body = orjson.dumps(failure(status, code, message).body)
+            head = b"content-type: application/json\r\ncontent-length: %d\r\n" % len(body)
+            self.transport.write(STATUS_LINE[status] + head + b"connection: close\r\n\r\n" + body)
+            self.transport.close()
 
 
 class Server(uvicorn.Server):

@@ -19,13 +19,13 @@ from infra.concurrency import Lane, Watermark, resolve
 from infra.log.log import Log
 from infra.log.row import Row
 from infra.logs import logger
-from projections.frames import render
+from projections.frames import Frame, render
 
 HEARTBEAT_SECONDS = 15
 LONGEST_REST = 0.05
 SWEEP_ROWS = 256
 MAX_PENDING_ROWS = 20_000
-MAX_RECENT_BYTES = 1024 * 1024
+MAX_RECENT_BYTES = 512 * 1024
 
 
 @dataclass(eq=False, slots=True)
@@ -39,16 +39,25 @@ class Topic:
     floor: int
     followers: int = 0
     live: set["Subscriber"] = field(default_factory=set)
-    recent: deque[tuple[int, bytes]] = field(default_factory=deque)
+    recent: deque[Frame] = field(default_factory=deque)
     recent_bytes: int = 0
 
-    def remember(self, frames: list[tuple[int, bytes]]) -> None:
-        self.recent += frames
-        self.recent_bytes += sum(len(frame) for _, frame in frames)
+    def remember(self, frames: list[Frame]) -> None:
+        for frame in frames:
+            if frame.position > self.floor:
+                self.recent.append(frame)
+                self.recent_bytes += len(frame.data)
         allowed = MAX_RECENT_BYTES if self.followers > len(self.live) else 0
         while self.recent_bytes > allowed:
-            self.floor, frame = self.recent.popleft()
-            self.recent_bytes -= len(frame)
+            oldest = self.recent.popleft()
+            self.floor = oldest.position
+            self.recent_bytes -= len(oldest.data)
+
+    def since(self, position: int) -> bytes:
+        """This is replay too, so each frame shows its resource as it now stands."""
+        missed = [frame for frame in self.recent if frame.position > position]
+        newest = {frame.resource: frame.data for frame in missed}
+        return b"".join(sse.encode(frame._replace(data=newest[frame.resource])) for frame in missed)
 
 
 @dataclass(eq=False, slots=True)
@@ -65,6 +74,8 @@ class Hub:
     def __init__(self, log: Log) -> None:
         self.closing = False
         self.replays = Lane("replays", threads=1)
+        self.replay_turns = asyncio.Semaphore(4)
+        """Bounds how many pages of raw rows are in memory at once."""
         self._log = log
         self._lane = Lane("live frames", threads=1)
         self._passed = Watermark(log.tail.position)
@@ -109,8 +120,7 @@ class Hub:
         topic = subscriber.topic
         if subscriber.position < topic.floor:
             return None
-        missed = [frame for position, frame in topic.recent if position > subscriber.position]
-        if not _offer(subscriber, _chunk(b"".join(missed) + greeting)):
+        if not _offer(subscriber, _chunk(topic.since(subscriber.position) + greeting)):
             return None
         topic.live.add(subscriber)
         subscriber.watching = watching
@@ -177,18 +187,18 @@ class Hub:
         for row in rows:
             for subscriber in list(self._watchers.get(row.aggregate, ())):
                 self.release(subscriber)
-        for thread_id, encoded in (frames or {}).items():
+        for thread_id, in_thread in (frames or {}).items():
             if followed := self._topics.get(thread_id):
-                self._write(followed, b"".join(frame for _, frame in encoded))
-                followed.remember([entry for entry in encoded if entry[0] > followed.floor])
+                self._write(followed, b"".join(map(sse.encode, in_thread)))
+                followed.remember(in_thread)
         self._passed.advance(rows[-1].position)
 
-    async def _frames_by_thread(self, rows: list[Row]) -> dict[str, list[tuple[int, bytes]]] | None:
+    async def _frames_by_thread(self, rows: list[Row]) -> dict[str, list[Frame]] | None:
         followed = [row for row in rows if row.thread in self._topics]
         by_thread = defaultdict(list)
         try:
             for frame in await render(self._log, self._lane, followed, replay=False):
-                by_thread[str(frame.row.thread)].append((frame.row.position, sse.encode(frame)))
+                by_thread[frame.thread].append(frame)
         except Exception:
             logger.exception("live frames failed, so subscribers will read the log")
             return None

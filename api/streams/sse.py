@@ -13,7 +13,7 @@ def encode(frame: Frame) -> bytes:
         # JSON leaves these raw, and some clients split lines on them.
         for character, escape in _LINE_BREAKS:
             data = data.replace(character, escape)
-    return b"id: %d\nevent: %b\ndata: %b\n\n" % (frame.row.position, frame.event.encode(), data)
+    return b"id: %d\nevent: %b\ndata: %b\n\n" % (frame.position, frame.event.encode(), data)
 
 
 def at_position(event: bytes, position: int) -> bytes:

@@ -5,19 +5,18 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 
 from sse_starlette import EventSourceResponse
-from sse_starlette.sse import SendTimeoutError
 from starlette.types import Receive, Scope, Send
 
-from api.http.server import abort_connection
+from api.http.server import transport_of
 from api.node import Node
 from api.streams import sse
 from api.streams.hub import Subscriber
+from api.streams.stalls import patient
 from infra.errors import Refusal, Unauthenticated, Unavailable
 from projections.frames import render
 
-STALL_SECONDS = 30
-PAGE_EVENTS = 500
-SLICE_BYTES = 32 * 1024
+FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
+PAGE_BYTES = 256 * 1024
 
 AccessCheck = Callable[[], Awaitable[Collection[str]]]
 """Raises a refusal, or gives the aggregates that access now rests on."""
@@ -38,7 +37,7 @@ class ThreadStream(EventSourceResponse):
         expires_at: float,
     ) -> None:
         # The hub sends the heartbeats.
-        super().__init__(self._frames(), ping=0, send_timeout=STALL_SECONDS)
+        super().__init__(self._frames(), ping=0)
         self._log, self._hub = node.log, node.hub
         self._thread_id = thread_id
         self._after = after
@@ -48,11 +47,7 @@ class ThreadStream(EventSourceResponse):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._send = send
-        try:
-            await super().__call__(scope, receive, send)
-        except SendTimeoutError:
-            abort_connection(scope)
-            await receive()  # uvicorn then knows that the response need not be finished.
+        await super().__call__(scope, receive, patient(send, transport_of(scope)))
 
     async def _frames(self) -> AsyncIterator[bytes]:
         head, after = self._head_at_start, self._after
@@ -81,24 +76,27 @@ class ThreadStream(EventSourceResponse):
 
     async def _replay(self, subscriber: Subscriber) -> AsyncIterator[bytes]:
         """Read up to the hub, and never past it, so access is judged on state at least as new."""
-        lane, recorder = self._hub.replays, self._log.recorder
-        while subscriber.position < (upto := self._hub.position):
-            rows = await lane.run(
-                recorder.in_thread, self._thread_id, subscriber.position, upto, PAGE_EVENTS
-            )
-            frames = await render(self._log, lane, rows, replay=True)
+        limit, caught_up = FIRST_PAGE_EVENTS, False
+        while not caught_up and subscriber.position < (upto := self._hub.position):
+            async with self._hub.replay_turns:
+                data, limit, reached = await self._page(subscriber.position, upto, limit)
             await self._check()
-            # In slices, so that the stall timer measures whether the reader takes anything at all.
-            data = bytearray()
-            for frame in frames:
-                data += sse.encode(frame)
-                if len(data) >= SLICE_BYTES or frame is frames[-1]:
-                    yield bytes(data)
-                    data.clear()
-            if len(rows) < PAGE_EVENTS:
-                subscriber.position = upto
-                return
-            subscriber.position = rows[-1].position
+            yield data
+            subscriber.position, caught_up = reached, reached == upto
+            yield b""  # Wait for room before reading on, so that the next page is not stale.
+
+    async def _page(self, after: int, upto: int, limit: int) -> tuple[bytes, int, int]:
+        """Frames, a good limit for the next page, and the position that they reach."""
+        lane = self._hub.replays
+        rows = await lane.run(self._log.recorder.in_thread, self._thread_id, after, upto, limit)
+        encoded, size = [], 0
+        for frame in await render(self._log, lane, rows, replay=True):
+            encoded.append(sse.encode(frame))
+            size += len(encoded[-1])
+            if size >= PAGE_BYTES:
+                return b"".join(encoded), len(encoded), frame.position
+        reached = rows[-1].position if len(rows) == limit else upto
+        return b"".join(encoded), min(2 * limit, MAX_PAGE_EVENTS), reached
 
     async def _go_live(self, subscriber: Subscriber, *, greet: bool) -> bool:
         """Stay in the hub until released. False if it could not join."""

@@ -12,7 +12,6 @@ from api.http.times import Since, Until
 from commands.access.decision import not_found, require
 from commands.access.resources import Resource
 from commands.access.rules import Action
-from infra.ids import parse_id
 from infra.log.row import INSTANCE
 from projections import audit
 from projections.audit import AuditEntry, AuditFilter, Outcome
@@ -74,8 +73,8 @@ async def list_audit_entries(call: Call[Resource], query: AuditQuery) -> Reply[P
 @routes("GET /api/audit-log/{entryId}", Action.READ_AUDIT_LOG)
 async def get_audit_entry(call: Call[Resource], query: AuditScope) -> Reply[Data[AuditEntry]]:
     """Read one entry."""
-    organization, entry_id = _organization(call, query), parse_id(call.ids["entryId"])
-    positions = [audit.position_of_entry(entry_id)] if entry_id else []
+    organization, entry_id = _organization(call, query), call.ids["entryId"]
+    positions = [audit.position_of_entry(entry_id)]
     for row in await call.node.reads.run(call.node.log.recorder.at, positions):
         if row.organization == organization and audit.entry_id(row) == entry_id:
             return ok(audit.entry_view(row))

@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from api.http.call import Call
-from api.http.inputs import Id, Input, Order, PageQuery
+from api.http.inputs import Id, Input, Order, PageQuery, Unsupported
 from api.http.replies import Data, Paged, Reply, created, ok, paged
 from api.http.route import Rate, Routes
 from commands.access import resources
@@ -31,15 +31,14 @@ class MessageText(Input):
 
 
 class NewMessage(MessageText):
-    # Refused rather than ignored, so that no one believes a reply or a file was delivered.
-    root_message_id: None = None
-    attachment_ids: tuple[()] | None = None
+    root_message_id: Unsupported = None
+    attachment_ids: Unsupported = None
 
 
 class MessageQuery(PageQuery):
     order: Order = "desc"
     sender_id: Id | None = None
-    root_message_id: None = None
+    root_message_id: Unsupported = None
 
 
 class Posted(TypedDict):

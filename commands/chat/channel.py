@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from commands.identity.membership import Membership
-from infra.log.model import Aggregate, Event, Reach
+from infra.log.model import Aggregate, Event, Reach, private
 
 
 class Visibility(StrEnum):
@@ -26,7 +26,7 @@ class Channel(Aggregate, kind="channel"):
 
 
 class ChannelCreated(Event[Channel], name="channel.created"):
-    label: str
+    label: str | None = private(personal=False)
     type: str
     visibility: str
     project_id: str
@@ -34,7 +34,7 @@ class ChannelCreated(Event[Channel], name="channel.created"):
     default_thread_id: str
 
     def apply(self, channel: Channel) -> None:
-        channel.label = self.label
+        channel.label = self.label or ""
         channel.type = self.type
         channel.visibility = Visibility(self.visibility)
         channel.project_id = self.project_id

@@ -24,7 +24,8 @@ from infra.log.unit import Unit
 def slug(label: str) -> str:
     """Labels that differ only in case, spacing, dashes or a leading # name the same channel."""
     folded = unicodedata.normalize("NFKC", label).casefold().lstrip("#")
-    return re.sub(r"[\s_-]+", "-", folded).strip("-")
+    visible = "".join(letter for letter in folded if unicodedata.category(letter) != "Cf")
+    return re.sub(r"[\s_-]+", "-", visible).strip("-")
 
 
 async def create_channel(

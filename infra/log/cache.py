@@ -1,10 +1,11 @@
 """The aggregates that this process has used lately, kept current by the tail."""
 
 import asyncio
-from collections import OrderedDict
+import sys
 from dataclasses import dataclass, field
 from typing import Any, cast
 
+from cachetools import LRUCache
 from eventsourcing.application import AggregateNotFoundError, Repository
 from eventsourcing.persistence import EventStore
 
@@ -15,7 +16,7 @@ from infra.log.recorder import Recorder
 from infra.log.row import Row
 from infra.log.tail import Tail
 
-CAPACITY = 50_000
+CAPACITY_BYTES = 64 * 1024 * 1024
 
 
 @dataclass
@@ -27,19 +28,17 @@ class _Load:
 class AggregateCache:
     """An answer is never older than the tail. That an aggregate does not exist is cached too."""
 
-    def __init__(self, recorder: Recorder, tail: Tail, capacity: int = CAPACITY) -> None:
+    def __init__(self, recorder: Recorder, tail: Tail, capacity: int = CAPACITY_BYTES) -> None:
         self._repository = Repository(EventStore(RowMapper(), recorder))
         self._tail = tail
-        self._capacity = capacity
         self._lane = Lane("aggregate loads", threads=2)
-        self._cached: OrderedDict[str, Aggregate | None] = OrderedDict()
+        self._cached: LRUCache[str, Aggregate | None] = LRUCache(capacity, _size)
         self._loading: dict[str, _Load] = {}
         tail.listen(self._take)
 
     async def find(self, kind: type[A], id: str) -> A | None:
         key = f"{kind.KIND}:{id}"
         if key in self._cached:
-            self._cached.move_to_end(key)
             return cast("A | None", self._cached[key])
         if key not in self._loading:
             # Registered before the read, or an event that lands during it would be lost.
@@ -59,8 +58,6 @@ class AggregateCache:
         finally:
             del self._loading[key]
         self._cached[key] = aggregate
-        if len(self._cached) > self._capacity:
-            self._cached.popitem(last=False)
         return aggregate
 
     def _read(self, key: str) -> Aggregate | None:
@@ -87,3 +84,8 @@ def _advanced(aggregate: Aggregate | None, row: Row) -> Aggregate | None:
     if aggregate and row.version <= aggregate.version:
         return aggregate
     return cast(Aggregate, decode(row).mutate(aggregate))
+
+
+def _size(aggregate: Aggregate | None) -> int:
+    """Roughly, in bytes."""
+    return 500 + (sum(map(sys.getsizeof, vars(aggregate).values())) if aggregate else 0)

@@ -42,8 +42,8 @@ def encode(event: Event[Any], reach: Reach, stamp: Stamp, command_id: str, last:
             private[name] = entry = (concerns or "", os.urandom(16).hex(), value)
             digests[name] = private_digest(*entry)
 
-    for name in event.PRIVATE:
-        conceal(name, reach.subject or event.actor, state[name])
+    for name, personal in event.PRIVATE.items():
+        conceal(name, (reach.subject or event.actor) if personal else None, state[name])
     conceal(ADDRESS, event.actor or reach.subject, stamp.address)
     conceal(USER_AGENT, event.actor or reach.subject, stamp.user_agent)
     body = {

@@ -6,19 +6,16 @@ from collections import deque
 from dataclasses import dataclass
 
 from infra.concurrency import Lane, fail, resolve
-from infra.database.base import WAIT_SECONDS, ConnectionLost
+from infra.database.base import WAIT_SECONDS, ConnectionLost, StoreUnavailable
 from infra.errors import Overloaded, Unavailable
 from infra.log.recorder import Recorder, Stale
 from infra.log.row import Row
 from infra.log.tail import Tail
+from infra.log.unit import Outdated
 
 MAX_BATCH_ROWS = 512
 MAX_WAITING = 4096
 RECONNECT_PAUSE = 0.1
-
-
-class Outdated(Exception):
-    """An aggregate that the command relied on has changed. Decide again."""
 
 
 @dataclass(slots=True)
@@ -85,8 +82,8 @@ class Committer:
                     self._tail.feed([Row(p, *row[1:]) for p, row in enumerate(rows, position + 1)])
             except Stale as stale:
                 for command in batch:
-                    if not stale.versions.isdisjoint(command.expected.items()):
-                        fail(command.last_position, Outdated())
+                    if moved := stale.versions & command.expected.items():
+                        fail(command.last_position, Outdated(min(moved)[0]))
                 batch = [c for c in batch if stale.versions.isdisjoint(c.expected.items())]
             else:
                 for command in batch:
@@ -106,7 +103,9 @@ class Committer:
                     if deadline and (position := self._recorder.position_of(rows[0])):
                         return position - 1
                     raise
-            except ConnectionLost as lost:
+            except StoreUnavailable as lost:
+                if not (deadline or isinstance(lost, ConnectionLost)):
+                    raise
                 deadline = deadline or time.monotonic() + WAIT_SECONDS
                 if time.monotonic() > deadline:
                     raise Unavailable(

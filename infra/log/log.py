@@ -2,18 +2,19 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
-from infra.concurrency import SharedCall
+from infra.concurrency import SharedCall, alongside
 from infra.database.base import StoreUnavailable
 from infra.errors import Overloaded
 from infra.log.cache import AggregateCache
 from infra.log.codec import Stamp
-from infra.log.committer import Committer, Outdated
+from infra.log.committer import Committer
 from infra.log.recorder import Recorder
 from infra.log.tail import FRESH_SECONDS, Tail
-from infra.log.unit import RefusedOnRecord, Unit
+from infra.log.unit import Outdated, RefusedOnRecord, Unit
 from infra.signals import APPENDED, Signals
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ class Log:
         self.barrier = SharedCall(self._catch_up)
         """Await it to see every write that was acknowledged before the call."""
         self._committer = Committer(recorder, self.tail)
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def execute(self, decide: Callable[[Unit], Awaitable[T]], stamp: Stamp) -> tuple[T, int]:
         """Decide on fresh state, and commit the events, if there are any.
@@ -36,19 +38,26 @@ class Log:
         `decide` runs again whenever something that it read has changed, so it must have no other
         effect. Returns its result, and the position of its last event or else 0.
         """
-        for _ in range(MAX_ATTEMPTS):
-            await self.barrier()
-            unit = Unit(self.aggregates, stamp)
-            try:
-                try:
-                    result = await decide(unit)
-                except RefusedOnRecord as refused:
-                    await self._commit(unit)
-                    raise refused.refusal from None
-                return result, await self._commit(unit)
-            except Outdated:
-                continue
+        try:
+            return await self._attempt(decide, stamp)
+        except Outdated as outdated:
+            turn = self._turns.setdefault(outdated.key, asyncio.Lock())
+        # Losers of a race for one aggregate take turns, or each round would have one winner.
+        async with turn:
+            for _ in range(MAX_ATTEMPTS):
+                with suppress(Outdated):
+                    return await self._attempt(decide, stamp)
         raise Overloaded("Too many others are changing the same thing. Try again shortly.")
+
+    async def _attempt(self, decide: Callable[[Unit], Awaitable[T]], stamp: Stamp) -> tuple[T, int]:
+        await self.barrier()
+        unit = Unit(self.aggregates, stamp)
+        try:
+            result = await decide(unit)
+        except RefusedOnRecord as refused:
+            await self._commit(unit)
+            raise refused.refusal from None
+        return result, await self._commit(unit)
 
     async def _commit(self, unit: Unit) -> int:
         return await self._committer.commit(unit.rows(), unit.expected) if unit.events else 0
@@ -72,9 +81,6 @@ async def following(recorder: Recorder, signals: Signals) -> AsyncIterator[Log]:
         if topic == APPENDED and value > log.tail.position:
             loop.call_soon_threadsafe(log.tail.wake, value)
 
-    tailing = asyncio.create_task(log.tail.run())
-    try:
+    async with alongside(log.tail.run()):
         with signals.listening(on_signal):
             yield log
-    finally:
-        tailing.cancel()

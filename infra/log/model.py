@@ -47,9 +47,12 @@ A = TypeVar("A", bound=Aggregate)
 EVENTS: dict[str, type["Event[Any]"]] = {}
 
 
-def private(*, secret: bool = False) -> Any:
-    """Mark a text field as erasable; once erased it reads as None. A secret is never shown."""
-    return field(default=None, metadata={"secret": secret})
+def private(*, secret: bool = False, personal: bool = True) -> Any:
+    """Keep a text field out of the hashed body. Once erased, it reads as None.
+
+    A secret is never shown. A value that is not personal stays when its author is erased.
+    """
+    return field(default=None, metadata={"secret": secret, "personal": personal})
 
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(private,))
@@ -64,7 +67,8 @@ class Event(Generic[A]):
     class_version: ClassVar[int]
     AGGREGATE: ClassVar[type[Any]]
     PLAIN: ClassVar[tuple[str, ...]]
-    PRIVATE: ClassVar[tuple[str, ...]]
+    PRIVATE: ClassVar[dict[str, bool]]
+    """Each private field, and whether it is personal."""
     SECRET: ClassVar[frozenset[str]]
 
     # The write path sets these. `position` is 0 until the event is read back from the log.
@@ -80,7 +84,7 @@ class Event(Generic[A]):
         cls.TOPIC, cls.class_version = name, version
         (cls.AGGREGATE,) = get_args(cls.__orig_bases__[0])  # type: ignore[attr-defined]
         cls.PLAIN = tuple(f.name for f in declared if not f.metadata)
-        cls.PRIVATE = tuple(f.name for f in declared if f.metadata)
+        cls.PRIVATE = {f.name: f.metadata["personal"] for f in declared if f.metadata}
         cls.SECRET = frozenset(f.name for f in declared if f.metadata.get("secret"))
         register_topic(name, cls)
         EVENTS[name] = cls

@@ -9,12 +9,15 @@ from infra.log.row import Row
 
 
 class PostgresRecorder(Recorder):
-    # OFFSET 0 keeps the planner to one index probe for each aggregate, whatever its statistics say.
-    AFTER_VERSIONS = """
-        SELECT later.* FROM jsonb_array_elements(?::jsonb) AS wanted, LATERAL (
-            SELECT * FROM events
-            WHERE aggregate = wanted ->> 0 AND version > (wanted ->> 1)::bigint OFFSET 0
-        ) AS later
+    FIRST_AND_LAST_TWO = """
+        SELECT found.* FROM jsonb_array_elements(?::jsonb) AS known, LATERAL (
+            SELECT * FROM events WHERE aggregate = known ->> 0 AND version = 1 AND known ->> 1 = '0'
+            UNION ALL (
+                SELECT * FROM events
+                WHERE aggregate = known ->> 0 AND version > greatest(1, (known ->> 1)::bigint)
+                ORDER BY version DESC LIMIT 2
+            )
+        ) AS found
     """
 
     def __init__(self, database: PostgresDatabase) -> None:

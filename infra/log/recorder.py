@@ -28,8 +28,7 @@ class Stale(Exception):
 class Recorder(ApplicationRecorder):
     """All methods block, but for `current_head`."""
 
-    AFTER_VERSIONS: ClassVar[str]
-    """SQL for the rows that follow each `[aggregate, version]` of a JSON array."""
+    FIRST_AND_LAST_TWO: ClassVar[str]
 
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -74,9 +73,9 @@ class Recorder(ApplicationRecorder):
     def at(self, positions: Collection[int]) -> list[Row]:
         return self._select(f"position IN ({_marks(positions)})", *positions) if positions else []
 
-    def after_versions(self, versions: Versions) -> list[Row]:
-        """What happened to these aggregates since, in order."""
-        found = self.database.rows(self.AFTER_VERSIONS, as_json(versions))
+    def first_and_last_two(self, known: Versions) -> list[Row]:
+        """Those events of each aggregate, in order, but for any up to the version known."""
+        found = self.database.rows(self.FIRST_AND_LAST_TWO, as_json(known))
         return sorted(map(Row._make, found))
 
     def position_of(self, row: Row) -> int | None:

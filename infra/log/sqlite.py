@@ -10,19 +10,27 @@ from infra.signals import APPENDED, Signals
 
 _ROWS_A_STATEMENT = 64
 _VALUES = f"({', '.join('?' * len(Row._fields))})"
-_AFTER = (
-    "FROM json_each(?) AS wanted CROSS JOIN events"
-    " ON aggregate = json_extract(wanted.value, '$[0]')"
-)
+_PAIRS = """
+    WITH pairs (key, known) AS (
+        SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)
+    )
+"""
 # One answer for both questions, since each statement gives up the GIL and must win it back.
-_HEAD_AND_STALE = (
-    f"SELECT NULL, ({HEAD}) UNION ALL SELECT aggregate, version - 1 {_AFTER}"
-    " AND version = json_extract(wanted.value, '$[1]') + 1"
-)
+_HEAD_AND_STALE = f"""{_PAIRS}
+    SELECT NULL, ({HEAD}) UNION ALL
+    SELECT key, known FROM pairs CROSS JOIN events ON aggregate = key AND version = known + 1
+"""
 
 
 class SqliteRecorder(Recorder):
-    AFTER_VERSIONS = f"SELECT events.* {_AFTER} AND version > json_extract(wanted.value, '$[1]')"
+    FIRST_AND_LAST_TWO = f"""{_PAIRS}
+        SELECT events.* FROM pairs CROSS JOIN events ON aggregate = key AND version = 1
+        WHERE known = 0
+        UNION ALL
+        SELECT events.* FROM pairs CROSS JOIN events ON aggregate = key AND version > max(
+            1, known, (SELECT max(version) - 2 FROM events AS own WHERE own.aggregate = key)
+        )
+    """
     database: SqliteDatabase
 
     def __init__(self, path: Path, signals: Signals) -> None:

@@ -14,6 +14,13 @@ class Aggregates(Protocol):
     async def find(self, kind: type[A], id: str) -> A | None: ...
 
 
+class Outdated(Exception):
+    """This aggregate has changed since the unit read it. Decide again."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+
+
 class RefusedOnRecord(Exception):
     """Commit the unit's events, and then refuse: for a refusal that has consequences."""
 
@@ -30,11 +37,13 @@ class Unit:
         self.events: list[tuple[Event[Any], Reach]] = []
         self._aggregates = aggregates
         self._seen: dict[str, Aggregate | None] = {}
+        self._kinds: dict[str, type[Aggregate]] = {}
 
     async def find(self, kind: type[A], id: str) -> A | None:
         key = f"{kind.KIND}:{id}"
         if key not in self._seen:
             self._seen[key] = found = await self._aggregates.find(kind, id)
+            self._kinds[key] = kind
             self.expected[key] = found.version if found else 0
         return cast("A | None", self._seen[key])
 
@@ -44,6 +53,13 @@ class Unit:
         if found is None:
             raise LookupError(f"{kind.KIND}:{id}")
         return found
+
+    async def confirm(self) -> None:
+        """For a read, which has no commit to check its versions: fail if any has moved on."""
+        for key, kind in list(self._kinds.items()):
+            current = await self._aggregates.find(kind, key.partition(":")[2])
+            if (current.version if current else 0) != self.expected[key]:
+                raise Outdated(key)
 
     def record(self, aggregate: A, event: Event[A]) -> A:
         """Add an event to an aggregate, new or found here. Returns the state after it."""

@@ -24,8 +24,10 @@ LOG_FILE, KEY_FILE, READ_MODELS = "log.db", "secret.key", "read-models"
 
 
 @contextmanager
-def open_embedded(settings: Settings, peer: socket.socket | None) -> Iterator[Store]:
+def open_embedded(settings: Settings, peer: socket.socket | None, create: bool) -> Iterator[Store]:
     directory = settings.data_dir
+    if not (create or (directory / LOG_FILE).exists()):
+        raise SetupError(f"there is no store in {directory}; check THREADLOG_DATA_DIR")
     signals = SocketSignals(peer)
     with closing(SqliteRecorder(directory / LOG_FILE, signals)) as recorder:
         database = recorder.database
@@ -67,4 +69,4 @@ def _secret_key(settings: Settings, database: Database) -> str:
         if has_key_ring(database):
             raise SetupError(f"{path} is missing; put it back, or set THREADLOG_SECRET_KEY")
         write_durably(path, secrets.token_urlsafe(32).encode() + b"\n")
-    return path.read_text(encoding="utf-8").strip()
+    return os.fsdecode(path.read_bytes()).strip()

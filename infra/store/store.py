@@ -23,16 +23,18 @@ class Store:
 
 
 @contextmanager
-def open_store(settings: Settings, peer: socket.socket | None = None) -> Iterator[Store]:
-    """`peer` joins an embedded server to its worker."""
+def open_store(
+    settings: Settings, peer: socket.socket | None = None, *, create: bool = False
+) -> Iterator[Store]:
+    """Brings its schema up to date. `peer` joins an embedded server to its worker."""
     # Each deployment imports only its own driver.
     if settings.clustered:
         from infra.store.cluster import open_cluster
 
-        opened = open_cluster(settings)
+        opened = open_cluster(settings, create)
     else:
         from infra.store.embedded import open_embedded
 
-        opened = open_embedded(settings, peer)
+        opened = open_embedded(settings, peer, create)
     with opened as store:
         yield store

@@ -127,3 +127,10 @@ def test_a_fault_of_ours_is_a_fixed_500_and_logs_hold_nothing_that_users_sent(de
     assert (failed["error"], bool(failed["trace"])) == ("JSONDecodeError", True)
     for secret in ("marker", PASSWORD, owner.token, owner.cookies["nessie_refresh"]):
         assert secret not in server.output
+
+
+def test_oversized_headers_are_refused(server):
+    head = b"GET /api/nothing HTTP/1.1\r\nHost: localhost\r\nPadding: "
+    assert raw_exchange(server, head + b"x" * 65_000 + b"\r\n\r\n")[0] == 404
+    status, error = raw_exchange(server, head + b"x" * 66_000)
+    assert (status, "64 KiB" in error["message"]) == (431, True)

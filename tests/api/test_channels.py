@@ -1,6 +1,8 @@
+import http.client
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.harness.load import request, send_all
 from tests.harness.people import data, refused
 
 
@@ -49,7 +51,7 @@ def test_anyone_reads_a_public_channel_and_viewers_cannot_write(owner, member, c
 
 def test_a_label_is_unique_whatever_its_case_or_spacing(owner):
     tag = secrets.token_hex(4)
-    labels = [f"Café Talk {tag}", f" café-talk {tag}", f"#CAFE\u0301  TALK {tag}"] * 2
+    labels = [f"Café Talk {tag}", f" café-talk\u200b {tag}", f"#CAFE\u0301  TALK {tag}"] * 2
     with ThreadPoolExecutor(6) as pool:
         answers = list(
             pool.map(lambda label: owner.post("/api/channels", json={"label": label}), labels)
@@ -61,7 +63,7 @@ def test_a_label_is_unique_whatever_its_case_or_spacing(owner):
         )
         assert (made["label"], made["visibility"]) == (label, "private")
         assert data(owner.get(f"/api/channels/{made['id']}")) == made
-    for label in ("", " ", "--", "a\nb", "x" * 101):
+    for label in ("", " ", "--", "a\nb", "a\x9bb", "\u200b", "x" * 101):
         assert refused(owner.post("/api/channels", json={"label": label})) == (
             400,
             "VALIDATION_ERROR",
@@ -92,3 +94,39 @@ def test_unread_counts_what_others_said_and_still_stands(owner, member, channel)
     for person in (owner, member):
         seen = data(person.get(channel.path))
         assert (seen["unreadCount"], seen["lastMessageAt"]) == (1, last["createdAt"])
+
+
+def test_a_list_that_waits_for_its_read_model_shows_nothing_from_after_a_removal(embedded):
+    server = embedded.serve()
+    owner = server.bootstrap()
+    member, (worker,) = owner.new_user(), server.children()
+    channel = owner.new_channel("private", [member])
+    worker.suspend()
+    owner.say(channel, "before")
+    waiting = http.client.HTTPConnection("127.0.0.1", server.port)
+    waiting.request("GET", channel.messages, headers={"Authorization": f"Bearer {member.token}"})
+    member.get("/api/auth/me")  # The list has been let in by the time that this is answered.
+    owner.delete(f"{channel.path}/members/{member.id}")
+    owner.say(channel, "after")
+    worker.resume()
+    assert waiting.getresponse().status == 404
+
+
+def test_one_person_creating_many_channels_at_once(embedded):
+    server = embedded.serve()
+    token = server.bootstrap().token
+    work = [request("POST", "/api/channels", token, {"label": str(n)}) for n in range(150)]
+    assert {answer.status for answer in send_all(server.port, work, connections=150)} == {201}
+
+
+def test_a_private_channels_label_is_not_in_the_revision_log(owner, member):
+    channel = member.new_channel("private", label=f"marker {member.id}")
+    entries = owner.get("/api/audit-log", params={"channelId": channel.id})
+    assert data(entries) and "marker" not in entries.text
+
+
+def test_a_label_that_grows_when_folded_still_pages(owner):
+    tag = secrets.token_hex(4)
+    for last in "ab":
+        owner.new_channel(label=tag + "\ufdfa" * 91 + last)
+    assert len(owner.everything("/api/channels", q=tag, limit=1)) == 2

@@ -35,12 +35,15 @@ def test_a_second_server_on_one_embedded_store(embedded):
 
 
 def test_a_key_that_does_not_match(deployment):
-    deployment.status()
+    with deployment.store():
+        pass
     assert "SECRET_KEY does not match" in deployment.refusal(*SERVE, secret_key="k" * 32)
 
 
 def test_a_lost_key_is_not_replaced(embedded):
-    embedded.status()
+    with embedded.store():
+        (embedded.data_dir / "secret.key").write_bytes(b"\xff" * 40)
+    assert "does not match" in embedded.refusal(*SERVE)
     (embedded.data_dir / "secret.key").unlink()
     assert "secret.key is missing" in embedded.refusal(*SERVE)
     assert not (embedded.data_dir / "secret.key").exists()
@@ -74,3 +77,14 @@ def test_only_its_owner_can_read_the_store(embedded):
     paths = [embedded.data_dir, *embedded.data_dir.rglob("*")]
     assert len(paths) > 10
     assert {stat.S_IMODE(path.stat().st_mode) for path in paths} == {0o600, 0o700}
+
+
+def test_only_commands_that_start_a_store_create_one(deployment):
+    assert "there is no store" in deployment.refusal("projections", "status")
+    assert not deployment.data_dir.exists()
+
+
+def test_a_mistyped_command_line(embedded):
+    assert "--bnid" in embedded.refusal("serve", "--bnid", "x")
+    assert "not a host name" in embedded.refusal("serve", "--bind", "127.0..1:0")
+    assert "serve" in embedded.run("--help").stdout

@@ -89,7 +89,7 @@ class Deployment:
         """The same store, opened in this process."""
         with mock.patch.dict(os.environ, self.environment(), clear=True):
             settings = load_settings()
-        with open_store(settings) as store:
+        with open_store(settings, create=True) as store:
             yield store
 
     def tamper(self, name, **values):

@@ -199,7 +199,7 @@ async def test_an_event_that_lands_during_a_load_is_not_lost(log):
 
 @with_log
 async def test_the_cache_is_bounded_and_reloads_what_it_dropped(log):
-    cache = AggregateCache(log.recorder, log.tail, capacity=2)
+    cache = AggregateCache(log.recorder, log.tail, capacity=2000)
     log.recorder.append([raw_row(name, 1) for name in "abc"], [])
     first = await cache.find(Jar, "a")
     assert await cache.find(Jar, "a") is first
@@ -261,3 +261,17 @@ def test_the_library_can_read_the_log(store):
     latest = store.recorder.select_events("test_jar:a", lte=2, desc=True, limit=1)
     assert [event.originator_version for event in latest] == [2]
     assert store.recorder.max_notification_id() == 3
+
+
+def test_a_long_history_is_read_by_its_ends(store):
+    store.recorder.append(
+        [
+            raw_row(n, v)
+            for n, size in zip("abc", (9, 2, 1), strict=True)
+            for v in range(1, size + 1)
+        ],
+        [],
+    )
+    for known, expected in {0: ["a1", "a8", "a9", "b1", "b2", "c1"], 1: ["a8", "a9", "b2"]}.items():
+        rows = store.recorder.first_and_last_two([(f"test_jar:{name}", known) for name in "abc"])
+        assert [f"{row.aggregate[-1]}{row.version}" for row in rows] == expected

@@ -86,6 +86,10 @@ def test_a_stalled_reader_costs_bounded_memory_and_loses_nothing(deployment):
         post_all(server, owner, channel, [LARGE] * 3200)  # 51 MB
         expected = [frame.data["id"] for frame in reading.result(60)]
     assert process.memory_info().rss - before < 30e6
+    before = process.memory_info().rss
+    stalled += [slow_socket(server, owner, channel, after=0) for _ in range(30)]
+    assert [read_message_ids(replay, 1) for replay in stalled[4:]] == [expected[:1]] * 30
+    assert process.memory_info().rss - before < 80e6
     assert read_message_ids(stalled[0], 3200) == expected
 
 
@@ -119,17 +123,22 @@ def test_aborted_streams_are_forgotten(server, member, channel):
         assert member.say(channel, "still here") == next(stream).data
 
 
-def test_a_quiet_stream_gets_heartbeats_and_a_stalled_one_is_dropped(embedded):
+def test_quiet_and_slow_readers_stay_and_a_stalled_one_is_dropped(embedded):
     server = embedded.serve()
     owner = server.bootstrap()
     quiet, busy = slow_socket(server, owner, owner.new_channel()), owner.new_channel()
     stalled = slow_socket(server, owner, busy)
     port, began = stalled.connection.sock.getsockname()[1], time.monotonic()
     post_all(server, owner, busy, [LARGE] * 600)
+    slow = slow_socket(server, owner, busy, after=0)
+
+    def read_slowly_past_the_limit():
+        assert slow.read(2048)
+        return port not in client_ports(server) and time.monotonic() - began > 36
+
+    wait_for(read_slowly_past_the_limit, 60, "the stalled reader to be dropped")
     assert any(line.startswith(b":") for line in quiet)
-    wait_for(lambda: port not in client_ports(server), 60, "the stalled reader to be dropped")
-    assert time.monotonic() - began >= 30
-    assert quiet.connection.sock.getsockname()[1] in client_ports(server)
+    assert {r.connection.sock.getsockname()[1] for r in (quiet, slow)} <= client_ports(server)
     assert '"level": "error"' not in server.output
 
 

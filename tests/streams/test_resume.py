@@ -113,3 +113,16 @@ def test_replay_shows_no_text_that_was_edited_away_or_deleted(owner, member, cha
     for start, after in enumerate([0, *(frame.id for frame in live)]):
         assert member.replay(channel, after) == [f._replace(data=deleted) for f in live[start:]]
     assert "marker" not in str(deleted)
+
+
+def test_a_message_deleted_during_a_replay_is_not_shown_when_the_reader_gets_there(
+    server, member, channel
+):
+    post_all(server, member, channel, ["🙂" * 4000] * 600)
+    with member.follow(channel, 0) as paused, member.follow(channel) as live:
+        live.ready()
+        marker = member.say(channel, "marker")
+        assert next(live).data == marker
+        deleted = data(member.remove(channel, marker))
+        assert next(live).data == deleted
+        assert [frame.data for frame in paused.until("ready")[600:-1]] == [deleted, deleted]
