@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint tour bench
+.PHONY: run run-cluster test lint tour bench
 
 run: $(INSTALLED)
 	$(BIN)/threadlog serve $(ARGS)
+
+run-cluster: $(INSTALLED)
+	$(BIN)/python -m examples.cluster $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 3 $(ARGS)

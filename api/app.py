@@ -10,16 +10,16 @@ from starlette.responses import RedirectResponse
 from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from api import health
+from api import health, metrics
 from api.http.failures import explain, failure
 from api.http.inputs import check_url
 from api.http.route import DeclaredRoute
 from api.node import Node
 from api.streams import routes as streams
-from api.workspace import audit, auth, channels, messages, users
+from api.workspace import audit, auth, channels, messages, ops, users
 
 # Routes are matched in this order, so the busiest come first.
-ROUTES = [module.routes for module in (messages, streams, channels, auth, users, audit)]
+ROUTES = [module.routes for module in (messages, streams, channels, auth, users, audit, ops)]
 
 
 def build_api() -> FastAPI:
@@ -39,7 +39,7 @@ def build_api() -> FastAPI:
         for routes in ROUTES
         for declaration in routes.declared
     ]
-    api.router.routes += health.router.routes
+    api.router.routes += [*health.router.routes, *metrics.router.routes]
     api.add_route("/", lambda _: RedirectResponse("/docs"), include_in_schema=False)
     return api
 

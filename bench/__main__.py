@@ -2,11 +2,11 @@ import argparse
 import os
 import platform
 
-from bench import posting
+from bench import posting, rebuilding
 from tests.harness.chat import load_chat
 from tests.harness.services import MissingProgram
 
-BENCHMARKS = {"posting": posting}
+BENCHMARKS = {"posting": posting, "rebuilding": rebuilding}
 ENGINES = ["sqlite", "postgresql"]
 
 parser = argparse.ArgumentParser(description="Run it on a machine that is otherwise idle.")

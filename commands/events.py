@@ -1,6 +1,6 @@
 """Importing this registers every event of this release."""
 
-from commands import claim
+from commands import claim, upkeep
 from commands.chat import channel, message, thread
 from commands.identity import account, instance, login, membership, organization, places
 
@@ -15,4 +15,5 @@ __all__ = [
     "organization",
     "places",
     "thread",
+    "upkeep",
 ]

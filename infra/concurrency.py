@@ -18,19 +18,29 @@ class Lane:
     """Threads for one kind of blocking work, so that a flood of it delays no other kind."""
 
     def __init__(self, name: str, threads: int, backlog: int = 20_000) -> None:
-        self._name = name
         self._executor = ThreadPoolExecutor(threads, name)
-        self._room = backlog
+        self._admission = Admission(name, backlog)
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        if self._room == 0:
-            raise Overloaded(f"Too many {self._name} are waiting. Try again shortly.")
-        self._room -= 1
-        try:
+        with self._admission:
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._executor, work, *arguments)
-        finally:
-            self._room += 1
+
+
+class Admission:
+    """A bound on how many may be inside at once. The next is refused, and never queued."""
+
+    def __init__(self, what: str, limit: int) -> None:
+        self._what = what
+        self._room = limit
+
+    def __enter__(self) -> None:
+        if self._room == 0:
+            raise Overloaded(f"Too many {self._what} are waiting. Try again shortly.")
+        self._room -= 1
+
+    def __exit__(self, *_: object) -> None:
+        self._room += 1
 
 
 class SharedCall(Generic[T]):

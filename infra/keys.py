@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from hashlib import sha256
 
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
+from sqlalchemy import Connection
 
 from infra.database.base import Database
 from infra.errors import SetupError
@@ -17,6 +18,11 @@ class KeyRing:
     bootstrap: bytes = field(repr=False)
     cursors: bytes = field(repr=False)
     ids: bytes = field(repr=False)
+
+    @property
+    def namespace(self) -> str:
+        """A prefix for this store's names, in a Redis that others may share."""
+        return f"threadlog:{sha256(self.ids).hexdigest()[:12]}"
 
 
 def open_key_ring(database: Database, secret_key: str) -> KeyRing:
@@ -34,13 +40,33 @@ def open_key_ring(database: Database, secret_key: str) -> KeyRing:
     return KeyRing(**{purpose: keys[purpose] for purpose in purposes})
 
 
-def has_key_ring(database: Database) -> bool:
-    return bool(database.rows("SELECT 1 FROM key_ring LIMIT 1"))
+def wrapped_ring(database: Database) -> dict[str, str]:
+    return dict(database.rows("SELECT purpose, wrapped FROM key_ring"))
+
+
+def replace_ring(database: Database, connection: Connection, ring: dict[str, str]) -> None:
+    connection.exec_driver_sql("DELETE FROM key_ring")
+    for entry in ring.items():
+        database.fetch(connection, "INSERT INTO key_ring VALUES (?, ?) RETURNING purpose", entry)
+
+
+def rewrap(database: Database, secret_key: str, new_secret_key: str) -> None:
+    """The keys themselves stay, so logins and cursors do too."""
+    keys = _unwrap_all(database, secret_key)
+    with database.transaction() as connection:
+        ring = {purpose: _wrap(new_secret_key, key) for purpose, key in keys.items()}
+        replace_ring(database, connection, ring)
+
+
+def fits(ring: dict[str, str], secret_key: str) -> bool:
+    try:
+        return all(_unwrap(secret_key, wrapped) for wrapped in ring.values())
+    except SetupError:
+        return False
 
 
 def _unwrap_all(database: Database, secret_key: str) -> dict[str, bytes]:
-    wrapped = database.rows("SELECT purpose, wrapped FROM key_ring")
-    return {purpose: _unwrap(secret_key, key) for purpose, key in wrapped}
+    return {purpose: _unwrap(secret_key, key) for purpose, key in wrapped_ring(database).items()}
 
 
 def _wrap(secret_key: str, key: bytes) -> str:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from infra.logs import logger
@@ -18,8 +18,10 @@ STOP_SECONDS = 4
 
 
 @contextmanager
-def supervised(name: str, command: Sequence[str], inherit: Sequence[int] = ()) -> Iterator[None]:
-    """The child must call `stop_with_parent`."""
+def supervised(
+    name: str, command: Sequence[str], inherit: Sequence[int] = ()
+) -> Iterator[Callable[[], None]]:
+    """The child must call `stop_with_parent`. Yields a way to tell it to stop early."""
     stopping, changing = threading.Event(), threading.Lock()
 
     def start() -> subprocess.Popen[bytes]:
@@ -42,13 +44,16 @@ def supervised(name: str, command: Sequence[str], inherit: Sequence[int] = ()) -
                     _close_lifeline(child)
                     child = start()
 
-    threading.Thread(target=keep_alive, name=f"{name} supervisor", daemon=True).start()
-    try:
-        yield
-    finally:
+    def stop() -> None:
         with changing:
             stopping.set()
-        _close_lifeline(child)
+            _close_lifeline(child)
+
+    threading.Thread(target=keep_alive, name=f"{name} supervisor", daemon=True).start()
+    try:
+        yield stop
+    finally:
+        stop()
         try:
             child.wait(STOP_SECONDS)
         except subprocess.TimeoutExpired:
@@ -73,11 +78,19 @@ def stop_with_parent() -> None:
     threading.Thread(target=watch, name="lifeline", daemon=True).start()
 
 
-def tune_for_serving() -> None:
-    """Call once start-up is over."""
+def tune_process() -> None:
+    """Call after imports, and again if start-up makes much more that lasts."""
     # What exists now lives for ever, and what follows is mostly freed by reference counts.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))
+
+
+def is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True

@@ -37,6 +37,8 @@ class Settings(BaseSettings):
     redis_url: Annotated[SecretStr, _scheme("redis", "rediss", "unix")] | None = None
     secret_key: SecretStr | None = Field(default=None, min_length=32)
     bootstrap_token: SecretStr | None = None
+    metrics_token: SecretStr | None = None
+    new_secret_key: SecretStr | None = Field(default=None, min_length=32)
     auth_token_ttl: Seconds = Field(
         default=1800, validation_alias=_also("AUTH_TOKEN_TTL", "NESSIE_AUTH_TOKEN_TTL")
     )

@@ -1,7 +1,18 @@
 """Every read model of this release."""
 
+from infra.errors import NotFound
+from infra.readmodels.projection import Projection
 from projections.audit import audit
 from projections.channels import channels
 from projections.messages import messages
+from projections.owed import owed
 
-PROJECTIONS = {projection.name: projection for projection in (audit, channels, messages)}
+PROJECTIONS = {projection.name: projection for projection in (audit, channels, messages, owed)}
+
+
+def projection_named(name: str) -> Projection:
+    try:
+        return PROJECTIONS[name.strip().lower()]
+    except KeyError:
+        known = ", ".join(PROJECTIONS)
+        raise NotFound(f"There is no projection of that name. There are: {known}.") from None

@@ -1,13 +1,12 @@
 """How far each read model has come."""
 
 from collections.abc import Iterable
-from contextlib import closing
 from typing import Literal
 
 from typing_extensions import TypedDict
 
-from infra.database.base import StoreUnavailable
-from infra.readmodels.build import Checkpoint, Entry, State
+from infra.log.fence import read_history
+from infra.readmodels.build import Checkpoint, State
 from infra.readmodels.projection import Projection
 from infra.store.store import Store
 
@@ -25,12 +24,12 @@ class ProjectionStatus(TypedDict):
 def projection_statuses(store: Store, projections: Iterable[Projection]) -> list[ProjectionStatus]:
     """A row for each build, so a read model has two while it is being rebuilt."""
     builds = [
-        (entry, _checkpoint(store, entry))
+        (entry, store.catalog.checkpoint(entry))
         for entry in store.catalog.entries()
         if entry.state is not State.RETIRED
     ]
     # From the log itself, so that a dead worker shows as lag. Read last, so lag is never negative.
-    head = store.recorder.head()
+    head, history = store.recorder.head(), read_history(store.recorder)
 
     def status(name: str, version: int, state: State | None, at: Checkpoint) -> ProjectionStatus:
         working: Literal["live", "building"] = "live" if state is State.LIVE else "building"
@@ -39,7 +38,7 @@ def projection_statuses(store: Store, projections: Iterable[Projection]) -> list
             "version": version,
             "position": at.position,
             "head": head,
-            "lag": head - at.position,
+            "lag": history.events_upto(head) - history.events_upto(at.position),
             "state": "halted" if at.halted_at else working if state else "missing",
             "error": f"at position {at.halted_at}: {at.error}" if at.halted_at else None,
         }
@@ -52,11 +51,3 @@ def projection_statuses(store: Store, projections: Iterable[Projection]) -> list
         if (projection.name, projection.version) not in present
     ]
     return sorted(rows, key=lambda row: (row["name"], row["version"]))
-
-
-def _checkpoint(store: Store, entry: Entry) -> Checkpoint:
-    with closing(store.catalog.open(entry)) as build:
-        try:
-            return build.checkpoint()
-        except StoreUnavailable:
-            return Checkpoint()  # No leader has made its tables yet.

@@ -1,6 +1,7 @@
 """Keeps every build of this release's projections current, each on a thread of its own."""
 
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
 
@@ -11,8 +12,10 @@ from infra.readmodels.projection import Projection
 from infra.signals import APPENDED, WANTED
 from infra.store.store import Store
 from workers.runner import Runner
+from workers.superseded import Superseded
 
 POLL_SECONDS = 0.5
+STANDBY_SECONDS = 0.02
 GATHER_SECONDS = 0.1
 """While no request is waiting, events gather this long to make a larger batch."""
 
@@ -21,6 +24,7 @@ class Projector:
     def __init__(self, store: Store, projections: Mapping[str, Projection]) -> None:
         self._store = store
         self._projections = projections
+        self._superseded = Superseded(store.catalog, projections)
         self._keepers: dict[int, _Keeper] = {}
         self._rescan = threading.Event()
 
@@ -48,14 +52,17 @@ class Projector:
             for entry in entries
             if entry.name in self._projections and _is_of(entry, self._projections[entry.name])
         }
-        for number in self._keepers.keys() - wanted.keys():
-            self._keepers[number].stop()
-            self._keepers.pop(number).join(timeout=1)
+        for number, keeper in list(self._keepers.items()):
+            # A restored catalog may have given the number to another build.
+            if number not in wanted or wanted[number].label != keeper.name:
+                keeper.stop()
+                self._keepers.pop(number).join(timeout=1)
         for number in wanted.keys() - self._keepers.keys():
             entry = wanted[number]
             keeper = _Keeper(self._store, self._projections[entry.name], entry)
             self._keepers[number] = keeper
             keeper.start()
+        self._superseded.retire_unused(entries)
         for entry in entries:
             if entry.state is State.RETIRED:
                 catalog.drop(entry)
@@ -108,6 +115,8 @@ class _Keeper(threading.Thread):
                 last_cause = error.cause
             except Exception:
                 logger.exception("projection failed to start", build=self.name)
+            # Waiting requests hurry every standby, and each try is a query.
+            time.sleep(STANDBY_SECONDS)
             self._hurried.wait(POLL_SECONDS)
             self._hurried.clear()
 
@@ -116,10 +125,13 @@ class _Keeper(threading.Thread):
         with closing(catalog.open(self._entry)) as build, catalog.leading(build) as connection:
             if connection is None:
                 return
-            runner = Runner(self._store, self._projection, build, connection)
+            runner = Runner(self._store, self._projection, build, connection, self._report_halt)
             logger.info("leading", build=self.name, state=build.entry.state)
             while not self._stopping:
                 self.appended.clear()
                 self._hurried.clear()
                 if not runner.step() and self.appended.wait(POLL_SECONDS):
                     self._hurried.wait(GATHER_SECONDS)
+
+    def _report_halt(self, position: int, error: Exception) -> None:
+        logger.error("projection halted", build=self.name, position=position, exc_info=error)

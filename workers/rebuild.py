@@ -1,12 +1,11 @@
-"""Building a read model again, beside the live one."""
+"""Seeing a new build through, from a command."""
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 
-from infra.database.base import StoreUnavailable
 from infra.errors import SetupError
-from infra.readmodels.build import Build, Entry, State
+from infra.readmodels.build import Checkpoint, Entry, State
 from infra.readmodels.projection import Projection
 from infra.store.store import Store
 from workers.runner import Runner
@@ -23,22 +22,19 @@ def finish_build(store: Store, projection: Projection, entry: Entry) -> Iterator
     with closing(catalog.open(entry)) as build:
         while catalog.find(projection, State.BUILDING) == entry:
             with catalog.leading(build) as connection:
-                if connection is not None:
-                    runner = Runner(store, projection, build, connection)
-                    while build.entry.state is State.BUILDING and runner.step():
-                        yield runner.position
-            yield from _watch(build)
-            if build.entry.state is State.BUILDING:
-                time.sleep(WATCH_SECONDS)
+                if connection is None:
+                    time.sleep(WATCH_SECONDS)
+                    yield position_of(projection, catalog.checkpoint(entry))
+                    continue
+                runner = Runner(store, projection, build, connection)
+                while build.entry.state is State.BUILDING:
+                    runner.step()
+                    yield position_of(projection, runner.checkpoint)
 
 
-def _watch(build: Build) -> Iterator[int]:
-    # Its leader may not have made the tables yet.
-    with suppress(StoreUnavailable):
-        checkpoint = build.checkpoint()
-        if checkpoint.halted_at is not None:
-            raise SetupError(
-                f"the new {build.entry.name} halted at position {checkpoint.halted_at}: "
-                f"{checkpoint.error}"
-            )
-        yield checkpoint.position
+def position_of(projection: Projection, checkpoint: Checkpoint) -> int:
+    if checkpoint.halted_at:
+        raise SetupError(
+            f"{projection.name} halted at position {checkpoint.halted_at}: {checkpoint.error}"
+        )
+    return checkpoint.position

@@ -1,89 +1,124 @@
 """The one projection runner: it folds the log into a build, a batch to a transaction."""
 
+from collections.abc import Callable
+
 from sqlalchemy import Connection
 
+from commands.upkeep import Upkeep, upkeep_id
 from infra.database.base import StoreUnavailable
-from infra.log.row import Row
-from infra.logs import describe, logger
+from infra.log.batches import BatchReader
+from infra.log.row import MAX_POSITION, Row
+from infra.logs import describe
 from infra.readmodels.batch import Batch
-from infra.readmodels.build import CHECKPOINT, Build, State, read_checkpoint
+from infra.readmodels.build import CHECKPOINT, Build, Checkpoint, State, read_checkpoint
 from infra.readmodels.projection import Projection
 from infra.store.store import Store
 
 BATCH_EVENTS = 4000
+BATCH_BYTES = 8 * 1024 * 1024
+FIRST_BATCH_EVENTS = 256
 
 
 class Runner:
     """Runs while it leads the build. `StoreUnavailable` means that it no longer does."""
 
     def __init__(
-        self, store: Store, projection: Projection, build: Build, connection: Connection
+        self,
+        store: Store,
+        projection: Projection,
+        build: Build,
+        connection: Connection,
+        on_halt: Callable[[int, Exception], None] = lambda position, error: None,
     ) -> None:
         self._store = store
         self._projection = projection
         self._build = build
         self._connection = connection
-        self._batch_size = BATCH_EVENTS
+        self._on_halt = on_halt
+        self._reader = BatchReader(store.recorder, projection.names)
+        self._batch_size = FIRST_BATCH_EVENTS
+        self._skipped: frozenset[int] | None = None
         self._indexed = False
+        self.checkpoint = Checkpoint()
         build.create_tables(connection, projection)
         # A new leader may be the release that fixes a halted fold, so it always tries once.
         self._mark(halted_at=None, error=None)
-        self.position = 0
 
     def step(self) -> bool:
-        """Fold one batch. False when there is nothing more that can be done for now."""
-        with self._build.database.translating():
-            checkpoint = read_checkpoint(self._connection)
-        self.position = checkpoint.position
-        if checkpoint.halted_at is not None:
-            return False
-        recorder = self._store.recorder
-        upto = recorder.batch_end(self.position, self._batch_size)
-        reaches_head = upto < self.position + self._batch_size
-        if upto > self.position and not self._fold(
-            recorder.between(self.position, upto, self._projection.names), upto
-        ):
+        """Fold a batch. At the head, index a new build and swap it in. False if nothing is left."""
+        if self.fold_towards(MAX_POSITION):
             return True
-        if reaches_head and not self._indexed:
+        if self.checkpoint.halted_at:
+            return False
+        if not self._indexed:
             self._build.create_indexes(self._connection, self._projection)
             self._indexed = True
             return True
-        if reaches_head and self._build.entry.state is State.BUILDING:
+        if self._build.entry.state is State.BUILDING:
             self._store.catalog.promote(self._build)
-        return not reaches_head
+        return False
+
+    def fold_towards(self, goal: int) -> bool:
+        """Fold one batch. False once it has halted, or has reached the goal or the head."""
+        # Asking also shows the database that this leader is awake.
+        with self._build.database.translating():
+            self.checkpoint = read_checkpoint(self._connection)
+        if self.checkpoint.halted_at:
+            return False
+        after = self.checkpoint.position
+        upto, rows = self._reader.read(after, self._batch_size, goal)
+        if upto <= after:
+            return False
+        last = upto == goal or upto < after + self._batch_size
+        if not last:
+            self._reader.read_ahead(upto, self._batch_size, goal)
+        if skipped := self._skips():
+            rows = [row for row in rows if row.position not in skipped]
+        folded = self._fold(rows, upto)
+        return not (folded and last)
 
     def _fold(self, rows: list[Row], upto: int) -> bool:
         """Rows and checkpoint commit together. A failure narrows the batch to find its cause."""
-        batch, suspect = Batch(), upto
+        narrowest, suspect = self._batch_size == 1, upto
         try:
-            for row in rows:
-                suspect = row.position
-                for change in self._projection.fold(row):
-                    batch.add(change)
             with self._build.database.transaction(self._connection) as connection:
                 self._advance_checkpoint(upto)
-                batch.write(self._build, connection)
+                for group in [[row] for row in rows] if narrowest else [rows]:
+                    batch = Batch()
+                    for row in group:
+                        suspect = row.position
+                        for change in self._projection.fold(row):
+                            batch.add(change)
+                    batch.write(self._build, connection)
         except StoreUnavailable:
             raise
         except Exception as error:
-            if self._batch_size > 1:
-                self._batch_size = max(1, self._batch_size // 4)
-            else:
+            if narrowest:
                 self._halt(suspect, error)
+            self._batch_size = max(1, self._batch_size // 4)
             return False
-        self.position = upto
-        self._batch_size = min(self._batch_size * 2, BATCH_EVENTS)
+        self.checkpoint = Checkpoint(upto)
+        heavy = sum(len(row.private) for row in rows) > BATCH_BYTES
+        self._batch_size = (
+            self._batch_size // 2 + 1 if heavy else min(self._batch_size * 2, BATCH_EVENTS)
+        )
         return True
 
+    def _skips(self) -> frozenset[int]:
+        if self._skipped is None:
+            upkeep = self._store.recorder.load(Upkeep, upkeep_id(self._projection.name))
+            self._skipped = upkeep.skipped if upkeep else frozenset()
+        return self._skipped
+
     def _advance_checkpoint(self, upto: int) -> None:
-        moved = CHECKPOINT.update().where(CHECKPOINT.c.position == self.position)
-        if self._connection.execute(moved.values(position=upto)).rowcount != 1:
+        ours = CHECKPOINT.update().where(CHECKPOINT.c.position == self.checkpoint.position)
+        if self._connection.execute(ours.values(position=upto)).rowcount != 1:
             raise StoreUnavailable("another leader has moved the checkpoint")
 
     def _halt(self, position: int, error: Exception) -> None:
-        label = self._build.entry.label
-        logger.error("projection halted", build=label, position=position, exc_info=error)
+        self._on_halt(position, error)
         self._mark(halted_at=position, error=describe(error))
+        self._skipped = None  # An operator may add one before it resumes.
 
     def _mark(self, **values: object) -> None:
         with self._build.database.transaction(self._connection) as connection:

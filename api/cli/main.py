@@ -2,12 +2,14 @@
 
 import sys
 
+import orjson
 import typer
 
 import commands.events  # noqa: F401
-from api.cli import projections, serve, worker
+from api.cli import log, projections, serve, store, worker
 from infra.errors import Refusal, SetupError
 from infra.logs import configure_logs, logger
+from infra.processes import tune_process
 
 app = typer.Typer(
     help="Team chat on one append-only event log. Settings come from THREADLOG_* variables.",
@@ -15,13 +17,24 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(serve.serve)
-app.command()(worker.worker)
+for command in (serve.serve, worker.worker, projections.migrate, store.backup, store.restore):
+    app.command()(command)
 app.add_typer(projections.app, name="projections")
+app.add_typer(log.app, name="log")
+app.add_typer(store.key_app, name="key")
+
+
+@app.command()
+def openapi() -> None:
+    """Print the OpenAPI document."""
+    from api.app import build_api
+
+    print(orjson.dumps(build_api().openapi(), option=orjson.OPT_INDENT_2).decode())
 
 
 def main() -> None:
     configure_logs()
+    tune_process()
     try:
         sys.exit(app(prog_name="threadlog", standalone_mode=False))
     except typer.TyperException as usage:

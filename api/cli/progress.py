@@ -1,10 +1,30 @@
 """Progress bars, shown only on a terminal."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from rich.console import Console
 from rich.progress import Progress
 
+from infra.log.fence import read_history
+from infra.store.store import Store
 
-def progress_bars() -> Progress:
-    """Each bar shows its share done and the time left."""
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Tell it how much is done, and of how much. It shows that share, and the time left."""
     console = Console(stderr=True)
-    return Progress(console=console, disable=not console.is_terminal, transient=True)
+    with Progress(
+        console=console, disable=not console.is_terminal, transient=True, redirect_stdout=False
+    ) as bars:
+        bar = bars.add_task(title, total=None)
+        yield lambda done, total: bars.update(bar, completed=done, total=total)
+
+
+@contextmanager
+def log_progress_bar(title: str, store: Store) -> Iterator[Callable[[int], None]]:
+    """Tell it the position reached."""
+    count = read_history(store.recorder).events_upto
+    total = count(store.recorder.head())
+    with progress_bar(title) as progress:
+        yield lambda position: progress(count(position), max(total, count(position)))

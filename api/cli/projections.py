@@ -1,4 +1,4 @@
-"""`threadlog projections`"""
+"""`threadlog projections`, and `threadlog migrate`."""
 
 import time
 from typing import Annotated
@@ -9,18 +9,33 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from api.cli.progress import progress_bars
+from api.cli.host import execute
+from api.cli.progress import log_progress_bar
+from commands import upkeep
 from infra.errors import SetupError
+from infra.readmodels.build import Entry, State
 from infra.readmodels.projection import Projection
 from infra.settings import load_settings
-from infra.store.store import open_store
-from projections.registry import PROJECTIONS
+from infra.store.store import Store, open_store
+from projections.registry import PROJECTIONS, projection_named
 from projections.status import ProjectionStatus, projection_statuses
 from workers.rebuild import finish_build
+from workers.verify import differences
 
 app = typer.Typer(help="Look after the read models.", no_args_is_help=True)
 
 Names = Annotated[list[str] | None, typer.Argument(metavar="NAME...", show_default=False)]
+
+
+def migrate() -> None:
+    """Upgrade the store's schema, and build any read model that this release lacks."""
+    with open_store(load_settings(), create=True) as store:
+        for projection in PROJECTIONS.values():
+            store.catalog.begin_if_missing(projection)
+            entry = store.catalog.find(projection, State.BUILDING)
+            if entry and not store.catalog.find(projection, State.LIVE):
+                _build(store, projection, entry, "built")
+    print("The store is up to date.")
 
 
 @app.command()
@@ -34,7 +49,8 @@ def status(json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = F
     table = Table(*ProjectionStatus.__annotations__, box=None)
     for row in rows:
         table.add_row(*(Text("" if value is None else str(value)) for value in row.values()))
-    Console().print(table)
+    # Wide enough that no position is ever cut short.
+    Console(width=1000).print(table)
 
 
 @app.command()
@@ -45,20 +61,78 @@ def rebuild(
     """Build read models again from the log, beside the live ones, and swap them in."""
     if not (names or every):
         raise SetupError(f"name what to rebuild ({', '.join(PROJECTIONS)}), or give --all")
-    chosen = _named(names) if names and not every else PROJECTIONS.values()
+    chosen = _named(None if every else names)
     with open_store(load_settings()) as store:
         for projection in chosen:
-            began = time.monotonic()
-            with progress_bars() as bars:
-                bar = bars.add_task(projection.name, total=store.recorder.head())
-                for position in finish_build(store, projection, store.catalog.begin(projection)):
-                    bars.update(bar, completed=position)
-            print(f"{projection.name}: rebuilt in {time.monotonic() - began:.1f} s", flush=True)
+            _build(store, projection, store.catalog.begin(projection), "rebuilt")
 
 
-def _named(names: list[str]) -> list[Projection]:
-    try:
-        return list(dict.fromkeys(PROJECTIONS[name.strip().lower()] for name in names))
-    except KeyError as unknown:
-        known = ", ".join(PROJECTIONS)
-        raise SetupError(f"there is no projection {unknown}; there are: {known}") from None
+@app.command()
+def verify(names: Names = None) -> None:
+    """Build read models aside, and print each row in which the live ones differ."""
+    chosen, differing = _named(names), []
+    with open_store(load_settings()) as store:
+        for projection in chosen:
+            count = 0
+            with log_progress_bar(projection.name, store) as reached:
+                for difference in differences(store, projection, reached):
+                    print(
+                        orjson.dumps(
+                            {"projection": projection.name} | difference._asdict()
+                        ).decode()
+                    )
+                    count += 1
+            print(
+                f"{projection.name}: {count or 'no'} differing row{'s' * (count != 1)}", flush=True
+            )
+            differing += [projection.name] if count else []
+    if differing:
+        raise SetupError(
+            f"to repair them, run: threadlog projections rebuild {' '.join(differing)}"
+        )
+
+
+@app.command()
+def retry(name: str) -> None:
+    """Have a halted read model try its event again."""
+    name = projection_named(name).name
+    with open_store(load_settings()) as store:
+        if not _halts(store, name):
+            print(f"{name} is not halted.")
+            return
+        execute(store, lambda unit: upkeep.record_retry(unit, name))
+        store.catalog.resume(name)
+    print(f"{name} will try again. `threadlog projections status` shows how it went.")
+
+
+@app.command()
+def skip(name: str, position: int) -> None:
+    """Have a read model leave out the event that halted it, now and in every rebuild."""
+    name = projection_named(name).name
+    with open_store(load_settings()) as store:
+        if position not in (halts := _halts(store, name)):
+            state = f"halted at {min(halts)}, not {position}" if halts else "not halted"
+            raise SetupError(f"{name} is {state}")
+        (row,) = store.recorder.at([position])
+        execute(store, lambda unit: upkeep.skip_event(unit, name, row))
+        store.catalog.resume(name)
+    print(f"{name} now leaves out {row.name} at position {position}.")
+
+
+def _build(store: Store, projection: Projection, entry: Entry, verb: str) -> None:
+    began = time.monotonic()
+    if resumed := store.catalog.checkpoint(entry).position:
+        print(f"{projection.name}: going on from position {resumed}", flush=True)
+    with log_progress_bar(projection.name, store) as reached:
+        for position in finish_build(store, projection, entry):
+            reached(position)
+    print(f"{projection.name}: {verb} in {time.monotonic() - began:.1f} s", flush=True)
+
+
+def _halts(store: Store, name: str) -> set[int]:
+    builds = (entry for entry in store.catalog.entries() if entry.name == name)
+    return {at for entry in builds if (at := store.catalog.checkpoint(entry).halted_at)}
+
+
+def _named(names: list[str] | None) -> list[Projection]:
+    return list(dict.fromkeys(map(projection_named, names or PROJECTIONS)))

@@ -1,25 +1,28 @@
 """`threadlog serve`: the one place that wires an API process together."""
 
 import asyncio
-import ipaddress
 import os
 import secrets
 import shlex
 import socket
 import sys
+import tempfile
 import threading
 import webbrowser
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Annotated
 
 import orjson
 import typer
 import uvloop
 
+from api.cli.listening import listen, url_of
 from commands.identity.founding import has_owner
 from infra.errors import SetupError
 from infra.logs import logger
-from infra.processes import supervised, tune_for_serving
+from infra.processes import stop_with_parent, supervised, tune_process
 from infra.settings import Settings, load_settings
 from infra.store.embedded import sole_server
 from infra.store.store import Store, open_store
@@ -28,36 +31,68 @@ from infra.store.store import Store, open_store
 THREADLOG = [sys.executable, "-P", "-m", "api.cli"]
 READ_MODELS_SECONDS = 5
 
+Stop = Callable[[], None]
+
 
 def serve(
     bind: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where to listen.")] = (
         "127.0.0.1:5454"
     ),
     no_open: Annotated[bool, typer.Option("--no-open", help="Do not open a browser.")] = False,
+    api_only: Annotated[bool, typer.Option("--api-only", help="Run no worker (cluster).")] = False,
+    processes: Annotated[int, typer.Option(min=1, max=64, help="API processes (cluster).")] = 1,
+    inherited: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run the API, and a worker process beside it."""
     settings = load_settings()
+    if inherited is not None:
+        stop_with_parent()
+        with open_store(settings) as store:
+            uvloop.run(_serve(settings, store, socket.socket(fileno=inherited), None, []))
+        return
     with ExitStack() as stack:
         if not settings.clustered:
+            if api_only or processes > 1:
+                raise SetupError(
+                    "--api-only and --processes need a cluster: set THREADLOG_DATABASE_URL"
+                )
             stack.enter_context(sole_server(settings.data_dir))
-        listener = stack.enter_context(_listen(bind))
+        listener = stack.enter_context(listen(bind))
         ours, workers = socket.socketpair(type=socket.SOCK_DGRAM)
         store = stack.enter_context(open_store(settings, ours, create=True))
-        worker = [*THREADLOG, "worker", "--peer", str(workers.fileno())]
-        stack.enter_context(supervised("worker", worker, [workers.fileno()]))
-        browse = sys.stdout.isatty() and not no_open
-        uvloop.run(_serve(settings, store, listener, browse))
+        if not api_only:
+            worker = [*THREADLOG, "worker", "--peer", str(workers.fileno())]
+            stack.enter_context(supervised("worker", worker, [workers.fileno()]))
+        siblings = _start_siblings(stack, listener, processes - 1)
+        announce = partial(_announce, url_of(listener), sys.stdout.isatty() and not no_open)
+        uvloop.run(_serve(settings, store, listener, announce, siblings))
 
 
-async def _serve(settings: Settings, store: Store, listener: socket.socket, browse: bool) -> None:
+def _start_siblings(stack: ExitStack, listener: socket.socket, count: int) -> list[Stop]:
+    """Further API processes, which accept from the same socket."""
+    if count:
+        # prometheus_client reads this as it is imported, and then keeps its counts in files there.
+        shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="threadlog-metrics-"))
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+    command = [*THREADLOG, *sys.argv[1:], "--inherited", str(listener.fileno())]
+    return [
+        stack.enter_context(supervised("api", command, [listener.fileno()])) for _ in range(count)
+    ]
+
+
+async def _serve(
+    settings: Settings,
+    store: Store,
+    listener: socket.socket,
+    announce: Callable[[str | None], None] | None,
+    siblings: list[Stop],
+) -> None:
     # Imported here, so that the worker starts meanwhile and other commands never pay for it.
     from api.app import build_app
     from api.health import readiness
     from api.http.server import Server
     from api.node import running_node
 
-    host, port = listener.getsockname()[:2]
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     async with running_node(settings, store) as node:
         app = build_app(node)
         # A first start builds its empty read models in a moment. A long build shows in /readyz.
@@ -67,33 +102,24 @@ async def _serve(settings: Settings, store: Store, listener: socket.socket, brow
                     await asyncio.sleep(0.02)
         owned = await has_owner(node.log.aggregates)
 
-        def announce() -> None:
-            tune_for_serving()
-            logger.info("serving", url=url, position=node.log.tail.position)
-            advice = "" if owned else _bootstrap_advice(url, node.tokens.bootstrap)
-            print(f"Threadlog is serving on {url}{advice}", flush=True)
-            if browse:
-                threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        def on_start() -> None:
+            tune_process()
+            logger.info("serving", url=url_of(listener), position=node.log.tail.position)
+            if announce:
+                announce(None if owned else node.tokens.bootstrap)
 
-        await Server(app, on_start=announce, on_stop=node.hub.close).serve([listener])
+        def on_stop() -> None:
+            for stop in (*siblings, node.hub.close):
+                stop()
+
+        await Server(app, on_start, on_stop).serve([listener])
 
 
-def _listen(bind: str) -> socket.socket:
-    host, _, port = bind.strip().rpartition(":")
-    if not (host and port.isdecimal() and int(port) < 65536):
-        raise SetupError(f"--bind must be HOST:PORT, such as 127.0.0.1:5454, not {bind!r}")
-    try:
-        found = socket.getaddrinfo(host.strip("[]"), int(port), type=socket.SOCK_STREAM)
-        family, _, _, _, address = min(found, key=lambda one: one[0] != socket.AF_INET)
-        if not ipaddress.ip_address(address[0]).is_loopback:
-            raise SetupError(f"{bind} is not a loopback address")
-        return socket.create_server(address, family=family)
-    except UnicodeError:
-        raise SetupError(f"cannot listen on {bind}: not a host name") from None
-    except socket.gaierror as error:
-        raise SetupError(f"cannot listen on {bind}: {error.strerror}") from None
-    except OSError as error:
-        raise SetupError(f"cannot listen on {bind}: {os.strerror(error.errno or 0)}") from None
+def _announce(url: str, browse: bool, bootstrap_token: str | None) -> None:
+    advice = _bootstrap_advice(url, bootstrap_token) if bootstrap_token else ""
+    print(f"Threadlog is serving on {url}{advice}", flush=True)
+    if browse:
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
 
 def _bootstrap_advice(url: str, token: str) -> str:

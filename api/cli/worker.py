@@ -1,27 +1,46 @@
-"""`threadlog worker`"""
+"""`threadlog worker`: the one place that wires a worker process together."""
 
+import asyncio
 import signal
 import socket
 import threading
 from typing import Annotated
 
 import typer
+import uvloop
 
-from infra.processes import stop_with_parent, tune_for_serving
-from infra.settings import load_settings
-from infra.store.store import open_store
+from infra.concurrency import alongside
+from infra.jobs.choice import job_queue
+from infra.log.log import following
+from infra.processes import stop_with_parent
+from infra.settings import Settings, load_settings
+from infra.store.store import Store, open_store
 from projections.registry import PROJECTIONS
+from workers.dispatcher import dispatch
+from workers.jobs import all_jobs
 from workers.projector import Projector
 
 
 def worker(peer: Annotated[int | None, typer.Option(hidden=True)] = None) -> None:
-    """Keep the read models current. `serve` runs one of these by itself."""
+    """Keep the read models current, and run jobs. Any number may run."""
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     if peer is not None:
         stop_with_parent()
+    settings = load_settings()
     server = None if peer is None else socket.socket(fileno=peer)
-    with open_store(load_settings(), server, create=True) as store:
-        tune_for_serving()
-        Projector(store, PROJECTIONS).run(stopping)
+    with open_store(settings, server, create=True) as store:
+        uvloop.run(_work(settings, store, stopping))
+
+
+async def _work(settings: Settings, store: Store, stopping: threading.Event) -> None:
+    queue = job_queue(settings, store.keys)
+    async with (
+        following(store.recorder) as log,
+        alongside(dispatch(store, queue), queue.work(all_jobs(store, log))),
+    ):
+        try:
+            await asyncio.to_thread(Projector(store, PROJECTIONS).run, stopping)
+        finally:
+            stopping.set()

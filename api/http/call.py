@@ -10,7 +10,8 @@ from starlette.types import Scope
 from api.http.inputs import PageQuery
 from api.node import Node
 from commands.access.caller import Caller
-from infra.errors import Invalid
+from commands.identity.tokens import Claims
+from infra.errors import Invalid, Unauthenticated
 from infra.keys import KeyRing
 from infra.log.unit import Unit
 from infra.readmodels.pager import Pager
@@ -39,6 +40,12 @@ class Request:
     def bearer_token(self) -> str | None:
         scheme, _, token = self.headers.get(b"authorization", b"").partition(b" ")
         return token.strip().decode("latin-1") or None if scheme.lower() == b"bearer" else None
+
+    def claims(self) -> Claims:
+        token = self.bearer_token()
+        if token is None:
+            raise Unauthenticated("Send a token, as Authorization: Bearer <token>.")
+        return self.node.tokens.verify(token)
 
 
 @dataclass(slots=True)
@@ -72,7 +79,9 @@ class Call(PublicCall, Generic[R]):
 
     async def read(self, projection: Projection, query: Callable[[Any], T]) -> tuple[T, int]:
         """Query a read model that has caught up. Also gives the position that the rows reflect."""
-        result, position = await self.node.readers[projection].read(query, self.head)
+        eventual = (self.request.header("X-Consistency") or "").lower() == "eventual"
+        reader = self.node.readers[projection]
+        result, position = await reader.read(query, at_least=0 if eventual else self.head)
         # The rows may be newer than the access decision, which must hold for them too.
         await self.node.log.tail.reach(position)
         await self.unit.confirm()

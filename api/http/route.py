@@ -4,10 +4,12 @@ A handler takes a `Call`, and may take a `query` and a `body`, each an `Input`. 
 write path, after the barrier and the access decision, and runs again if what it read has changed.
 """
 
+import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_origin, get_type_hints
 
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
@@ -18,12 +20,12 @@ from api.http.call import Call, PublicCall, Request
 from api.http.failures import explain
 from api.http.openapi import documentation
 from api.http.replies import Reply
+from api.instruments import request_timer
 from commands.access.caller import authenticate
 from commands.access.decision import authorize, not_found
 from commands.access.resources import Locator, Resource, own_organization
 from commands.access.rules import Action
 from commands.identity.tokens import Claims
-from infra.errors import Unauthenticated
 from infra.ids import new_id, parse_id
 from infra.log.codec import Stamp
 from infra.log.unit import Unit
@@ -101,6 +103,7 @@ class DeclaredRoute(APIRoute):
         self.declaration = declaration
         hints = get_type_hints(declaration.handler)
         self._query, self._body = hints.get("query"), hints.get("body")
+        self._is_json = get_origin(hints["return"]) is Reply
         super().__init__(
             declaration.path,
             methods=[declaration.method],
@@ -116,19 +119,21 @@ class DeclaredRoute(APIRoute):
         self.app = self._serve
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope["node"], scope, dict(scope["headers"]))
+        began = time.perf_counter()
         try:
-            reply = await self._answer(
-                Request(scope["node"], scope, dict(scope["headers"])), receive
-            )
+            reply = await self._answer(request, receive)
         except ClientDisconnect:
             return
         except Exception as error:
             reply = explain(error, scope)
+        status = reply.status if isinstance(reply, Reply) else 200
+        request_timer(self.declaration.method, self.path, status)(time.perf_counter() - began)
         await reply(scope, receive, send)
 
     async def _answer(self, request: Request, receive: Receive) -> ASGIApp:
         declared, log = self.declaration, request.node.log
-        claims = None if declared.action is PUBLIC else _claims(request)
+        claims = None if declared.action is PUBLIC else request.claims()
         raw_body = b""
         if self._body:
             raw_body = await inputs.read_body(receive, request.headers.get(b"content-length"))
@@ -142,7 +147,9 @@ class DeclaredRoute(APIRoute):
                 given["body"] = inputs.parse_body(self._body, raw_body)
             return await declared.handler(call, **given)
 
-        reply, position = await log.execute(decide, _stamp(request))
+        # A stream that is opening waits in no queue, and many open at once after an outage.
+        with request.node.admission if self._is_json else nullcontext():
+            reply, position = await log.execute(decide, _stamp(request))
         if declared.method != "GET" and isinstance(reply, Reply):
             reply.position = position or reply.position or log.tail.position
         return reply
@@ -164,13 +171,6 @@ def _path_values(scope: Scope) -> dict[str, str]:
             if values[name] is None:
                 raise not_found()
     return values
-
-
-def _claims(request: Request) -> Claims:
-    token = request.bearer_token()
-    if token is None:
-        raise Unauthenticated("Send a token, as Authorization: Bearer <token>.")
-    return request.node.tokens.verify(token)
 
 
 def _stamp(request: Request) -> Stamp:

@@ -14,8 +14,10 @@ from typing import Any, cast
 
 from starlette.types import Message, Send
 
+from api.instruments import OPEN_STREAMS
 from api.streams import sse
 from infra.concurrency import Lane, Watermark, resolve
+from infra.log.history import LogRestored
 from infra.log.log import Log
 from infra.log.row import Row
 from infra.logs import logger
@@ -90,10 +92,6 @@ class Hub:
     def position(self) -> int:
         return self._passed.position
 
-    @property
-    def open_streams(self) -> int:
-        return sum(topic.followers for topic in self._topics.values())
-
     async def reach(self, position: int) -> None:
         await self._passed.reach(position)
 
@@ -102,6 +100,7 @@ class Hub:
         topic = self._topics.setdefault(thread_id, Topic(floor=self._log.tail.position))
         topic.followers += 1
         subscriber = Subscriber(send, topic, position)
+        OPEN_STREAMS.inc()
         try:
             yield subscriber
         finally:
@@ -109,6 +108,7 @@ class Hub:
             topic.followers -= 1
             if topic.followers == 0:
                 del self._topics[thread_id]
+            OPEN_STREAMS.dec()
 
     def join(
         self, subscriber: Subscriber, watching: Collection[str], greeting: bytes
@@ -176,7 +176,9 @@ class Hub:
         count = len(self._pending) if overwhelmed else min(len(self._pending), SWEEP_ROWS)
         rows = [self._pending.popleft() for _ in range(count)]
         self._sweeping = True
-        frames = None if overwhelmed else await self._frames_by_thread(rows)
+        # Rows before a fence may be among those that the restore lost.
+        distrusted = overwhelmed or any(row.name == LogRestored.TOPIC for row in rows)
+        frames = None if distrusted else await self._frames_by_thread(rows)
         self._sweeping = False
         # Nothing below suspends, so no one joins or leaves halfway through.
         if frames is None:

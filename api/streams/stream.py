@@ -13,6 +13,7 @@ from api.streams import sse
 from api.streams.hub import Subscriber
 from api.streams.stalls import patient
 from infra.errors import Refusal, Unauthenticated, Unavailable
+from infra.log.history import HISTORY_ID, History
 from projections.frames import render
 
 FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
@@ -78,6 +79,12 @@ class ThreadStream(EventSourceResponse):
         """Read up to the hub, and never past it, so access is judged on state at least as new."""
         limit, caught_up = FIRST_PAGE_EVENTS, False
         while not caught_up and subscriber.position < (upto := self._hub.position):
+            history = await self._log.aggregates.find(History, HISTORY_ID)
+            if history and history.is_lost(subscriber.position):
+                await self._hub.reach(history.position)
+                subscriber.position = self._hub.position
+                yield sse.at_position(b"reset", subscriber.position)
+                return
             async with self._hub.replay_turns:
                 data, limit, reached = await self._page(subscriber.position, upto, limit)
             await self._check()

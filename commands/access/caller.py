@@ -8,6 +8,7 @@ from commands.identity.login import Login
 from commands.identity.membership import Membership, membership_id
 from commands.identity.tokens import Claims
 from infra.errors import Forbidden, Unauthenticated
+from infra.log.history import HISTORY_ID, History
 from infra.log.unit import Unit
 
 
@@ -39,7 +40,10 @@ async def authenticate(unit: Unit, claims: Claims) -> Caller:
 
 async def is_live(unit: Unit, login: Login) -> bool:
     account = await unit.get(Account, login.user_id)
-    return not login.revoked and login.token_version == account.token_version
+    history = await unit.find(History, HISTORY_ID)
+    # A login that starts in this very unit has no position yet.
+    predates_restore = history is not None and 0 < login.started_at_position < history.revoked_at
+    return not (login.revoked or predates_restore) and login.token_version == account.token_version
 
 
 async def active_membership(unit: Unit, user_id: str, organization: str) -> Membership:

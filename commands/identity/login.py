@@ -12,6 +12,7 @@ class Login(Aggregate, kind="login"):
     generation = 0
     rotated_at: str
     revoked = False
+    started_at_position: int
 
     def reach(self) -> Reach:
         return Reach(f"user:{self.user_id}", subject=self.user_id)
@@ -29,6 +30,7 @@ class LoginStarted(Event[Login], name="session.started"):
         login.token_version = self.token_version
         login.team_id = self.team_id
         login.project_id = self.project_id
+        login.started_at_position = self.position
         login.expires_at = self.expires_at
         login.rotated_at = self.at
 

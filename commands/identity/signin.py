@@ -54,7 +54,8 @@ async def refresh(unit: Unit, tokens: Tokens, refresh_token: str) -> Login:
         raise invalid
     await active_membership(unit, login.user_id, login.organization)
     act_as(unit, login.user_id, login.id)
-    if generation == login.generation:
+    # It is ahead only if a failover lost the last rotation.
+    if generation >= login.generation:
         rotated = TokenRotated(generation=generation + 1, expires_at=_refresh_expiry(tokens))
         return unit.record(login, rotated)
     spent_for = time.time() - clock.to_seconds(login.rotated_at)

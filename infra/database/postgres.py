@@ -1,11 +1,12 @@
 """One PostgreSQL database. The log and its companions live in the schema `threadlog`."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy import create_engine
+from sqlalchemy import Connection, create_engine
 
 from infra.database.base import (
     WAIT_SECONDS,
@@ -27,11 +28,14 @@ _DEFAULTS = {
 }
 
 # Whatever the server's defaults: appends need a new snapshot once they hold the lock, and a sync.
+# The timeouts keep a frozen process from holding up the others.
 _SESSION = """
     SET search_path = threadlog;
     SET client_encoding = 'UTF8';
     SET default_transaction_isolation = 'read committed';
     SET jit = off;
+    SET lock_timeout = '3s';
+    SET idle_in_transaction_session_timeout = '60s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """
@@ -54,6 +58,16 @@ def connect(url: str) -> psycopg.Connection[Any]:
     connection = psycopg.connect(make_conninfo(**options), autocommit=True)
     connection.execute(_SESSION)
     return connection
+
+
+def copy_rows(
+    connection: Connection, table: str, types: Sequence[str], rows: Iterable[Sequence[Any]]
+) -> None:
+    driver = cast("psycopg.Connection[Any]", connection.connection.driver_connection)
+    with driver.cursor().copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
+        copy.set_types(types)
+        for row in rows:
+            copy.write_row(row)
 
 
 class PostgresDatabase(Database):

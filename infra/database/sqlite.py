@@ -12,13 +12,16 @@ class SqliteDatabase(Database):
     BEGIN_SNAPSHOT = "BEGIN"
     BEGIN_WRITE = "BEGIN IMMEDIATE"
 
-    def __init__(self, path: Path, *, connections: int, durable: bool) -> None:
-        """The file must exist, so that a deleted one is never silently made again."""
-        self.path = path
+    def __init__(self, path: Path | None, *, connections: int, durable: bool) -> None:
+        """The file must exist, so that a deleted one is never silently made again.
+
+        With no path, each connection has a nameless file that vanishes with it.
+        """
+        self._path = path
 
         def connect() -> sqlite3.Connection:
             connection = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=rw",
+                f"{path.absolute().as_uri()}?mode=rw" if path else "",
                 uri=True,
                 timeout=WAIT_SECONDS,
                 isolation_level=None,
@@ -47,12 +50,14 @@ class SqliteDatabase(Database):
 
     def create(self) -> None:
         # Closing any descriptor of a file drops this process's locks on it, so never reopen one.
-        if not self.path.exists():
-            self.path.touch(mode=0o600)
+        if self._path and not self._path.exists():
+            self._path.touch(mode=0o600)
         self.rows("PRAGMA journal_mode = WAL")
 
     def _unavailable(self, error: BaseException) -> StoreUnavailable | None:
         if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
             return None
         full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-        return (StoreFull if full else StoreUnavailable)(f"{self.path}: {error}")
+        return (StoreFull if full else StoreUnavailable)(
+            f"{self._path or 'a temporary file'}: {error}"
+        )

@@ -3,14 +3,13 @@
 import asyncio
 import sys
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import cast
 
 from cachetools import LRUCache
-from eventsourcing.application import AggregateNotFoundError, Repository
-from eventsourcing.persistence import EventStore
 
 from infra.concurrency import Lane
-from infra.log.codec import RowMapper, decode
+from infra.log.codec import decode
+from infra.log.history import LogRestored
 from infra.log.model import A, Aggregate
 from infra.log.recorder import Recorder
 from infra.log.row import Row
@@ -29,11 +28,12 @@ class AggregateCache:
     """An answer is never older than the tail. That an aggregate does not exist is cached too."""
 
     def __init__(self, recorder: Recorder, tail: Tail, capacity: int = CAPACITY_BYTES) -> None:
-        self._repository = Repository(EventStore(RowMapper(), recorder))
+        self._recorder = recorder
         self._tail = tail
         self._lane = Lane("aggregate loads", threads=2)
         self._cached: LRUCache[str, Aggregate | None] = LRUCache(capacity, _size)
         self._loading: dict[str, _Load] = {}
+        self._fences = 0
         tail.listen(self._take)
 
     async def find(self, kind: type[A], id: str) -> A | None:
@@ -42,17 +42,21 @@ class AggregateCache:
             return cast("A | None", self._cached[key])
         if key not in self._loading:
             # Registered before the read, or an event that lands during it would be lost.
-            self._loading[key] = _Load(asyncio.create_task(self._load(key)))
+            self._loading[key] = _Load(asyncio.create_task(self._load(kind, id, key)))
         loaded = await asyncio.shield(self._loading[key].task)
         # The tail may have moved between the load's end and this task's turn.
         return cast("A | None", self._cached.get(key, loaded))
 
-    async def _load(self, key: str) -> Aggregate | None:
+    async def _load(self, kind: type[Aggregate], id: str, key: str) -> Aggregate | None:
         try:
-            aggregate = await self._lane.run(self._read, key)
-            if aggregate:
-                # Whatever it refers to must be as new as it is.
-                await self._tail.reach(aggregate.position)
+            while True:
+                fences = self._fences
+                aggregate = await self._lane.run(self._recorder.load, kind, id)
+                if aggregate:
+                    # Whatever it refers to must be as new as it is.
+                    await self._tail.reach(aggregate.position)
+                if fences == self._fences:
+                    break
             for row in self._loading[key].arrived:
                 aggregate = _advanced(aggregate, row)
         finally:
@@ -60,17 +64,12 @@ class AggregateCache:
         self._cached[key] = aggregate
         return aggregate
 
-    def _read(self, key: str) -> Aggregate | None:
-        try:
-            aggregate: Any = self._repository.get(key)
-        except AggregateNotFoundError:
-            return None
-        return cast(Aggregate, aggregate)
-
     def _take(self, rows: list[Row]) -> None:
         for row in rows:
             key = row.aggregate
-            if key in self._cached:
+            if row.name == LogRestored.TOPIC:
+                self._forget_everything()
+            elif key in self._cached:
                 try:
                     self._cached[key] = _advanced(self._cached[key], row)
                 except Exception:
@@ -78,6 +77,13 @@ class AggregateCache:
                     del self._cached[key]
             elif key in self._loading:
                 self._loading[key].arrived.append(row)
+
+    def _forget_everything(self) -> None:
+        """Any of it may rest on events that a restore has lost."""
+        self._fences += 1
+        self._cached.clear()
+        for load in self._loading.values():
+            load.arrived.clear()
 
 
 def _advanced(aggregate: Aggregate | None, row: Row) -> Aggregate | None:

@@ -3,15 +3,17 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from infra.concurrency import Lane, fail, resolve
 from infra.database.base import WAIT_SECONDS, ConnectionLost, StoreUnavailable
 from infra.errors import Overloaded, Unavailable
-from infra.log.recorder import Recorder, Stale
+from infra.log.fence import fence_if_replaced
+from infra.log.recorder import Recorder, Replaced, Seen, Stale
 from infra.log.row import Row
 from infra.log.tail import Tail
-from infra.log.unit import Outdated
+from infra.log.unit import Outdated, Unit
 
 MAX_BATCH_ROWS = 512
 MAX_WAITING = 4096
@@ -22,23 +24,25 @@ RECONNECT_PAUSE = 0.1
 class _Command:
     rows: list[Row]
     expected: dict[str, int]
+    decided_after: int
     last_position: asyncio.Future[int]
 
 
 class Committer:
-    def __init__(self, recorder: Recorder, tail: Tail) -> None:
+    def __init__(self, recorder: Recorder, tail: Tail, timed: Callable[[float], None]) -> None:
+        self._timed = timed
         self._recorder = recorder
         self._tail = tail
         self._lane = Lane("commits", threads=1)
         self._waiting: deque[_Command] = deque()
         self._draining: asyncio.Task[None] | None = None
 
-    def commit(self, rows: list[Row], expected: dict[str, int]) -> asyncio.Future[int]:
+    def commit(self, unit: Unit, decided_after: int) -> asyncio.Future[int]:
         """Resolves to the position of the last row, once it is durable."""
         if len(self._waiting) >= MAX_WAITING:
             raise Overloaded("Too many writes are waiting. Try again shortly.")
         loop = asyncio.get_running_loop()
-        command = _Command(rows, expected, loop.create_future())
+        command = _Command(unit.rows(), unit.expected, decided_after, loop.create_future())
         self._waiting.append(command)
         if self._draining is None:
             self._draining = loop.create_task(self._drain())
@@ -76,29 +80,35 @@ class Committer:
         while batch:
             rows = [row for command in batch for row in command.rows]
             expected = {version for command in batch for version in command.expected.items()}
+            seen = (min(command.decided_after for command in batch), self._tail.position)
+            began = time.perf_counter()
             try:
                 with self._tail.expecting_rows():
-                    position = await self._lane.run(self._append_once, rows, expected)
+                    position = await self._lane.run(self._append_once, rows, expected, seen)
                     self._tail.feed([Row(p, *row[1:]) for p, row in enumerate(rows, position + 1)])
+            except Replaced:
+                await self._lane.run(fence_if_replaced, self._recorder, seen[1])
+                raise Outdated("log") from None
             except Stale as stale:
                 for command in batch:
                     if moved := stale.versions & command.expected.items():
                         fail(command.last_position, Outdated(min(moved)[0]))
                 batch = [c for c in batch if stale.versions.isdisjoint(c.expected.items())]
             else:
+                self._timed(time.perf_counter() - began)
                 for command in batch:
                     position += len(command.rows)
                     resolve(command.last_position, position)
                 return
 
-    def _append_once(self, rows: list[Row], expected: set[tuple[str, int]]) -> int:
+    def _append_once(self, rows: list[Row], expected: set[tuple[str, int]], seen: Seen) -> int:
         """Append exactly once, even if a reply is lost on the way back."""
         deadline: float | None = None
         while True:
             try:
                 try:
-                    return self._recorder.append(rows, expected)
-                except Stale:
+                    return self._recorder.append(rows, expected, seen)
+                except (Stale, Replaced):
                     # After a lost reply, what is in the way may be our own first attempt.
                     if deadline and (position := self._recorder.position_of(rows[0])):
                         return position - 1

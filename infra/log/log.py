@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -19,17 +19,19 @@ from infra.signals import APPENDED, Signals
 
 T = TypeVar("T")
 
+Timer = Callable[[float], None]
+
 MAX_ATTEMPTS = 100
 
 
 class Log:
-    def __init__(self, recorder: Recorder, head: int) -> None:
+    def __init__(self, recorder: Recorder, head: int, commit_timed: Timer) -> None:
         self.recorder = recorder
         self.tail = Tail(recorder, head)
         self.aggregates = AggregateCache(recorder, self.tail)
         self.barrier = SharedCall(self._catch_up)
         """Await it to see every write that was acknowledged before the call."""
-        self._committer = Committer(recorder, self.tail)
+        self._committer = Committer(recorder, self.tail, commit_timed)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def execute(self, decide: Callable[[Unit], Awaitable[T]], stamp: Stamp) -> tuple[T, int]:
@@ -51,30 +53,37 @@ class Log:
 
     async def _attempt(self, decide: Callable[[Unit], Awaitable[T]], stamp: Stamp) -> tuple[T, int]:
         await self.barrier()
-        unit = Unit(self.aggregates, stamp)
+        unit, began_at = Unit(self.aggregates, stamp), self.tail.position
         try:
             result = await decide(unit)
         except RefusedOnRecord as refused:
-            await self._commit(unit)
+            await self._commit(unit, began_at)
             raise refused.refusal from None
-        return result, await self._commit(unit)
+        return result, await self._commit(unit, began_at)
 
-    async def _commit(self, unit: Unit) -> int:
-        return await self._committer.commit(unit.rows(), unit.expected) if unit.events else 0
+    async def _commit(self, unit: Unit, began_at: int) -> int:
+        return await self._committer.commit(unit, began_at) if unit.events else 0
 
     async def _catch_up(self) -> None:
+        seen = self.tail.position
         try:
             async with asyncio.timeout(FRESH_SECONDS):
                 head = await self.recorder.current_head()
         except TimeoutError:
             raise StoreUnavailable("the log's head could not be read in time") from None
-        await self.tail.reach(head)
+        # A head that has fallen is a restored log. The tail fences it, and so moves on.
+        await self.tail.reach(head if head >= seen else seen + 1)
 
 
 @asynccontextmanager
-async def following(recorder: Recorder, signals: Signals) -> AsyncIterator[Log]:
-    """A `Log` whose tail runs for as long as the block does."""
-    log = Log(recorder, await recorder.current_head())
+async def following(
+    recorder: Recorder, signals: Signals | None = None, commit_timed: Timer = lambda _: None
+) -> AsyncIterator[Log]:
+    """A `Log` whose tail runs for as long as the block does.
+
+    Without signals, the tail moves only on its timer and for the barrier, which costs less.
+    """
+    log = Log(recorder, await recorder.current_head(), commit_timed)
     loop = asyncio.get_running_loop()
 
     def on_signal(topic: str, value: int) -> None:
@@ -82,5 +91,5 @@ async def following(recorder: Recorder, signals: Signals) -> AsyncIterator[Log]:
             loop.call_soon_threadsafe(log.tail.wake, value)
 
     async with alongside(log.tail.run()):
-        with signals.listening(on_signal):
+        with signals.listening(on_signal) if signals else nullcontext():
             yield log

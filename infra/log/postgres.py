@@ -1,11 +1,16 @@
 """The log on PostgreSQL."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from sqlalchemy import Connection
 
 from infra.concurrency import Lane
-from infra.database.postgres import PostgresDatabase
-from infra.log.recorder import HEAD, Recorder, Stale, Versions, as_json
+from infra.database.postgres import PostgresDatabase, copy_rows
+from infra.log.recorder import HEAD, Recorder, Replaced, Seen, Stale, Versions, as_json
 from infra.log.row import Row
+
+_TYPES = ("int8", "text", "bool", "text", "int8", "text", "int4", *["text"] * 7)
 
 
 class PostgresRecorder(Recorder):
@@ -26,17 +31,37 @@ class PostgresRecorder(Recorder):
         self._urgent = PostgresDatabase(database.url, connections=2)
         self._heads = Lane("head reads", threads=1)
 
-    def append(self, rows: Sequence[Row], expected: Versions) -> int:
+    def append(self, rows: Sequence[Row], expected: Versions, seen: Seen = (0, 0)) -> int:
         # One statement locks, inserts and commits, so a frozen process cannot hold the lock.
         with self._urgent.connect() as connection:
-            ((head, stale),) = self._urgent.fetch(
+            ((head, stale, replaced),) = self._urgent.fetch(
                 connection,
-                "SELECT * FROM append_events(?::jsonb, ?::jsonb)",
-                [as_json(rows), as_json(expected)],
+                "SELECT * FROM append_events(?::jsonb, ?::jsonb, ?::bigint, ?::bigint)",
+                [as_json(rows), as_json(expected), *seen],
             )
+        if replaced:
+            raise Replaced
         if stale:
             raise Stale({(aggregate, version) for aggregate, version in stale})
         return int(head)
+
+    @contextmanager
+    def ordering_lock(self) -> Iterator[Connection]:
+        with self.database.transaction() as connection:
+            connection.exec_driver_sql(
+                "SET LOCAL idle_in_transaction_session_timeout = '10s';"
+                " SELECT pg_advisory_xact_lock('events'::regclass::integer, 0)"
+            )
+            yield connection
+
+    def insert_verbatim(self, connection: Connection, rows: Sequence[Row]) -> None:
+        copy_rows(connection, "events", _TYPES, rows)
+
+    def has_moved(self, connection: Connection) -> bool:
+        return bool(self.database.fetch(connection, "SELECT log_has_moved()", ())[0][0])
+
+    def adopt(self, connection: Connection) -> None:
+        connection.exec_driver_sql("UPDATE log_home SET identity = database_identity()")
 
     async def current_head(self) -> int:
         return int((await self._heads.run(self._urgent.rows, HEAD))[0][0])

@@ -1,19 +1,26 @@
 """The log's table: everything that reads it, and the one operation that writes it."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
-from typing import Any, ClassVar, NoReturn
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, NoReturn, cast
 from uuid import UUID
 
 import orjson
-from eventsourcing.persistence import ApplicationRecorder, ProgrammingError, StoredEvent
+from eventsourcing.application import AggregateNotFoundError, Repository
+from eventsourcing.persistence import ApplicationRecorder, EventStore, ProgrammingError, StoredEvent
+from sqlalchemy import Connection
 
 from infra.database.base import Database
-from infra.log.codec import StoredRow
+from infra.log.codec import RowMapper, StoredRow
+from infra.log.model import A
 from infra.log.row import COLUMNS, MAX_POSITION, Row
 
 Versions = Collection[tuple[str, int]]
 """Aggregates, each with a version. Version 0 is one that does not exist yet."""
+
+Seen = tuple[int, int]
+"""Where this process's tail was: when the first of the rows began to be decided, and now."""
 
 HEAD = "SELECT coalesce(max(position), 0) FROM events"
 
@@ -25,6 +32,10 @@ class Stale(Exception):
         self.versions = versions
 
 
+class Replaced(Exception):
+    """Nothing was appended, because this is no longer the log that the rows were decided on."""
+
+
 class Recorder(ApplicationRecorder):
     """All methods block, but for `current_head`."""
 
@@ -32,9 +43,10 @@ class Recorder(ApplicationRecorder):
 
     def __init__(self, database: Database) -> None:
         self.database = database
+        self._repository = Repository(EventStore(RowMapper(), self))
 
     @abstractmethod
-    def append(self, rows: Sequence[Row], expected: Versions) -> int:
+    def append(self, rows: Sequence[Row], expected: Versions, seen: Seen = (0, 0)) -> int:
         """Under the ordering lock: check the versions, add every row, and sync.
 
         Returns the head from before. The rows take the positions that directly follow it.
@@ -43,6 +55,28 @@ class Recorder(ApplicationRecorder):
     @abstractmethod
     async def current_head(self) -> int:
         """`head`, for the event loop."""
+
+    @abstractmethod
+    def ordering_lock(self) -> AbstractContextManager[Connection]:
+        """A transaction during which no one else appends: for fences and imports."""
+
+    @abstractmethod
+    def insert_verbatim(self, connection: Connection, rows: Sequence[Row]) -> None:
+        """Under the ordering lock, add rows at the positions that they name."""
+
+    def has_moved(self, connection: Connection) -> bool:
+        """Whether the log is in another database than the one that last adopted it."""
+        return False
+
+    def adopt(self, connection: Connection) -> None:
+        """Make this database the log's own."""
+
+    def load(self, kind: type[A], id: str) -> A | None:
+        try:
+            aggregate: Any = self._repository.get(f"{kind.KIND}:{id}")
+        except AggregateNotFoundError:
+            return None
+        return cast(A, aggregate)
 
     def head(self) -> int:
         return int(self.database.rows(HEAD)[0][0])
@@ -63,6 +97,11 @@ class Recorder(ApplicationRecorder):
             f"position > ? AND position <= ?{named} ORDER BY position LIMIT ?",
             *(after, upto, *names, limit),
         )
+
+    def batches(self, after: int, upto: int) -> Iterator[list[Row]]:
+        while rows := self.between(after, upto, limit=1000):
+            yield rows
+            after = rows[-1].position
 
     def in_thread(self, thread: str, after: int, upto: int, limit: int) -> list[Row]:
         return self._select(

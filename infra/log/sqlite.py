@@ -1,10 +1,14 @@
 """The log on SQLite."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from itertools import chain
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from infra.database.sqlite import SqliteDatabase
-from infra.log.recorder import HEAD, Recorder, Stale, Versions, as_json
+from infra.log.recorder import HEAD, Recorder, Seen, Stale, Versions, as_json
 from infra.log.row import Row
 from infra.signals import APPENDED, Signals
 
@@ -40,21 +44,21 @@ class SqliteRecorder(Recorder):
         self._inline = SqliteDatabase(path, connections=1, durable=True)
         self._signals = signals
 
-    def append(self, rows: Sequence[Row], expected: Versions) -> int:
-        with self._writer.transaction() as connection:
+    def append(self, rows: Sequence[Row], expected: Versions, seen: Seen = (0, 0)) -> int:
+        # `seen` needs no check: an embedded store is only restored while no process has it open.
+        with self.ordering_lock() as connection:
             (_, head), *stale = self._writer.fetch(connection, _HEAD_AND_STALE, [as_json(expected)])
             if stale:
                 raise Stale(set(stale))
-            for start in range(0, len(rows), _ROWS_A_STATEMENT):
-                chunk = rows[start : start + _ROWS_A_STATEMENT]
-                values: list[object] = []
-                for position, row in enumerate(chunk, head + start + 1):
-                    values.append(position)
-                    values += row[1:]
-                sql = "INSERT INTO events VALUES " + ", ".join([_VALUES] * len(chunk))
-                connection.exec_driver_sql(sql, tuple(values))
+            _insert(connection, [(at, *row[1:]) for at, row in enumerate(rows, head + 1)])
         self._signals.send(APPENDED, head + len(rows))
         return int(head)
+
+    def ordering_lock(self) -> AbstractContextManager[Connection]:
+        return self._writer.transaction()
+
+    def insert_verbatim(self, connection: Connection, rows: Sequence[Row]) -> None:
+        _insert(connection, rows)
 
     async def current_head(self) -> int:
         # The newest page is in memory and WAL readers never wait, so a thread would only add cost.
@@ -63,3 +67,10 @@ class SqliteRecorder(Recorder):
     def close(self) -> None:
         for database in (self._inline, self._writer, self.database):
             database.close()
+
+
+def _insert(connection: Connection, rows: Sequence[tuple[object, ...]]) -> None:
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        chunk = rows[start : start + _ROWS_A_STATEMENT]
+        sql = "INSERT INTO events VALUES " + ", ".join([_VALUES] * len(chunk))
+        connection.exec_driver_sql(sql, tuple(chain.from_iterable(chunk)))

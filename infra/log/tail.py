@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from infra.concurrency import Lane, Watermark
 from infra.database.base import StoreUnavailable
 from infra.errors import Unavailable
+from infra.log.fence import fence_if_replaced
 from infra.log.recorder import Recorder
 from infra.log.row import Row
 from infra.logs import logger
@@ -105,6 +106,9 @@ class Tail:
             return rows
         # The range ended inside a command, or in a hole.
         upto = self._recorder.batch_end(after, BATCH_EVENTS)
+        if upto < after:
+            fence_if_replaced(self._recorder, seen=after)
+            return self._read(after)
         return self._recorder.between(after, upto) if upto > after else []
 
     def _deliver(self, rows: list[Row]) -> None:

@@ -14,6 +14,15 @@ class Aggregates(Protocol):
     async def find(self, kind: type[A], id: str) -> A | None: ...
 
 
+class _Nothing:
+    async def find(self, kind: type[A], id: str) -> A | None:
+        raise LookupError("This unit only records.")
+
+
+NOTHING = _Nothing()
+"""For a unit that reads no aggregate."""
+
+
 class Outdated(Exception):
     """This aggregate has changed since the unit read it. Decide again."""
 

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from sqlalchemy import Connection
 
 from infra.database.base import Database, StoreUnavailable
-from infra.readmodels.build import Build, Entry, State
+from infra.readmodels.build import Build, Checkpoint, Entry, State
 from infra.readmodels.projection import Projection
 
 
@@ -70,6 +70,24 @@ class Catalog:
             # If it is busy, the projector tidies it away later.
             with suppress(StoreUnavailable):
                 self.drop(Entry(old, name, version, State.RETIRED))
+
+    def resume(self, name: str) -> None:
+        """Let each halted build of this name try its event again."""
+        for entry in self.entries():
+            if entry.name == name and self.checkpoint(entry).halted_at:
+                with closing(self.open(entry)) as build:
+                    build.mark(halted_at=None, error=None)
+
+    def checkpoint(self, entry: Entry) -> Checkpoint:
+        with closing(self.open(entry)) as build:
+            try:
+                return build.checkpoint()
+            except StoreUnavailable:
+                return Checkpoint()  # No leader has made its tables yet.
+
+    def retire(self, entry: Entry) -> None:
+        sql = "UPDATE builds SET state = 'retired' WHERE number = ? RETURNING 1"
+        self._database.rows(sql, entry.number)
 
     def drop(self, entry: Entry) -> None:
         with closing(self.open(entry)) as build:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, cast
+from typing import Any
 
-import psycopg
 from sqlalchemy import Connection, Table
 from sqlalchemy.dialects import postgresql
 
-from infra.database.postgres import PostgresDatabase
-from infra.readmodels.build import Build, Entry
+from infra.database.postgres import PostgresDatabase, copy_rows
+from infra.readmodels.build import Build, Entry, State
+from infra.readmodels.projection import Projection
 
 LEADER_SILENCE_SECONDS = 5
 
@@ -25,6 +25,7 @@ _OUST_IF_SILENT = f"""
     WHERE locktype = 'advisory' AND granted AND datname = current_database()
         AND classid = 'builds'::regclass AND objid = ?::integer::oid AND objsubid = 2
 """
+_TYPES = {str: "text", int: "int8", bool: "bool"}
 _TRY_LOCK = "SELECT pg_try_advisory_lock('builds'::regclass::integer, ?::integer)"
 
 
@@ -43,15 +44,23 @@ class PostgresBuild(Build):
         own = PostgresDatabase(self.database.url, connections=1)
         with closing(own), own.connect() as connection:
             # What a crash takes from a read model is simply folded again.
-            connection.exec_driver_sql("SET synchronous_commit = off")
+            connection.exec_driver_sql(
+                "SET synchronous_commit = off; SET maintenance_work_mem = '256MB'"
+            )
             ((held,),) = own.fetch(connection, _TRY_LOCK, [self.entry.number])
             yield self.scoped(connection) if held else None
 
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
-        driver = cast("psycopg.Connection[Any]", connection.connection.driver_connection)
-        with driver.cursor().copy(f'COPY "{self._schema}"."{table.name}" FROM STDIN') as copy:
-            for row in rows:
-                copy.write_row(row)
+        types = [_TYPES[column.type.python_type] for column in table.columns]
+        copy_rows(connection, f'"{self._schema}"."{table.name}"', types, rows)
+
+    def create_indexes(self, connection: Connection, projection: Projection) -> None:
+        super().create_indexes(connection, projection)
+        if self.entry.state is State.BUILDING:
+            # Or its first reads would be planned as if the tables were empty.
+            with self.database.translating():
+                for table in projection.tables.tables:
+                    connection.exec_driver_sql(f'ANALYZE "{self._schema}"."{table}"')
 
     def upsert(self, table: Table) -> postgresql.Insert:
         return postgresql.insert(table)

@@ -1,36 +1,22 @@
 """A build as an SQLite file of its own, so that it never waits for the log's writer."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Table
 from sqlalchemy.dialects import sqlite
 
+from infra.database.base import StoreUnavailable
 from infra.database.sqlite import SqliteDatabase
 from infra.locks import file_lock
-from infra.readmodels.build import Build, Entry
+from infra.readmodels.build import Build, Entry, State
+from infra.readmodels.projection import Projection
 
 
-class SqliteBuild(Build):
+class _OnSqlite(Build):
     database: SqliteDatabase
-
-    def __init__(self, entry: Entry, directory: Path) -> None:
-        self._path = directory / f"{entry.label}.db"
-        # What a power cut takes from a read model is simply folded again.
-        super().__init__(entry, SqliteDatabase(self._path, connections=2, durable=False))
-
-    @contextmanager
-    def lead(self) -> Iterator[Connection | None]:
-        self._path.parent.mkdir(mode=0o700, exist_ok=True)
-        with file_lock(self._path.with_suffix(".lock")) as held:
-            if not held:
-                yield None
-                return
-            self.database.create()
-            with self.database.connect() as connection:
-                yield connection
 
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
         marks = ", ".join("?" * len(table.columns))
@@ -48,7 +34,49 @@ class SqliteBuild(Build):
     def _make_room(self, connection: Connection) -> None:
         """The file is there already."""
 
+
+class ScratchBuild(_OnSqlite):
+    """In a nameless file, of which nothing is left behind however the process ends."""
+
+    def __init__(self, projection: Projection) -> None:
+        entry = Entry(0, projection.name, projection.version, State.RETIRED)
+        super().__init__(entry, SqliteDatabase(None, connections=1, durable=False))
+
+    def lead(self) -> AbstractContextManager[Connection]:
+        return self.database.connect()
+
+    def _remove(self) -> None:
+        self.close()
+
+
+class SqliteBuild(_OnSqlite):
+    def __init__(self, entry: Entry, directory: Path) -> None:
+        self._path = directory / f"{entry.label}.db"
+        # What a power cut takes from a read model is simply folded again.
+        super().__init__(entry, SqliteDatabase(self._path, connections=2, durable=False))
+
+    @contextmanager
+    def lead(self) -> Iterator[Connection | None]:
+        self._path.parent.mkdir(mode=0o700, exist_ok=True)
+        with file_lock(self._path.with_suffix(".lock")) as held:
+            if not held:
+                yield None
+                return
+            self.database.create()
+            with self.database.connect() as connection:
+                yield connection
+
     def _remove(self) -> None:
         self.close()
         for suffix in (".db", ".db-wal", ".db-shm", ".lock"):
             self._path.with_suffix(suffix).unlink(missing_ok=True)
+
+
+def furthest_checkpoint(directory: Path) -> int:
+    """Of every build's file, whether or not the catalog knows it."""
+    positions = [0]
+    for path in directory.glob("*.db"):
+        database = SqliteDatabase(path, connections=1, durable=False)
+        with closing(database), suppress(StoreUnavailable):
+            positions += [at for (at,) in database.rows("SELECT position FROM checkpoint")]
+    return max(positions)

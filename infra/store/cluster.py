@@ -7,6 +7,7 @@ from infra.database.notify import PostgresSignals
 from infra.database.postgres import PostgresDatabase
 from infra.errors import SetupError
 from infra.keys import open_key_ring
+from infra.log.fence import fence_if_replaced
 from infra.log.postgres import PostgresRecorder
 from infra.readmodels.catalog import Catalog
 from infra.readmodels.postgres import PostgresBuild
@@ -18,7 +19,7 @@ POOL_SIZE = 5
 
 
 @contextmanager
-def open_cluster(settings: Settings, create: bool) -> Iterator[Store]:
+def open_cluster(settings: Settings, create: bool, alone: bool) -> Iterator[Store]:
     assert settings.database_url and settings.secret_key
     database = PostgresDatabase(settings.database_url.get_secret_value(), connections=POOL_SIZE)
     with closing(PostgresRecorder(database)) as recorder:
@@ -26,10 +27,26 @@ def open_cluster(settings: Settings, create: bool) -> Iterator[Store]:
             raise SetupError(f"the database's encoding is {encoding}; create it with UTF8")
         if not (create or database.rows("SELECT to_regclass('events')")[0][0]):
             raise SetupError("there is no store in that database; check THREADLOG_DATABASE_URL")
+        if alone and not any(_unused(database) for _ in range(10)):
+            raise SetupError("the store is in use; stop its servers and workers first")
         with database.transaction() as connection:
-            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('threadlog schema'))")
-            connection.exec_driver_sql("CREATE SCHEMA IF NOT EXISTS threadlog")
+            connection.exec_driver_sql(
+                "SET LOCAL lock_timeout = 0;"
+                " SELECT pg_advisory_xact_lock(hashtext('threadlog schema'));"
+                " SET LOCAL lock_timeout = '3s'; CREATE SCHEMA IF NOT EXISTS threadlog"
+            )
             migrate(database, connection)
-        keys = open_key_ring(database, settings.secret_key.get_secret_value())
+        secret_key = settings.secret_key.get_secret_value()
+        keys = open_key_ring(database, secret_key)
+        fence_if_replaced(recorder)
         catalog = Catalog(database, lambda entry: PostgresBuild(entry, database))
-        yield Store(database, recorder, catalog, PostgresSignals(database), keys)
+        yield Store(database, recorder, catalog, PostgresSignals(database), keys, secret_key)
+
+
+def _unused(database: PostgresDatabase) -> bool:
+    """Waits a moment if not, since the sessions of a process that has just ended linger."""
+    return not database.rows(
+        "SELECT pg_sleep(0.1) FROM pg_stat_activity WHERE datname = current_database()"
+        " AND application_name = current_setting('application_name') AND pid <> pg_backend_pid()"
+        " LIMIT 1"
+    )

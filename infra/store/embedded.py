@@ -1,72 +1,80 @@
 """A store in one directory, on SQLite."""
 
 import os
-import secrets
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 
-from infra.database.base import Database
 from infra.errors import SetupError
-from infra.files import write_durably
-from infra.keys import has_key_ring, open_key_ring
+from infra.keys import open_key_ring, wrapped_ring
 from infra.locks import file_lock
+from infra.log.fence import fence_if_replaced
 from infra.log.sqlite import SqliteRecorder
 from infra.readmodels.catalog import Catalog
-from infra.readmodels.sqlite import SqliteBuild
+from infra.readmodels.sqlite import SqliteBuild, furthest_checkpoint
 from infra.settings import Settings
 from infra.signals import SocketSignals
 from infra.store.schema import migrate
+from infra.store.secret_key import settle_secret_key
 from infra.store.store import Store
 
-LOG_FILE, KEY_FILE, READ_MODELS = "log.db", "secret.key", "read-models"
+LOG_FILE, READ_MODELS = "log.db", "read-models"
 
 
 @contextmanager
-def open_embedded(settings: Settings, peer: socket.socket | None, create: bool) -> Iterator[Store]:
+def open_embedded(
+    settings: Settings, peer: socket.socket | None, create: bool, alone: bool
+) -> Iterator[Store]:
     directory = settings.data_dir
     if not (create or (directory / LOG_FILE).exists()):
         raise SetupError(f"there is no store in {directory}; check THREADLOG_DATA_DIR")
     signals = SocketSignals(peer)
-    with closing(SqliteRecorder(directory / LOG_FILE, signals)) as recorder:
+    with (
+        using(directory, alone),
+        closing(SqliteRecorder(directory / LOG_FILE, signals)) as recorder,
+    ):
         database = recorder.database
-        with _lock(directory, "open.lock", wait=True):
+        with opening(directory):
             (directory / READ_MODELS).mkdir(mode=0o700, exist_ok=True)
             database.create()
             with database.transaction() as connection:
                 migrate(database, connection)
-            keys = open_key_ring(database, _secret_key(settings, database))
+            secret_key = settle_secret_key(settings, wrapped_ring(database))
+            keys = open_key_ring(database, secret_key)
+            if (seen := furthest_checkpoint(directory / READ_MODELS)) > recorder.head():
+                # An older log.db was put back by hand, so these hold what the log has lost.
+                for stale in (directory / READ_MODELS).iterdir():
+                    stale.unlink()
+                fence_if_replaced(recorder, seen)
         catalog = Catalog(database, lambda entry: SqliteBuild(entry, directory / READ_MODELS))
-        yield Store(database, recorder, catalog, signals, keys)
+        yield Store(database, recorder, catalog, signals, keys, secret_key)
+
+
+def sole_server(directory: Path) -> AbstractContextManager[None]:
+    return _lock(directory, "serve.lock", f"another server is already running on {directory}")
+
+
+def using(directory: Path, alone: bool) -> AbstractContextManager[None]:
+    held = f"the store in {directory} is in use; stop its server first"
+    return _lock(directory, "use.lock", held if alone else None, shared=not alone)
+
+
+def opening(directory: Path) -> AbstractContextManager[None]:
+    """Held while the schema or the key may change."""
+    return _lock(directory, "open.lock", None)
 
 
 @contextmanager
-def sole_server(directory: Path) -> Iterator[None]:
-    with _lock(directory, "serve.lock", wait=False) as held:
-        if not held:
-            raise SetupError(f"another server is already running on {directory}")
-        yield
-
-
-@contextmanager
-def _lock(directory: Path, name: str, *, wait: bool) -> Iterator[bool]:
+def _lock(directory: Path, name: str, refusal: str | None, shared: bool = False) -> Iterator[None]:
+    """If another holds it: fail with `refusal`, or wait if there is none."""
     with ExitStack() as stack:
         try:
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            held = stack.enter_context(file_lock(directory / name, wait=wait))
+            held = stack.enter_context(file_lock(directory / name, shared=shared, wait=not refusal))
         except OSError as error:
             cause = os.strerror(error.errno or 0)
             raise SetupError(f"cannot write to the data directory {directory}: {cause}") from None
-        yield held
-
-
-def _secret_key(settings: Settings, database: Database) -> str:
-    if settings.secret_key:
-        return settings.secret_key.get_secret_value()
-    path = settings.data_dir / KEY_FILE
-    if not path.exists():
-        if has_key_ring(database):
-            raise SetupError(f"{path} is missing; put it back, or set THREADLOG_SECRET_KEY")
-        write_durably(path, secrets.token_urlsafe(32).encode() + b"\n")
-    return os.fsdecode(path.read_bytes()).strip()
+        if not held:
+            raise SetupError(refusal)
+        yield

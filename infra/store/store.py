@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from infra.database.base import Database
 from infra.keys import KeyRing
@@ -20,21 +20,29 @@ class Store:
     catalog: Catalog
     signals: Signals
     keys: KeyRing
+    secret_key: str = field(repr=False)
 
 
 @contextmanager
 def open_store(
-    settings: Settings, peer: socket.socket | None = None, *, create: bool = False
+    settings: Settings,
+    peer: socket.socket | None = None,
+    *,
+    create: bool = False,
+    alone: bool = False,
 ) -> Iterator[Store]:
-    """Brings its schema up to date. `peer` joins an embedded server to its worker."""
+    """Open the store, and bring its schema up to date.
+
+    `peer` joins an embedded server to its worker. `alone` refuses a store that is in use.
+    """
     # Each deployment imports only its own driver.
     if settings.clustered:
         from infra.store.cluster import open_cluster
 
-        opened = open_cluster(settings, create)
+        opened = open_cluster(settings, create, alone)
     else:
         from infra.store.embedded import open_embedded
 
-        opened = open_embedded(settings, peer, create)
+        opened = open_embedded(settings, peer, create, alone)
     with opened as store:
         yield store

@@ -4,11 +4,8 @@ from unittest import mock
 
 import pytest
 
-from commands.chat.message import Message, MessagePosted
-from infra.ids import new_id
-from infra.log.codec import Stamp
-from infra.log.unit import Unit
 from tests.harness.people import as_framed, data, position, refused
+from tests.harness.seeding import seed_messages
 
 
 def test_a_message_has_one_shape_in_answers_lists_and_frames(member, channel):
@@ -92,19 +89,9 @@ def test_a_write_is_in_the_very_next_read(member, channel):
 
 
 def post_in_one_millisecond(deployment, person, channel, count):
-    unit = Unit(None, Stamp(new_id(), actor=person.id, actor_type="user"))
-    with mock.patch("infra.clock.now", return_value="2026-01-01T00:00:00.000Z"):
-        for number in range(count):
-            posted = MessagePosted(
-                thread_id=channel.thread_id,
-                channel_id=channel.id,
-                user_id=person.id,
-                content=str(number),
-                client_message_id=None,
-            )
-            unit.record(Message(new_id(), person.me["context"]["organizationId"]), posted)
-    with deployment.store() as store:
-        store.recorder.append(unit.rows(), unit.expected.items())
+    frozen_clock = mock.patch("infra.clock.now", return_value="2026-01-01T00:00:00.000Z")
+    with deployment.store() as store, frozen_clock:
+        seed_messages(store, [(person, channel, str(number)) for number in range(count)])
 
 
 @pytest.mark.parametrize("order", ["asc", "desc"])

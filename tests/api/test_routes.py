@@ -15,7 +15,7 @@ DECLARED = [route.declaration for route in ROUTES if isinstance(route, DeclaredR
 def test_only_health_and_docs_stand_outside_the_declaration():
     assert {route.path for route in ROUTES if not isinstance(route, DeclaredRoute)} == {
         *("/", "/docs", "/docs/static", "/docs/oauth2-redirect", "/openapi.json"),
-        *("/health", "/readyz", "/api/health", "/api/health/ready"),
+        *("/metrics", "/health", "/readyz", "/api/health", "/api/health/ready"),
     }
 
 

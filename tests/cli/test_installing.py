@@ -3,14 +3,11 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.harness.releases import ROOT, copy_sources
 from tests.harness.services import find_program
-
-ROOT = Path(__file__).parents[2]
-SOURCES = ["api", "commands", "infra", "projections", "workers"]
 
 
 def run(*command, cwd=None):
@@ -22,8 +19,7 @@ def run(*command, cwd=None):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_serving_after_an_install(embedded, tmp_path, source):
     clone, environment = tmp_path / "clone", tmp_path / "environment"
-    for folder in SOURCES:
-        shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    copy_sources(clone)
     for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / file, clone)
     if source == "git":

@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 from infra.readmodels.build import State
 from infra.settings import load_settings
@@ -21,16 +22,17 @@ from tests.harness.people import Person
 from tests.harness.waiting import wait_for
 
 THREADLOG = [str(Path(sys.executable).with_name("threadlog"))]
-BOOTSTRAP_TOKEN = "a-bootstrap-token"
+BOOTSTRAP_TOKEN, METRICS_TOKEN = "a-bootstrap-token", "a-metrics-token"
+FOR_TESTS = {"bootstrap_token": BOOTSTRAP_TOKEN, "metrics_token": METRICS_TOKEN}
 
 
 class Deployment:
-    def __init__(self, directory, postgres=None, redis=None, **settings):
+    def __init__(self, directory, postgres=None, redis=None, *, defaults=False, **settings):
         self.directory = Path(directory)
         self.directory.mkdir(parents=True, exist_ok=True)
         self.data_dir = self.directory / "data"
         self.postgres = postgres
-        self.settings = {"data_dir": self.data_dir, "bootstrap_token": BOOTSTRAP_TOKEN}
+        self.settings = {"data_dir": self.data_dir} | ({} if defaults else FOR_TESTS)
         if postgres:
             self.database = postgres.create_database()
             self.settings |= {
@@ -44,6 +46,7 @@ class Deployment:
 
     def environment(self, **settings):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("THREADLOG_")}
+        inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # The suite starts hundreds of processes.
         ours = self.settings | settings
         return inherited | {
             f"THREADLOG_{k.upper()}": str(v) for k, v in ours.items() if v is not None
@@ -80,6 +83,16 @@ class Deployment:
         )
         server.wait_until_serving()
         return server
+
+    def start_cluster(self, **settings):
+        """Two API nodes, with two workers beside them."""
+        self.workers = [self.start("worker", **settings) for _ in range(2)]
+        bind = ("serve", "--bind", "127.0.0.1:0", "--api-only")
+        nodes = [self.start(*bind, kind=Server, **settings) for _ in range(2)]
+        for node in nodes:
+            node.wait_until_serving()
+            node.wait_until_ready()
+        return nodes
 
     def status(self, **settings):
         return json.loads(self.run("projections", "status", "--json", **settings).stdout)
@@ -157,8 +170,21 @@ class Server(Process):
         found = wait_for(announced, 60, "the server to start")
         self.url, self.port = found[1], int(found[2])
 
+    def wait_until_ready(self):
+        wait_for(lambda: self.stranger().get("/readyz").is_success, what="/readyz")
+
     def stranger(self):
         return Person(self.url)
+
+    def metric(self, name, /, **labels):
+        """The sum of its samples that have these labels; None if there are none."""
+        headers = {"Authorization": f"Bearer {METRICS_TOKEN}"}
+        families = text_string_to_metric_families(
+            self.stranger().get("/metrics", headers=headers).text
+        )
+        samples = (sample for family in families for sample in family.samples)
+        found = [s.value for s in samples if s.name == name and labels.items() <= s.labels.items()]
+        return sum(found) if found else None
 
     def bootstrap(self):
         return self.stranger().bootstrap(BOOTSTRAP_TOKEN)

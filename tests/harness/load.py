@@ -29,7 +29,7 @@ def request(method, path, token=None, body=None, key=None):
 
 
 def posts(person, channel, contents):
-    return [request("POST", channel.messages, person.token, {"content": c}) for c in contents]
+    return (request("POST", channel.messages, person.token, {"content": c}) for c in contents)
 
 
 class _Client(asyncio.Protocol):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.harness.releases import ROOT
 
 
 def section(page, heading):
@@ -13,14 +13,16 @@ def section(page, heading):
     return re.search(rf"^#+ {re.escape(heading)}\n(.*?)(?=^##+ |\Z)", text, re.M | re.S)[1]
 
 
-def run_section(page, heading, deployment, replace=None, **settings):
+def run_section(page, heading, deployment, replace=None, path=(), **settings):
     script = "".join(re.findall(r"^ *```sh\n(.*?)^ *```", section(page, heading), re.M | re.S))
     assert script
     for written, actual in (replace or {}).items():
         assert written in script, written
         script = script.replace(written, str(actual))
     environment = deployment.environment(**settings)
-    environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
+    environment["PATH"] = ":".join(
+        map(str, [*path, Path(sys.executable).parent, environment["PATH"]])
+    )
     done = subprocess.run(
         ["bash", "-euc", script],
         env=environment,

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -94,8 +95,12 @@ class Postgres:
         self.process.kill()
         self.process.wait()
         for child in family:
-            if child.is_running():
+            with suppress(psutil.NoSuchProcess):
                 child.kill()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait()
 
     def __enter__(self):
         return self

@@ -1,14 +1,21 @@
 """Read models are disposable, and rebuilding one is invisible to clients."""
 
+import json
+import os
+import re
 import shutil
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
+from infra.readmodels.build import State
 from projections.registry import PROJECTIONS
 from tests.harness.deployment import is_gone
-from tests.harness.load import post_all
+from tests.harness.manual import run_section
 from tests.harness.people import data, position, refused
+from tests.harness.seeding import seed_messages
+from tests.harness.traffic import traffic
 from tests.harness.waiting import wait_for
+
+OPS = "/api/ops/projections"
 
 
 def test_a_rebuild_repairs_rows_at_once_and_keeps_cursors(deployment):
@@ -25,32 +32,77 @@ def test_a_rebuild_repairs_rows_at_once_and_keeps_cursors(deployment):
     assert [row["name"] for row in deployment.status()] == sorted(PROJECTIONS)
 
 
-def test_rebuilding_under_load_fails_no_read_and_repeats_no_frame(deployment):
+def test_rebuilding_twice_under_load_with_a_kill_halfway(deployment):
     server = deployment.serve()
     owner = server.bootstrap()
     channel = owner.new_channel()
-    post_all(server, owner, channel, map(str, range(5000)), connections=64)
-    done = threading.Event()
+    with deployment.store() as store:
+        seed_messages(store, [(owner, channel, "old")] * 40_000)
+        wait_for(lambda: all(row["lag"] == 0 for row in data(owner.get(OPS))), 120)
 
-    def write_and_read():
-        said = []
-        while not done.is_set():
-            said.append(owner.say(channel, "during"))
-            listed = owner.get(channel.messages, params={"limit": 1})
-            assert data(listed, 200)[0]["id"] == said[-1]["id"]
-            assert listed.json()["meta"]["total"] == 5000 + len(said)
-        return said
+        def building():
+            entry = store.catalog.find(PROJECTIONS["messages"], State.BUILDING)
+            return entry and store.catalog.checkpoint(entry).position > 0 and entry
 
-    with owner.follow(channel) as stream, ThreadPoolExecutor() as pool:
-        stream.ready()
-        load = pool.submit(write_and_read)
-        try:
-            for _ in range(2):
-                deployment.run("projections", "rebuild", "--all")
-        finally:
-            done.set()
-        said = [*load.result(), owner.say(channel, "last")]
-        assert [frame.data for frame in stream.take(len(said))] == said
+        with owner.follow(channel) as stream:
+            stream.ready()
+            with traffic(channel, owner) as flowing:
+                command = deployment.start("projections", "rebuild", "messages")
+                entry = wait_for(building)
+                command.kill()
+                # The server's worker takes the same build over.
+                wait_for(lambda: entry._replace(state=State.LIVE) in store.catalog.entries(), 60)
+                run_section("docs/operations.md", "Rebuild after a migration", deployment)
+            said = [*flowing.said, owner.say(channel, "last")]
+            assert [frame.data for frame in stream.take(len(said))] == said
+
+
+def test_a_killed_rebuild_goes_on_from_where_it_was_and_shows_its_progress(embedded):
+    server = embedded.serve()
+    owner = server.bootstrap()
+    channel = owner.new_channel()
+    server.stop()
+    with embedded.store() as store:
+        seed_messages(store, [(owner, channel, "old")] * 60_000)
+        command = embedded.start("projections", "rebuild", "messages")
+        entry = wait_for(lambda: store.catalog.find(PROJECTIONS["messages"], State.BUILDING))
+        wait_for(lambda: store.catalog.checkpoint(entry).position)
+        command.kill()
+        reached = store.catalog.checkpoint(entry).position
+    with mock.patch.dict(os.environ, TTY_COMPATIBLE="1", TERM="xterm"):
+        resumed = embedded.run("projections", "rebuild", "messages")
+    assert 0 < reached < 60_000 and f"going on from position {reached}" in resumed.stdout
+    assert re.search(r"100%.*\d:\d\d:\d\d", resumed.stderr)
+    assert "no differing rows" in embedded.run("projections", "verify", "messages").stdout
+
+
+def test_verify_prints_the_rows_that_differ_and_a_requested_rebuild_repairs_them(deployment):
+    owner = deployment.serve().bootstrap()
+    channel = owner.new_channel()
+    message = owner.say(channel, "true")
+    owner.history(channel)
+    for damage, sides in [
+        ({"content": "false"}, [("false", "true")]),
+        ({"id": "z"}, [(None, "true"), ("false", None)]),
+    ]:
+        deployment.tamper("messages", **damage)
+        done = deployment.run("projections", "verify", check=False)
+        rows = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+        found = [
+            tuple(r[side] and r[side]["content"] for side in ("live", "rebuilt")) for r in rows
+        ]
+        assert (done.returncode, found) == (1, sides)
+        assert done.stderr.strip().endswith("rebuild messages")
+    assert refused(owner.new_user("owner").post(f"{OPS}/messages/rebuild")) == (403, "FORBIDDEN")
+    assert "messages" in owner.post(f"{OPS}/nothing/rebuild").json()["error"]["message"]
+    data(owner.post(f"{OPS}/messages/rebuild"), 202)
+    wait_for(lambda: owner.history(channel) == [message])
+    query = {"organizationId": "instance", "resourceType": "projection", "order": "asc"}
+    entries = wait_for(lambda: (e := data(owner.get("/api/audit-log", params=query)))[1:] and e)
+    assert [e["action"] for e in entries] == [
+        "projection.rebuild_requested",
+        "projection.rebuild_started",
+    ]
 
 
 def test_status_shows_a_frozen_worker_and_a_dead_one_is_replaced(embedded):
@@ -84,6 +136,6 @@ def test_deleted_read_models_come_back(embedded):
 
 
 def test_an_unknown_name_lists_the_known_ones(embedded):
-    for arguments in (["mesages"], []):
-        line = embedded.refusal("projections", "rebuild", *arguments)
+    for arguments in ("rebuild", "rebuild x", "verify x", "retry x", "skip x 1"):
+        line = embedded.refusal("projections", *arguments.split())
         assert all(name in line for name in PROJECTIONS)

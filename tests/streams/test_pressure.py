@@ -112,15 +112,16 @@ def test_a_long_replay_to_a_slow_reader_holds_up_no_one(deployment):
 
 
 def test_aborted_streams_are_forgotten(server, member, channel):
+    with member.follow(channel) as stream:
+        stream.ready()
+        wait_for(lambda: server.metric("threadlog_open_streams") == 1)
     ports = set()
     for _ in range(1000):
         with closing(slow_socket(server, member, channel)) as response:
             ports.add(response.connection.sock.getsockname()[1])
             response.connection.close()
+    wait_for(lambda: server.metric("threadlog_open_streams") == 0)
     wait_for(lambda: not ports & client_ports(server), what="the sockets to close")
-    with member.follow(channel) as stream:
-        stream.ready()
-        assert member.say(channel, "still here") == next(stream).data
 
 
 def test_quiet_and_slow_readers_stay_and_a_stalled_one_is_dropped(embedded):

@@ -1,0 +1,82 @@
+"""`threadlog log`"""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import orjson
+import typer
+
+from api.cli.progress import progress_bar
+from infra.log.codec import private_values
+from infra.log.fence import append_fence
+from infra.log.model import EVENTS
+from infra.log.row import MAX_POSITION, Row
+from infra.settings import load_settings
+from infra.store.export import export_log, import_log
+from infra.store.store import open_store
+
+app = typer.Typer(help="Read, move and fence the log.", no_args_is_help=True)
+
+FOLLOW_SECONDS = 0.2
+
+
+@app.command()
+def tail(
+    after: Annotated[int, typer.Option(min=0, max=MAX_POSITION, metavar="POSITION")] = 0,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for more.")] = False,
+) -> None:
+    """Print events as JSON lines, without hashes of credentials or secret values."""
+    with open_store(load_settings()) as store:
+        while True:
+            for rows in store.recorder.batches(after, MAX_POSITION):
+                sys.stdout.buffer.writelines(orjson.dumps(_shown(row)) + b"\n" for row in rows)
+                sys.stdout.buffer.flush()
+                after = rows[-1].position
+            if not follow:
+                return
+            time.sleep(FOLLOW_SECONDS)
+
+
+@app.command()
+def export(file: Path) -> None:
+    """Write the whole log, with its key ring, for `log import` on either engine."""
+    with open_store(load_settings()) as store, progress_bar("export") as progress:
+        count = export_log(store, file, progress)
+    print(f"Exported {count:,} events to {file}. Importing them takes this store's SECRET_KEY.")
+
+
+@app.command("import")
+def import_(file: Path) -> None:
+    """Fill an empty store from an export, and fence it."""
+    with progress_bar("import") as progress:
+        fence = import_log(load_settings(), file, progress)
+    report_fence(fence)
+
+
+@app.command()
+def fence() -> None:
+    """After restoring PostgreSQL by its own tools: move past lost positions, and end all logins."""
+    with open_store(load_settings(), alone=True) as store, store.recorder.ordering_lock() as held:
+        position = append_fence(store.recorder, held, "fence")
+    report_fence(position)
+
+
+def report_fence(position: int) -> None:
+    print(f"The log goes on from position {position}, and every login has ended.")
+    print("Any removal, deletion or erasure that came after this copy was taken must be repeated.")
+
+
+def _shown(row: Row) -> dict[str, Any]:
+    body, event = orjson.loads(row.body), EVENTS.get(row.name)
+    del body["digests"]
+    # Only its own release knows which of an event's values are secret.
+    known = event is not None and row.name_version == event.class_version
+    values = private_values(row).items() if known else ()
+    private = {name: value for name, value in values if event and name not in event.SECRET}
+    return row._asdict() | {
+        "ends_command": bool(row.ends_command),
+        "body": body,
+        "private": private,
+    }

@@ -1,0 +1,64 @@
+"""`threadlog backup`, `restore` and `key`."""
+
+from pathlib import Path
+
+import typer
+
+from api.cli.log import report_fence
+from api.cli.progress import progress_bar
+from infra.errors import SetupError
+from infra.keys import rewrap
+from infra.settings import Settings, load_settings
+from infra.store.backup import restore_backup, write_backup
+from infra.store.embedded import opening
+from infra.store.secret_key import rotate_key_file
+from infra.store.store import open_store
+
+key_app = typer.Typer(help="Look after SECRET_KEY.", no_args_is_help=True)
+
+
+def backup(file: Path) -> None:
+    """Write a consistent copy of an embedded store, with its key. The server may be running."""
+    settings = _embedded("for a cluster, use pg_dump or `threadlog log export`")
+    with open_store(settings) as store, progress_bar("backup") as progress:
+        write_backup(store, file, progress)
+    print(f"Wrote {file}. It holds the store's key, so guard it like the store.")
+
+
+def restore(file: Path) -> None:
+    """Restore a backup into an empty data directory, and fence it."""
+    settings = _embedded("for a cluster, use pg_restore and then `threadlog log fence`")
+    with progress_bar("restore") as progress:
+        fence = restore_backup(settings, file, progress)
+    report_fence(fence)
+
+
+@key_app.command()
+def show() -> None:
+    """Print an embedded store's SECRET_KEY, to move it to a cluster."""
+    with open_store(_embedded("a cluster's key is its THREADLOG_SECRET_KEY")) as store:
+        print(store.secret_key)
+
+
+@key_app.command()
+def rotate() -> None:
+    """Wrap the key ring with THREADLOG_NEW_SECRET_KEY. An embedded store can make its own."""
+    settings = load_settings()
+    new_key = settings.new_secret_key.get_secret_value() if settings.new_secret_key else None
+    with open_store(settings) as store:
+        if settings.secret_key is None:
+            with opening(settings.data_dir):
+                rotate_key_file(settings.data_dir, store.database, store.secret_key, new_key)
+            print("The store has a new key. Earlier exports still need the old one.")
+        elif new_key:
+            rewrap(store.database, store.secret_key, new_key)
+            print("Done. Give every process the new key as THREADLOG_SECRET_KEY, and restart it.")
+        else:
+            raise SetupError("set THREADLOG_NEW_SECRET_KEY to the new key: 32 characters or more")
+
+
+def _embedded(otherwise: str) -> Settings:
+    settings = load_settings()
+    if settings.clustered:
+        raise SetupError(f"this command is for an embedded store; {otherwise}")
+    return settings

@@ -1,0 +1,50 @@
+"""/api/ops, for super admins."""
+
+from api.http.call import Call
+from api.http.replies import Data, Paged, Reply, paged
+from api.http.route import Routes
+from commands import upkeep
+from commands.access.resources import Resource
+from commands.access.rules import Action
+from infra.readmodels.pager import Page
+from projections.registry import PROJECTIONS, projection_named
+from projections.status import ProjectionStatus, projection_statuses
+
+routes = Routes("Operations")
+
+
+@routes("GET /api/ops/projections", Action.OPERATE)
+async def list_projections(call: Call[Resource]) -> Reply[Paged[ProjectionStatus]]:
+    """Show how far each read model is behind the log, on one page.
+
+    One that is being rebuilt has a second row, in the state `building`.
+    """
+    rows = await _statuses(call)
+    return paged(rows, Page(rows, False, None, None, len(rows)), rows[0]["head"])
+
+
+@routes("POST /api/ops/projections/{name}/rebuild", Action.OPERATE, status=202)
+async def rebuild_projection(call: Call[Resource]) -> Reply[Data[ProjectionStatus]]:
+    """Have a worker build a read model again, beside the live one."""
+    name = projection_named(call.ids["name"]).name
+    await upkeep.request_rebuild(call.unit, name)
+    return await _accepted(call, name)
+
+
+@routes("POST /api/ops/projections/{name}/retry", Action.OPERATE, status=202)
+async def retry_projection(call: Call[Resource]) -> Reply[Data[ProjectionStatus]]:
+    """Have a halted read model try its event again."""
+    name = projection_named(call.ids["name"]).name
+    await upkeep.record_retry(call.unit, name)
+    await call.node.reads.run(call.node.store.catalog.resume, name)
+    return await _accepted(call, name)
+
+
+async def _statuses(call: Call[Resource]) -> list[ProjectionStatus]:
+    return await call.node.reads.run(projection_statuses, call.node.store, PROJECTIONS.values())
+
+
+async def _accepted(call: Call[Resource], name: str) -> Reply[Data[ProjectionStatus]]:
+    ours = (name, PROJECTIONS[name].version)
+    row = next(row for row in await _statuses(call) if (row["name"], row["version"]) == ours)
+    return Reply({"data": row}, 202)

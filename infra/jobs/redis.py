@@ -1,0 +1,56 @@
+"""Jobs through arq on Redis."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from arq import ArqRedis, Worker, func
+from redis import RedisError
+
+from infra.jobs.queue import Job, run_job
+from infra.logs import logger
+from infra.redis import redis_pool
+
+POLL_SECONDS = 0.05
+RECONNECT_SECONDS = 0.5
+JOB_SECONDS = 30
+
+
+class RedisQueue:
+    def __init__(self, url: str, namespace: str) -> None:
+        self._name = f"{namespace}:jobs"
+        # JSON, since arq's default of pickle would run whatever anyone put in Redis.
+        self._redis = ArqRedis(redis_pool(url), orjson.dumps, orjson.loads, self._name)
+
+    async def offer(self, job: str, key: str) -> None:
+        with suppress(RedisError, OSError):
+            await self._redis.enqueue_job("run", job, key, _expires=JOB_SECONDS)
+
+    async def work(self, jobs: Mapping[str, Job]) -> None:
+        async def run(ctx: dict[Any, Any], *arguments: Any, **_: Any) -> None:
+            await run_job(jobs, *arguments)
+
+        away = False
+        while True:
+            worker = Worker(
+                [func(run, name="run")],
+                queue_name=self._name,
+                redis_pool=self._redis,
+                job_serializer=orjson.dumps,
+                job_deserializer=orjson.loads,
+                poll_delay=POLL_SECONDS,
+                job_timeout=JOB_SECONDS,
+                keep_result=0,
+                handle_signals=False,
+            )
+            try:
+                await self._redis.ping()
+                away = False
+                await worker.main()
+            except (RedisError, OSError):
+                if not away:
+                    logger.warning("Redis is away, so jobs wait")
+                away = True
+                await asyncio.sleep(RECONNECT_SECONDS)

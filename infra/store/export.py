@@ -1,0 +1,121 @@
+"""The whole log as JSON lines, which either engine can import.
+
+A header with the wrapped key ring, then a line for each row, then a seal over all of that.
+"""
+
+import codecs
+import hmac
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import orjson
+
+from infra.errors import SetupError
+from infra.files import creating
+from infra.keys import fits, replace_ring, wrapped_ring
+from infra.log.fence import append_fence, read_history
+from infra.log.recorder import HEAD
+from infra.log.row import Row
+from infra.settings import Settings
+from infra.store.backup import Progress
+from infra.store.secret_key import known_secret_key
+from infra.store.store import Store, open_store
+
+FORMAT, VERSION = "threadlog-log", 1
+
+
+def export_log(store: Store, path: Path, progress: Progress) -> int:
+    """Returns how many events it wrote."""
+    recorder, seal, count = store.recorder, _new_seal(store.secret_key), 0
+    head = recorder.head()
+    total = read_history(recorder).events_upto(head)
+    with creating(path) as file:
+
+        def write(value: dict[str, Any]) -> None:
+            line = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
+            seal.update(line)
+            file.write(line)
+
+        write({"format": FORMAT, "version": VERSION, "key_ring": wrapped_ring(store.database)})
+        for rows in recorder.batches(0, head):
+            for row in rows:
+                write(row._asdict() | {"ends_command": bool(row.ends_command)})
+            count += len(rows)
+            progress(count, total)
+        write({"seal": seal.hexdigest()})
+    return count
+
+
+def import_log(settings: Settings, path: Path, progress: Progress) -> int:
+    """All of it and its fence in one transaction, or nothing. Returns the fence's position."""
+    secret_key, size = known_secret_key(settings), path.stat().st_size
+    with path.open("rb") as file:
+        # Checked to its end first, so that a bad file does not even leave an empty store behind.
+        for _ in _Export(path, file, secret_key).batches():
+            progress(file.tell(), 2 * size)
+        file.seek(0)
+        export = _Export(path, file, secret_key)
+        with (
+            open_store(settings, create=True, alone=True) as store,
+            store.recorder.ordering_lock() as connection,
+        ):
+            if store.database.fetch(connection, HEAD, ())[0][0]:
+                raise SetupError("this store is not empty; import into a new one")
+            replace_ring(store.database, connection, export.key_ring)
+            for rows in export.batches():
+                store.recorder.insert_verbatim(connection, rows)
+                progress(size + file.tell(), 2 * size)
+            return append_fence(store.recorder, connection, "import")
+
+
+class _Export:
+    def __init__(self, path: Path, file: IO[bytes], secret_key: str | None) -> None:
+        self._path = path
+        self._lines = ((n, line.strip()) for n, line in enumerate(file, 1) if line.strip())
+        first = next(self._lines, (1, b""))[1].removeprefix(codecs.BOM_UTF8)
+        try:
+            header = orjson.loads(first)
+            known, newer = header["format"] == FORMAT, header["version"] > VERSION
+            if known and newer:
+                raise SetupError(f"{path} is from a later release; install a newer Threadlog")
+            self.key_ring: dict[str, str] = header["key_ring"]
+            opens = secret_key is not None and fits(self.key_ring, secret_key)
+        except (ValueError, TypeError, KeyError, AttributeError):
+            known = False
+        if not known:
+            raise SetupError(f"{path} is not a Threadlog log export, or its first line is damaged")
+        if not (secret_key and opens):
+            raise SetupError(
+                f"set THREADLOG_SECRET_KEY to the key of the store that {path} came from; "
+                "`threadlog key show` prints an embedded store's"
+            )
+        self._seal = _new_seal(secret_key)
+        self._seal.update(first + b"\n")
+
+    def batches(self) -> Iterator[list[Row]]:
+        rows = self._rows()
+        while batch := list(islice(rows, 1000)):
+            yield batch
+
+    def _rows(self) -> Iterator[Row]:
+        for number, line in self._lines:
+            try:
+                value = orjson.loads(line)
+                if "seal" in value:
+                    break
+                row = Row(**value)
+            except (ValueError, TypeError):
+                raise SetupError(f"{self._path} is damaged or cut short at line {number}") from None
+            self._seal.update(line + b"\n")
+            yield row
+        else:
+            raise SetupError(f"{self._path} is cut short: its last line, the seal, is missing")
+        if value != {"seal": self._seal.hexdigest()} or next(self._lines, None):
+            raise SetupError(f"{self._path} has been altered: it does not match its seal")
+
+
+def _new_seal(secret_key: str) -> hmac.HMAC:
+    return hmac.new(b"threadlog log export\0" + os.fsencode(secret_key), digestmod="sha256")

@@ -1,0 +1,146 @@
+"""PostgreSQL and Redis go away, come back, and come back with less than they had."""
+
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.harness.deployment import Deployment
+from tests.harness.load import posts, send_all
+from tests.harness.people import data, position, refused
+from tests.harness.services import Postgres, Redis
+from tests.harness.waiting import wait_for
+
+
+@pytest.fixture
+def fragile(tmp_path):
+    """A cluster whose services are the test's own to break."""
+    with Postgres() as postgres, Redis() as redis, Deployment(tmp_path, postgres, redis) as own:
+        own.redis = redis
+        yield own
+
+
+def test_postgresql_is_killed_under_load(fragile):
+    node = fragile.serve()
+    owner, children = node.bootstrap(), node.children()
+    channel = owner.new_channel()
+
+    def contents():
+        for number in range(3000):
+            if number == 1000:
+                fragile.postgres.kill()
+            yield str(number)
+
+    with owner.follow(channel) as stream, ThreadPoolExecutor() as pool:
+        stream.ready()
+        sending = pool.submit(send_all, node.port, posts(owner, channel, contents()))
+        down = wait_for(lambda: (a := owner.get("/health")).status_code == 503 and a)
+        assert down.json() == {"status": "unavailable"}
+        assert refused(owner.get(channel.messages)) == (503, "STORE_UNAVAILABLE")
+        assert node.metric("threadlog_store_up") == 0
+        fragile.postgres.start()
+        answers = sending.result()
+        wait_for(lambda: owner.get(channel.messages).is_success)
+        owner.say(channel, "recovered")
+        listed = owner.history(channel)
+        assert [frame.data for frame in stream.take(len(listed))] == listed
+    assert {answer.status for answer in answers} <= {201, 503}
+    stored = [message["content"] for message in listed]
+    assert len(stored) == len(set(stored))
+    for number, answer in enumerate(answers):
+        if b"OUTCOME_UNKNOWN" not in answer.body:
+            assert (str(number) in stored) == (answer.status == 201)
+    assert node.children() == children
+    assert "fenced" not in node.output
+
+
+def test_an_event_arrives_after_the_listening_connection_is_dropped(cluster, postgres):
+    writer, reader = cluster.serve(), cluster.serve("--api-only")
+    owner = writer.bootstrap()
+    channel = owner.new_channel()
+    listeners = f"FROM pg_stat_activity WHERE datname = '{cluster.database}' AND query ^@ 'LISTEN'"
+    with owner.on(reader).follow(channel) as stream:
+        stream.ready()
+        assert len(postgres.execute(f"SELECT pg_terminate_backend(pid, 5000) {listeners}")) == 3
+        assert owner.say(channel, "once") == next(stream).data
+    wait_for(lambda: postgres.execute(f"SELECT count(*) {listeners}") == [(3,)])
+
+
+def test_connections_are_bounded_under_load(cluster, postgres):
+    node = cluster.serve(
+        "--api-only", database_url=f"{postgres.url(cluster.database)}?application_name=n"
+    )
+    cluster.start("worker")
+    owner = node.bootstrap()
+    channel = owner.new_channel()
+    node.wait_until_ready()
+    with ThreadPoolExecutor(40) as pool:
+        pool.submit(send_all, node.port, posts(owner, channel, ["x"] * 1000), 64)
+        assert all(
+            a.is_success for a in pool.map(owner.get, [channel.messages, "/api/audit-log"] * 100)
+        )
+    ours = f"datname = '{cluster.database}' AND application_name = 'n'"
+    assert 3 < postgres.execute(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}")[0][0] <= 8
+
+
+def test_a_rebuild_that_is_owed_outlives_an_emptied_redis(fragile):
+    node = fragile.serve()
+    owner = node.bootstrap()
+    channel = owner.new_channel()
+    message = owner.say(channel, "true")
+    owner.history(channel)
+    fragile.tamper("messages", content="false")
+    fragile.redis.kill()
+    data(owner.post("/api/ops/projections/messages/rebuild"), 202)
+    wait_for(lambda: node.metric("threadlog_job_age_seconds") > 1)
+    assert owner.history(channel) != [message]
+    fragile.redis.start()
+    wait_for(lambda: owner.history(channel) == [message])
+    wait_for(lambda: node.metric("threadlog_job_age_seconds") == 0)
+
+
+@pytest.mark.parametrize("how", ["files put back under a running node", "a standby is promoted"])
+def test_a_log_that_lost_its_end_is_fenced_by_itself(fragile, how):
+    postgres, node = fragile.postgres, fragile.serve()
+    owner = node.bootstrap()
+    member = owner.new_user()
+    channel = owner.new_channel("private")
+    kept = owner.try_say(channel, "kept")
+    copy = fragile.directory / "copy"
+    postgres.stop()
+    subprocess.run(["cp", "-a", postgres.directory, copy], check=True)
+    postgres.start()
+    data(owner.refresh().post(f"{channel.path}/members", json={"userId": member.id}))
+    lost = position(member.try_say(channel, "lost"))
+    stream = owner.follow(channel).ready()
+
+    if promoted := "promoted" in how:
+        node.stop()
+        (copy / "standby.signal").touch()
+    postgres.stop()
+    shutil.rmtree(postgres.directory)
+    subprocess.run(["cp", "-a", copy, postgres.directory], check=True)
+    postgres.start()
+    if promoted:
+        assert postgres.execute("SELECT pg_promote()") == [(True,)]
+        node = fragile.serve()
+        owner, member = owner.on(node), member.on(node)
+
+    # No login ends, but the node forgets the membership that the log no longer has.
+    assert refused(member.try_say(channel, "no longer a member")) == (404, "NOT_FOUND")
+    assert promoted or next(stream).event == "reset"
+    after = owner.refresh().try_say(channel, "after")
+    assert position(after) > 10**15
+    assert promoted or next(stream).data["content"] == "after"
+    wait_for(lambda: owner.get(channel.messages).is_success)
+    assert [message["content"] for message in owner.history(channel)] == ["kept", "after"]
+    assert [frame.event for frame in owner.replay(channel, lost)] == ["reset"]
+    assert [frame.data["content"] for frame in owner.replay(channel, position(kept))] == ["after"]
+    query = {"organizationId": "instance", "action": "log.restored"}
+    (fence,) = data(owner.get("/api/audit-log", params=query))
+    assert (fence["metadata"]["lastPosition"], fence["metadata"]["cause"]) == (
+        position(kept),
+        "automatic",
+    )
+    assert max(row["lag"] for row in fragile.status()) < 10

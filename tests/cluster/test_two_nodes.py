@@ -1,0 +1,113 @@
+"""Two API nodes and two workers behave as one server."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.harness.deployment import Deployment
+from tests.harness.load import posts, request, send_all
+from tests.harness.people import data, position, refused
+from tests.harness.traffic import traffic
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory, postgres, redis):
+    with Deployment(tmp_path_factory.mktemp("two-nodes"), postgres, redis) as deployment:
+        deployment.nodes = deployment.start_cluster()
+        deployment.owner = deployment.nodes[0].bootstrap()
+        yield deployment
+
+
+@pytest.fixture
+def nodes(shared):
+    return shared.nodes
+
+
+@pytest.fixture
+def owner(shared):
+    """Who, like everyone that they create, uses the first node."""
+    return shared.owner
+
+
+def test_16_writers_on_two_nodes_agree_in_every_view(shared, nodes, owner, channel):
+    def write(node):
+        work = []
+        for number in range(600):
+            work += posts(owner, channel, [str(number) * (1000 if number % 7 == 0 else 1)])
+            if number % 20 == 0:
+                label = {"label": f"{node.port} {number}"}
+                work.append(request("POST", "/api/channels", owner.token, label))
+        return send_all(node.port, work, connections=8)
+
+    streams = [owner.on(node).follow(channel).ready() for node in nodes]
+    with ThreadPoolExecutor() as pool:
+        streaming = [pool.submit(stream.take, 1200) for stream in streams]
+        answers = [answer for batch in pool.map(write, nodes) for answer in batch]
+        first, second = (frames.result(60) for frames in streaming)
+    assert {answer.status for answer in answers} == {201}
+    assert first == second == owner.replay(channel)
+    streamed = [frame.data for frame in first]
+    acknowledged = [answer.data["message"] for answer in answers if "message" in answer.data]
+    assert sorted(acknowledged, key=str) == sorted(streamed, key=str)
+    assert owner.history(channel) == streamed
+    shared.run("projections", "rebuild", "--all")
+    assert owner.on(nodes[1]).history(channel) == streamed
+
+
+def test_a_write_on_one_is_in_the_next_read_on_the_other_during_a_rebuild(
+    shared, nodes, owner, channel
+):
+    with traffic(channel, *map(owner.on, nodes)):
+        shared.run("projections", "rebuild", "--all")
+        shared.run("projections", "verify")
+
+
+def test_a_sign_out_on_one_is_refused_at_once_on_the_other(nodes, member):
+    for _ in range(20):
+        here = member.again()
+        there = here.on(nodes[1])
+        assert there.get("/api/auth/me").is_success
+        here.delete("/api/auth/session")
+        assert refused(there.get("/api/auth/me")) == (401, "TOKEN_REVOKED")
+
+
+@pytest.mark.parametrize("reason", ["revoked", "forbidden"])
+def test_access_lost_on_one_ends_a_stream_on_the_other(nodes, owner, member, reason):
+    channel = owner.new_channel("private", [member])
+    with member.on(nodes[1]).follow(channel) as stream:
+        stream.ready()
+        assert owner.say(channel, "before") == next(stream).data
+        if reason == "revoked":
+            member.delete("/api/auth/session")
+        else:
+            owner.delete(f"{channel.path}/members/{member.id}")
+        owner.say(channel, "after")
+        assert [frame[1:] for frame in stream] == [("closed", {"reason": reason})]
+    for node in nodes:
+        assert member.on(node).try_follow(channel, 0).status_code in (401, 404)
+
+
+def test_a_position_from_one_resumes_on_the_other(nodes, owner, channel):
+    for number in range(30):
+        here, there = owner.on(nodes[number % 2]), owner.on(nodes[1 - number % 2])
+        since = position(here.try_say(channel, "seen"))
+        assert [here.say(channel, "missed")] == [
+            frame.data for frame in there.replay(channel, since)
+        ]
+
+
+def test_racing_one_key_across_nodes(nodes, member, channel):
+    with ThreadPoolExecutor(20) as pool:
+        answers = list(pool.map(lambda n: member.on(n).try_say(channel, "once", "k"), nodes * 10))
+    assert sorted(answer.status_code for answer in answers) == [200] * 19 + [201]
+    assert [data(answer)["message"] for answer in answers] == member.history(channel) * 20
+
+
+def test_racing_one_refresh_cookie_across_nodes(nodes, member):
+    with ThreadPoolExecutor(20) as pool:
+        tabs = list(pool.map(lambda node: member.on(node).refresh(), nodes * 10))
+    assert len({tab.cookies["nessie_refresh"] for tab in tabs}) == 1
+    assert all(tab.get("/api/auth/me").is_success for tab in tabs)
+    tabs[1].refresh()
+    assert refused(member.post("/api/auth/refresh")) == (401, "REFRESH_INVALID")
+    assert {refused(tab.get("/api/auth/me")) for tab in tabs} == {(401, "TOKEN_REVOKED")}

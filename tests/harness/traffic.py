@@ -1,0 +1,54 @@
+"""A client that keeps writing and reading, and fails on any error or stale read."""
+
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from tests.harness.people import data
+from tests.harness.waiting import wait_for
+
+
+class Traffic:
+    def __init__(self, channel, people):
+        self.channel, self.said = channel, []
+        self._people = people
+        self.running, self.ended = None, threading.Event()
+
+    def route_to(self, people):
+        """As a load balancer does: once this returns, no request is on its way elsewhere."""
+        self._people = people
+        self.goes_on()
+
+    def goes_on(self):
+        enough = len(self.said) + 5
+        wait_for(lambda: len(self.said) >= enough or self.running.done(), what="more traffic")
+        if self.running.done():
+            self.running.result()
+
+    def run(self):
+        before = self._people[0].get(self.channel.messages).json()["meta"]["total"]
+        for turn in range(100_000):
+            if self.ended.is_set():
+                return
+            # It writes through one node, and reads through the next.
+            writer, reader = itertools.islice(itertools.cycle(self._people), turn % 2, turn % 2 + 2)
+            message = writer.say(self.channel, f"traffic {turn}")
+            listed = reader.get(self.channel.messages, params={"limit": 1})
+            assert data(listed, 200)[0]["id"] == message["id"]
+            assert listed.json()["meta"]["total"] == before + turn + 1
+            self.said.append(message)
+
+
+@contextmanager
+def traffic(channel, *people):
+    flowing = Traffic(channel, people)
+    with ThreadPoolExecutor(1) as pool:
+        flowing.running = pool.submit(flowing.run)
+        try:
+            flowing.goes_on()
+            yield flowing
+            flowing.goes_on()
+        finally:
+            flowing.ended.set()
+    flowing.running.result()
