@@ -10,21 +10,23 @@ from infra.log.unit import Unit
 
 class Upkeep(Aggregate, kind="projection"):
     skipped: frozenset[int] = frozenset()
-    rebuild_owed = False
+    versions_to_rebuild: frozenset[int] = frozenset()
 
 
 class RebuildRequested(Event[Upkeep], name="projection.rebuild_requested"):
     projection: str
+    projection_version: int
 
     def apply(self, upkeep: Upkeep) -> None:
-        upkeep.rebuild_owed = True
+        upkeep.versions_to_rebuild |= {self.projection_version}
 
 
 class RebuildStarted(Event[Upkeep], name="projection.rebuild_started"):
     projection: str
+    projection_version: int
 
     def apply(self, upkeep: Upkeep) -> None:
-        upkeep.rebuild_owed = False
+        upkeep.versions_to_rebuild -= {self.projection_version}
 
 
 class ProjectionRetried(Event[Upkeep], name="projection.retried"):
@@ -48,10 +50,10 @@ async def upkeep_of(unit: Unit, projection: str) -> Upkeep:
     return await unit.find(Upkeep, id) or Upkeep(id, INSTANCE)
 
 
-async def request_rebuild(unit: Unit, projection: str) -> None:
+async def request_rebuild(unit: Unit, projection: str, version: int) -> None:
     upkeep = await upkeep_of(unit, projection)
-    if not upkeep.rebuild_owed:
-        unit.record(upkeep, RebuildRequested(projection=projection))
+    if version not in upkeep.versions_to_rebuild:
+        unit.record(upkeep, RebuildRequested(projection=projection, projection_version=version))
 
 
 async def record_retry(unit: Unit, projection: str) -> None:

@@ -38,7 +38,7 @@ def describe(error: BaseException) -> str:
     """Name an error. Its text is left out unless we wrote it, since it may quote user data."""
     if isinstance(error, Refusal | SetupError | OSError):
         return f"{type(error).__name__}: {error}"
-    return type(error).__name__
+    return type(getattr(error, "orig", error)).__name__  # The driver's name says more.
 
 
 def _summarize_exception(

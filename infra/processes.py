@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -72,10 +71,16 @@ def stop_with_parent() -> None:
     def watch() -> None:
         os.read(sys.stdin.fileno(), 1)
         os.kill(os.getpid(), signal.SIGTERM)
-        time.sleep(STOP_SECONDS)
-        os._exit(1)
+        exit_soon()
 
     threading.Thread(target=watch, name="lifeline", daemon=True).start()
+
+
+def exit_soon() -> None:
+    """End the process even if a thread hangs on the database. Any moment is a safe one to stop."""
+    timer = threading.Timer(STOP_SECONDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()
 
 
 def tune_process() -> None:

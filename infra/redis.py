@@ -9,12 +9,14 @@ WAIT_SECONDS = 1
 
 def redis_pool(url: str) -> ConnectionPool:
     try:
-        return BlockingConnectionPool.from_url(
+        pool: ConnectionPool = BlockingConnectionPool.from_url(
             url,
             max_connections=16,
             timeout=WAIT_SECONDS,
             socket_timeout=WAIT_SECONDS,
             socket_connect_timeout=WAIT_SECONDS,
         )
-    except ValueError:
+        pool.make_connection()  # type: ignore[no-untyped-call]  # Unconnected, but it checks the options.
+    except (ValueError, TypeError):
         raise SetupError("THREADLOG_REDIS_URL: not a valid Redis URL") from None
+    return pool

@@ -63,6 +63,10 @@ class Settings(BaseSettings):
             for name in ("database_url", "redis_url", "secret_key"):
                 if getattr(self, name) is None:
                     raise ValueError(f"{PREFIX}{name.upper()} is not set, and a cluster needs it")
+        if self.redis_url:
+            from infra.redis import redis_pool
+
+            redis_pool(self.redis_url.get_secret_value())
         return self
 
 

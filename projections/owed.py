@@ -23,12 +23,13 @@ OWED = Table(
 
 @owed.on(RebuildRequested)
 def _rebuild_requested(event: RebuildRequested) -> Iterator[Change]:
-    yield Insert(OWED, {"job": REBUILD, "key": event.projection, "since": event.at})
+    key = f"{event.projection}:{event.projection_version}"
+    yield Insert(OWED, {"job": REBUILD, "key": key, "since": event.at})
 
 
 @owed.on(RebuildStarted)
 def _rebuild_started(event: RebuildStarted) -> Iterator[Change]:
-    yield Delete(OWED, (REBUILD, event.projection))
+    yield Delete(OWED, (REBUILD, f"{event.projection}:{event.projection_version}"))
 
 
 class Owed(NamedTuple):

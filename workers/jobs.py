@@ -18,14 +18,22 @@ def all_jobs(store: Store, log: Log) -> dict[str, Job]:
     return {REBUILD: partial(_start_rebuild, store, log)}
 
 
-async def _start_rebuild(store: Store, log: Log, name: str) -> None:
+async def _start_rebuild(store: Store, log: Log, key: str) -> None:
     """Once the build is in the catalog, any projector carries it on, through any crash."""
+    name, _, number = key.partition(":")
+    version, ours = int(number), PROJECTIONS.get(name)
 
     async def decide(unit: Unit) -> None:
         upkeep = await upkeep_of(unit, name)
-        if upkeep.rebuild_owed:
-            await asyncio.to_thread(store.catalog.begin, PROJECTIONS[name])
-            unit.record(upkeep, RebuildStarted(projection=name))
+        if ours is None or version not in upkeep.versions_to_rebuild:
+            return
+        if version == ours.version:
+            await asyncio.to_thread(store.catalog.begin, ours)
+        else:
+            # It is for a worker of another release, unless that version has gone for good.
+            builds = await asyncio.to_thread(store.catalog.entries)
+            if version > ours.version or any(build[1:3] == (name, version) for build in builds):
+                return
+        unit.record(upkeep, RebuildStarted(projection=name, projection_version=version))
 
-    if name in PROJECTIONS:
-        await log.execute(decide, Stamp(new_id()))
+    await log.execute(decide, Stamp(new_id()))

@@ -133,5 +133,5 @@ class _Keeper(threading.Thread):
                 if not runner.step() and self.appended.wait(POLL_SECONDS):
                     self._hurried.wait(GATHER_SECONDS)
 
-    def _report_halt(self, position: int, error: Exception) -> None:
+    def _report_halt(self, position: int | None, error: Exception) -> None:
         logger.error("projection halted", build=self.name, position=position, exc_info=error)

@@ -33,8 +33,6 @@ def finish_build(store: Store, projection: Projection, entry: Entry) -> Iterator
 
 
 def position_of(projection: Projection, checkpoint: Checkpoint) -> int:
-    if checkpoint.halted_at:
-        raise SetupError(
-            f"{projection.name} halted at position {checkpoint.halted_at}: {checkpoint.error}"
-        )
+    if checkpoint.problem:
+        raise SetupError(f"{projection.name} halted, {checkpoint.problem}")
     return checkpoint.position

@@ -28,7 +28,7 @@ class Runner:
         projection: Projection,
         build: Build,
         connection: Connection,
-        on_halt: Callable[[int, Exception], None] = lambda position, error: None,
+        on_halt: Callable[[int | None, Exception], None] = lambda position, error: None,
     ) -> None:
         self._store = store
         self._projection = projection
@@ -48,11 +48,16 @@ class Runner:
         """Fold a batch. At the head, index a new build and swap it in. False if nothing is left."""
         if self.fold_towards(MAX_POSITION):
             return True
-        if self.checkpoint.halted_at:
+        if self.checkpoint.error:
             return False
         if not self._indexed:
-            self._build.create_indexes(self._connection, self._projection)
-            self._indexed = True
+            try:
+                self._build.create_indexes(self._connection, self._projection)
+                self._indexed = True
+            except StoreUnavailable:
+                raise
+            except Exception as error:
+                self._halt(None, error)
             return True
         if self._build.entry.state is State.BUILDING:
             self._store.catalog.promote(self._build)
@@ -63,7 +68,7 @@ class Runner:
         # Asking also shows the database that this leader is awake.
         with self._build.database.translating():
             self.checkpoint = read_checkpoint(self._connection)
-        if self.checkpoint.halted_at:
+        if self.checkpoint.error:
             return False
         after = self.checkpoint.position
         upto, rows = self._reader.read(after, self._batch_size, goal)
@@ -115,9 +120,11 @@ class Runner:
         if self._connection.execute(ours.values(position=upto)).rowcount != 1:
             raise StoreUnavailable("another leader has moved the checkpoint")
 
-    def _halt(self, position: int, error: Exception) -> None:
+    def _halt(self, position: int | None, error: Exception) -> None:
         self._on_halt(position, error)
-        self._mark(halted_at=position, error=describe(error))
+        self._mark(
+            halted_at=position, error=describe(error) + ("" if position else " while indexing")
+        )
         self._skipped = None  # An operator may add one before it resumes.
 
     def _mark(self, **values: object) -> None:

@@ -111,7 +111,7 @@ def skip(name: str, position: int) -> None:
     name = projection_named(name).name
     with open_store(load_settings()) as store:
         if position not in (halts := _halts(store, name)):
-            state = f"halted at {min(halts)}, not {position}" if halts else "not halted"
+            state = f"halted, but {min(halts.values())}" if halts else "not halted"
             raise SetupError(f"{name} is {state}")
         (row,) = store.recorder.at([position])
         execute(store, lambda unit: upkeep.skip_event(unit, name, row))
@@ -129,9 +129,9 @@ def _build(store: Store, projection: Projection, entry: Entry, verb: str) -> Non
     print(f"{projection.name}: {verb} in {time.monotonic() - began:.1f} s", flush=True)
 
 
-def _halts(store: Store, name: str) -> set[int]:
+def _halts(store: Store, name: str) -> dict[int | None, str]:
     builds = (entry for entry in store.catalog.entries() if entry.name == name)
-    return {at for entry in builds if (at := store.catalog.checkpoint(entry).halted_at)}
+    return {at.halted_at: at.problem for at in map(store.catalog.checkpoint, builds) if at.problem}
 
 
 def _named(names: list[str] | None) -> list[Projection]:

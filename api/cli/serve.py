@@ -22,7 +22,7 @@ from api.cli.listening import listen, url_of
 from commands.identity.founding import has_owner
 from infra.errors import SetupError
 from infra.logs import logger
-from infra.processes import stop_with_parent, supervised, tune_process
+from infra.processes import exit_soon, stop_with_parent, supervised, tune_process
 from infra.settings import Settings, load_settings
 from infra.store.embedded import sole_server
 from infra.store.store import Store, open_store
@@ -109,7 +109,7 @@ async def _serve(
                 announce(None if owned else node.tokens.bootstrap)
 
         def on_stop() -> None:
-            for stop in (*siblings, node.hub.close):
+            for stop in (exit_soon, *siblings, node.hub.close):
                 stop()
 
         await Server(app, on_start, on_stop).serve([listener])

@@ -11,7 +11,7 @@ from infra.keys import rewrap
 from infra.settings import Settings, load_settings
 from infra.store.backup import restore_backup, write_backup
 from infra.store.embedded import opening
-from infra.store.secret_key import rotate_key_file
+from infra.store.secret_key import KEY_FILE, rotate_key_file
 from infra.store.store import open_store
 
 key_app = typer.Typer(help="Look after SECRET_KEY.", no_args_is_help=True)
@@ -46,10 +46,12 @@ def rotate() -> None:
     settings = load_settings()
     new_key = settings.new_secret_key.get_secret_value() if settings.new_secret_key else None
     with open_store(settings) as store:
-        if settings.secret_key is None:
+        if not settings.clustered and (settings.data_dir / KEY_FILE).exists():
             with opening(settings.data_dir):
                 rotate_key_file(settings.data_dir, store.database, store.secret_key, new_key)
             print("The store has a new key. Earlier exports still need the old one.")
+            if settings.secret_key:
+                print(f"Unset THREADLOG_SECRET_KEY, so that {KEY_FILE} is read instead.")
         elif new_key:
             rewrap(store.database, store.secret_key, new_key)
             print("Done. Give every process the new key as THREADLOG_SECRET_KEY, and restart it.")

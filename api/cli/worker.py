@@ -12,7 +12,7 @@ import uvloop
 from infra.concurrency import alongside
 from infra.jobs.choice import job_queue
 from infra.log.log import following
-from infra.processes import stop_with_parent
+from infra.processes import exit_soon, stop_with_parent
 from infra.settings import Settings, load_settings
 from infra.store.store import Store, open_store
 from projections.registry import PROJECTIONS
@@ -24,8 +24,13 @@ from workers.projector import Projector
 def worker(peer: Annotated[int | None, typer.Option(hidden=True)] = None) -> None:
     """Keep the read models current, and run jobs. Any number may run."""
     stopping = threading.Event()
+
+    def stop(*_: object) -> None:
+        stopping.set()
+        exit_soon()
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
+        signal.signal(number, stop)
     if peer is not None:
         stop_with_parent()
     settings = load_settings()

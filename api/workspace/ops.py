@@ -27,7 +27,7 @@ async def list_projections(call: Call[Resource]) -> Reply[Paged[ProjectionStatus
 async def rebuild_projection(call: Call[Resource]) -> Reply[Data[ProjectionStatus]]:
     """Have a worker build a read model again, beside the live one."""
     name = projection_named(call.ids["name"]).name
-    await upkeep.request_rebuild(call.unit, name)
+    await upkeep.request_rebuild(call.unit, name, PROJECTIONS[name].version)
     return await _accepted(call, name)
 
 

@@ -38,6 +38,12 @@ class StoreFull(StoreUnavailable):
     MESSAGE = "The store's disk is full, so nothing was written."
 
 
+class StoreDamaged(StoreUnavailable):
+    def __init__(self, cause: str, database: "Database") -> None:
+        super().__init__(cause)
+        self.database = database
+
+
 class Database(ABC):
     """A bounded pool of connections to one database."""
 

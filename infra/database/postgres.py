@@ -27,15 +27,19 @@ _DEFAULTS = {
     "tcp_user_timeout": 15_000,
 }
 
+IN_USE = 0x7468_7264
+"""Every session shares this lock, which shows whether anyone else has the store open."""
+
 # Whatever the server's defaults: appends need a new snapshot once they hold the lock, and a sync.
 # The timeouts keep a frozen process from holding up the others.
-_SESSION = """
+_SESSION = f"""
     SET search_path = threadlog;
     SET client_encoding = 'UTF8';
     SET default_transaction_isolation = 'read committed';
     SET jit = off;
     SET lock_timeout = '3s';
     SET idle_in_transaction_session_timeout = '60s';
+    SELECT pg_advisory_lock_shared({IN_USE});
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """
@@ -96,6 +100,8 @@ class PostgresDatabase(Database):
     def _unavailable(self, error: BaseException) -> StoreUnavailable | None:
         if not isinstance(error, (psycopg.OperationalError, *_PASSING)):
             return None
+        if error.sqlstate and error.sqlstate.startswith("54"):
+            return None  # A value past one of PostgreSQL's limits, which waiting will not mend.
         # Only the first line: later ones may quote a row.
         cause = "PostgreSQL: " + str(error).partition("\n")[0]
         if isinstance(error, errors.DiskFull):

@@ -5,7 +5,18 @@ from pathlib import Path
 
 from sqlalchemy import QueuePool, create_engine
 
-from infra.database.base import WAIT_SECONDS, Database, StoreFull, StoreUnavailable
+from infra.database.base import WAIT_SECONDS, Database, StoreDamaged, StoreFull, StoreUnavailable
+
+_PASSING = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_PROTOCOL,
+    sqlite3.SQLITE_READONLY,
+}
 
 
 class SqliteDatabase(Database):
@@ -55,9 +66,12 @@ class SqliteDatabase(Database):
         self.rows("PRAGMA journal_mode = WAL")
 
     def _unavailable(self, error: BaseException) -> StoreUnavailable | None:
-        if type(error) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
-            return None
-        full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-        return (StoreFull if full else StoreUnavailable)(
-            f"{self._path or 'a temporary file'}: {error}"
-        )
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        cause = f"{self._path or 'a temporary file'}: {error}"
+        if code == sqlite3.SQLITE_FULL:
+            return StoreFull(cause)
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return StoreDamaged(cause, self)
+        # A read model has no tables until its first leader has made them.
+        passing = code in _PASSING or (code and str(error).startswith("no such table"))
+        return StoreUnavailable(cause) if passing else None

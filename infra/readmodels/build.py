@@ -39,7 +39,12 @@ class Checkpoint(NamedTuple):
     position: int = 0
     halted_at: int | None = None
     error: str | None = None
+    """Why it has halted. `halted_at` names the event, unless no one event is the cause."""
     retired: bool = False
+
+    @property
+    def problem(self) -> str | None:
+        return f"at position {self.halted_at}: {self.error}" if self.halted_at else self.error
 
 
 CHECKPOINT = Table(

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager, suppress
 
 from sqlalchemy import Connection
 
-from infra.database.base import Database, StoreUnavailable
+from infra.database.base import Database, StoreDamaged, StoreUnavailable
 from infra.readmodels.build import Build, Checkpoint, Entry, State
 from infra.readmodels.projection import Projection
 
@@ -28,13 +28,18 @@ class Catalog:
     @contextmanager
     def leading(self, build: Build) -> Iterator[Connection | None]:
         """The connection to write the build with; None if another leads it, or it is retired."""
-        with build.lead() as connection:
-            if connection is not None:
-                # Its last leader may have finished it, or it may have been replaced.
-                known = {entry.number: entry for entry in self.entries()}
-                retired = build.entry._replace(state=State.RETIRED)
-                build.entry = known.get(build.entry.number, retired)
-            yield None if build.entry.state is State.RETIRED else connection
+        try:
+            with build.lead() as connection:
+                if connection is not None:
+                    # Its last leader may have finished it, or it may have been replaced.
+                    known = {entry.number: entry for entry in self.entries()}
+                    retired = build.entry._replace(state=State.RETIRED)
+                    build.entry = known.get(build.entry.number, retired)
+                yield None if build.entry.state is State.RETIRED else connection
+        except StoreDamaged as damaged:
+            if damaged.database is build.database:
+                self.retire(build.entry)  # Another is then built in its place.
+            raise
         if build.entry.state is State.RETIRED:
             self.drop(build.entry)
 
@@ -74,7 +79,7 @@ class Catalog:
     def resume(self, name: str) -> None:
         """Let each halted build of this name try its event again."""
         for entry in self.entries():
-            if entry.name == name and self.checkpoint(entry).halted_at:
+            if entry.name == name and self.checkpoint(entry).error:
                 with closing(self.open(entry)) as build:
                     build.mark(halted_at=None, error=None)
 
@@ -83,6 +88,8 @@ class Catalog:
             try:
                 return build.checkpoint()
             except StoreUnavailable:
+                if entry.state is State.LIVE:
+                    raise
                 return Checkpoint()  # No leader has made its tables yet.
 
     def retire(self, entry: Entry) -> None:

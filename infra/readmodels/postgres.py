@@ -65,6 +65,10 @@ class PostgresBuild(Build):
     def upsert(self, table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
 
+    def drop(self) -> None:
+        self.database.rows(_OUST_IF_SILENT, self.entry.number)
+        super().drop()
+
     def close(self) -> None:
         """The pool is the store's."""
 

@@ -22,6 +22,7 @@ T = TypeVar("T")
 Query = Callable[[Connection], T]
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.001, 0.05
+CATALOG_SECONDS = 0.5
 
 
 class ProjectionBehind(Unavailable):
@@ -40,6 +41,7 @@ class Reader:
         self._switching = threading.Lock()
         self._known_position = -1
         self._wanted = 0
+        self._next_catalog_look = 0.0
         self._probe = SharedCall(lambda: lane.run(self._learn_position))
 
     async def read(self, query: Query[T], at_least: int) -> tuple[T, int]:
@@ -73,8 +75,14 @@ class Reader:
 
     def _learn_position(self) -> None:
         self._on_live_build(lambda _connection, _position: None)
-        if self._build and self._known_position < self._wanted:
-            self._signals.send(WANTED, self._build.entry.number)
+        build = self._build
+        if build and self._known_position < self._wanted:
+            self._signals.send(WANTED, build.entry.number)
+            # A frozen leader can keep a replaced build from being marked as retired.
+            if time.monotonic() > self._next_catalog_look:
+                self._next_catalog_look = time.monotonic() + CATALOG_SECONDS
+                if self._catalog.find(self._projection, State.LIVE) != build.entry:
+                    self._switch(build)
 
     def _on_live_build(self, query: Callable[[Connection, int], T]) -> T | None:
         """None if no build is live, or if the one that was has just been replaced."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from infra.database.notify import PostgresSignals
-from infra.database.postgres import PostgresDatabase
+from infra.database.postgres import IN_USE, PostgresDatabase
 from infra.errors import SetupError
 from infra.keys import open_key_ring
 from infra.log.fence import fence_if_replaced
@@ -46,7 +46,7 @@ def open_cluster(settings: Settings, create: bool, alone: bool) -> Iterator[Stor
 def _unused(database: PostgresDatabase) -> bool:
     """Waits a moment if not, since the sessions of a process that has just ended linger."""
     return not database.rows(
-        "SELECT pg_sleep(0.1) FROM pg_stat_activity WHERE datname = current_database()"
-        " AND application_name = current_setting('application_name') AND pid <> pg_backend_pid()"
-        " LIMIT 1"
+        "SELECT pg_sleep(0.1) FROM pg_locks JOIN pg_database ON oid = database"
+        f" WHERE datname = current_database() AND locktype = 'advisory' AND objid = {IN_USE}"
+        " AND objsubid = 1 AND pid <> pg_backend_pid() LIMIT 1"
     )

@@ -27,8 +27,13 @@ def open_embedded(
     settings: Settings, peer: socket.socket | None, create: bool, alone: bool
 ) -> Iterator[Store]:
     directory = settings.data_dir
-    if not (create or (directory / LOG_FILE).exists()):
-        raise SetupError(f"there is no store in {directory}; check THREADLOG_DATA_DIR")
+    if not (directory / LOG_FILE).exists():
+        if any(directory.glob(f"{READ_MODELS}/*.db")):
+            raise SetupError(
+                f"{directory / LOG_FILE} is missing; put it back, or use an empty directory"
+            )
+        if not create:
+            raise SetupError(f"there is no store in {directory}; check THREADLOG_DATA_DIR")
     signals = SocketSignals(peer)
     with (
         using(directory, alone),

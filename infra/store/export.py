@@ -21,7 +21,7 @@ from infra.log.recorder import HEAD
 from infra.log.row import Row
 from infra.settings import Settings
 from infra.store.backup import Progress
-from infra.store.secret_key import known_secret_key
+from infra.store.secret_key import KEY_FILE, known_secret_key, write_key
 from infra.store.store import Store, open_store
 
 FORMAT, VERSION = "threadlog-log", 1
@@ -64,6 +64,8 @@ def import_log(settings: Settings, path: Path, progress: Progress) -> int:
         ):
             if store.database.fetch(connection, HEAD, ())[0][0]:
                 raise SetupError("this store is not empty; import into a new one")
+            if not settings.clustered:
+                write_key(settings.data_dir / KEY_FILE, store.secret_key)
             replace_ring(store.database, connection, export.key_ring)
             for rows in export.batches():
                 store.recorder.insert_verbatim(connection, rows)

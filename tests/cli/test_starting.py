@@ -66,6 +66,8 @@ def test_bad_settings_are_named(embedded):
         (cluster | {"secret_key": None}, "THREADLOG_SECRET_KEY is not set"),
         (cluster | {"database_url": "mysql://hunter2"}, "THREADLOG_DATABASE_URL"),
         (cluster | {"database_url": f"{database}?hunter2"}, "THREADLOG_DATABASE_URL"),
+        (cluster | {"redis_url": "redis://127.0.0.1:hunter2"}, "THREADLOG_REDIS_URL"),
+        (cluster | {"redis_url": "redis://127.0.0.1/0?hunter2=1"}, "THREADLOG_REDIS_URL"),
         (cluster, "Connection refused"),
     ]:
         line = embedded.refusal(*SERVE, **settings)
@@ -88,3 +90,11 @@ def test_a_mistyped_command_line(embedded):
     assert "--bnid" in embedded.refusal("serve", "--bnid", "x")
     assert "not a host name" in embedded.refusal("serve", "--bind", "127.0..1:0")
     assert "serve" in embedded.run("--help").stdout
+
+
+def test_a_lost_log_is_not_replaced_by_an_empty_one(embedded):
+    embedded.run("migrate")
+    (embedded.data_dir / "log.db").unlink()
+    before = set(embedded.data_dir.rglob("*"))
+    assert "log.db is missing" in embedded.refusal("migrate")
+    assert set(embedded.data_dir.rglob("*")) == before

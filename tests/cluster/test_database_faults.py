@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from tests.harness.deployment import Deployment
@@ -144,3 +145,19 @@ def test_a_log_that_lost_its_end_is_fenced_by_itself(fragile, how):
         "automatic",
     )
     assert max(row["lag"] for row in fragile.status()) < 10
+
+
+def test_sigterm_works_while_postgresql_is_frozen(fragile):
+    worker, node = fragile.start("worker"), fragile.serve("--api-only")
+    owner, postmaster = node.bootstrap(), psutil.Process(fragile.postgres.process.pid)
+    postmaster.suspend()
+    frozen = [postmaster, *postmaster.children()]
+    try:
+        for process in frozen:
+            process.suspend()
+        assert refused(owner.get("/api/auth/me")) == (503, "STORE_UNAVAILABLE")
+        worker.popen.terminate()
+        assert node.stop() == worker.stop() == 0
+    finally:
+        for process in frozen:
+            process.resume()

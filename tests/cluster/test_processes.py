@@ -3,13 +3,13 @@
 import re
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import psutil
 import pytest
 
 from infra.database.base import StoreUnavailable
-from infra.readmodels.build import CHECKPOINT
+from infra.readmodels.build import CHECKPOINT, State
 from projections.registry import PROJECTIONS
 from tests.harness.deployment import is_gone
 from tests.harness.load import post_all
@@ -137,3 +137,18 @@ def test_the_throwaway_cluster(postgres, redis):
             process.terminate()
     assert (process.returncode, len(family)) == (0, 6)
     assert all(map(is_gone, family)) and not any(map(accepts, ports))
+
+
+def test_a_swap_goes_past_a_leader_that_is_frozen_in_its_transaction(cluster):
+    cluster.run("migrate")
+    owner = cluster.serve("--api-only").bootstrap()
+    channel, projection = owner.new_channel(), PROJECTIONS["messages"]
+    assert owner.get(channel.messages, headers={"X-Consistency": "eventual"}).is_success
+    with cluster.store() as store, suppress(StoreUnavailable):
+        live = store.catalog.open(store.catalog.find(projection, State.LIVE))
+        with live.lead() as connection, live.database.transaction(connection):
+            connection.execute(CHECKPOINT.update().values(position=0))
+            cluster.run("projections", "rebuild", "messages")
+            cluster.start("worker")
+            wait_for(lambda: owner.get(channel.messages).is_success)
+            wait_for(lambda: len(store.catalog.entries()) == len(PROJECTIONS))

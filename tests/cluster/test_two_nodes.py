@@ -1,9 +1,11 @@
 """Two API nodes and two workers behave as one server."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from projections.messages import messages
 from tests.harness.deployment import Deployment
 from tests.harness.load import posts, request, send_all
 from tests.harness.people import data, position, refused
@@ -57,7 +59,9 @@ def test_16_writers_on_two_nodes_agree_in_every_view(shared, nodes, owner, chann
 def test_a_write_on_one_is_in_the_next_read_on_the_other_during_a_rebuild(
     shared, nodes, owner, channel
 ):
-    with traffic(channel, *map(owner.on, nodes)):
+    with shared.store() as store, traffic(channel, *map(owner.on, nodes)) as flowing:
+        with closing(store.catalog.open(store.catalog.begin(messages))) as build, build.lead():
+            flowing.goes_on()  # Held open, so that traffic surely meets an unfinished build.
         shared.run("projections", "rebuild", "--all")
         shared.run("projections", "verify")
 

@@ -52,7 +52,7 @@ def test_private_values_match_their_digests():
 def test_the_audit_hash_is_fixed_and_covers_every_column_but_private():
     row = next(row for row in SAMPLES if row.name == "message.posted")
     assert (
-        audit_hash(row).hex() == "28da5fdc0fb4f0eda58d8b9d153baa5d380552533f2b81bdea56e204d54b43ab"
+        audit_hash(row).hex() == "e59d6f33b12c2b9d4270b716a91465f7de7956328a8679b3fa9540f7d321d813"
     )
     # As docs/architecture.md spells it out.
     columns = row._replace(ends_command="1", subject="")[:-1]

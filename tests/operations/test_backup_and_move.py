@@ -112,16 +112,15 @@ def test_moving_to_postgresql_and_back(embedded, cluster, tmp_path):
         "redis://redis.example.com": cluster.settings["redis_url"],
     }
     run_section(MANUAL, "Move from embedded to a cluster", embedded, urls)
-    key = cluster.settings["secret_key"] = embedded.run("key", "show").stdout.strip()
+    cluster.settings["secret_key"] = embedded.run("key", "show").stdout.strip()
     node = cluster.serve()
     assert refused(owner.on(node).get("/api/auth/me")) == (401, "TOKEN_REVOKED")
     owner = node.stranger().sign_in(owner.email)
     assert views(owner) == before
     owner.say(channel, "on PostgreSQL")
     before = views(owner)
-    cluster.run("log", "export", export := tmp_path / "back.jsonl")
-    with Deployment(tmp_path / "again", secret_key=key) as again:
-        again.run("log", "import", export)
+    run_section(MANUAL, "Move back", cluster)
+    with Deployment(tmp_path / "again", data_dir=cluster.directory / "moved-back") as again:
         assert views(again.serve().stranger().sign_in(owner.email)) == before
 
 
@@ -148,8 +147,10 @@ def test_a_bad_import_changes_nothing(deployment, embedded, tmp_path):
     assert "there is no store" in deployment.refusal("log", "tail")
 
     export.write_bytes(codecs.BOM_UTF8 + whole.replace(b"\n", b"\r\n") + b"\r\n")
+    url = deployment.settings.get("database_url")
     with deployment.store():
-        assert "in use" in deployment.refusal("log", "import", export)
+        renamed = url and f"{url}?application_name=other"
+        assert "in use" in deployment.refusal("log", "import", export, database_url=renamed)
     deployment.run("log", "import", export)
     imported = deployment.run("log", "tail").stdout
     assert imported.startswith(embedded.run("log", "tail").stdout)
@@ -183,7 +184,7 @@ def test_rotating_the_key_keeps_everyone_signed_in(deployment):
         deployment.settings["secret_key"] = "n" * 32
     else:
         old = deployment.run("key", "show").stdout.strip()
-        deployment.run("key", "rotate")
+        assert "Unset" in deployment.run("key", "rotate", secret_key=old).stdout
     assert owner.get("/api/auth/me").is_success
     server.stop()
     assert "does not match" in deployment.refusal("projections", "status", secret_key=old)

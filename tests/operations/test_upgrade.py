@@ -93,6 +93,16 @@ def test_node_by_node_under_load(cluster, newer):
         data(through_new.post(f"{path}/hide"))
         assert data(through_new.get(path))["content"] == "hidden"
         assert refused(through_old.get(path)) == (503, "UNKNOWN_EVENT")
+        with cluster.store() as store:
+
+            def live_builds():
+                found = (e for e in store.catalog.entries() if e.name == "messages")
+                return {e.version: e.number for e in found if e.state is State.LIVE}
+
+            before = live_builds()
+            data(through_new.post("/api/ops/projections/messages/rebuild"), 202)
+            wait_for(lambda: live_builds()[2] != before[2])
+            assert live_builds()[1] == before[1]
         # The older release still starts on the newer one's schema.
         assert {row["version"] for row in cluster.status() if row["name"] == "messages"} == {1, 2}
         replace(old[1], remaining=first)

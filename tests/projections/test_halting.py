@@ -1,5 +1,7 @@
 """One bad event halts one projection."""
 
+import secrets
+
 import pytest
 
 from tests.harness.load import post_all
@@ -61,6 +63,12 @@ def test_only_that_projection_halts_and_a_retry_after_the_fix_converges(deployme
     fault.unlink()
     run_section("docs/operations.md", "A halted projection", deployment, {"48212": at - 1})
     assert contents(owner, channel)[-2:] == ["poison", "after"]
+    fault.touch()
+    owner.say(channel, "poison")
+    halted(owner)
+    fault.unlink()
+    data(owner.post(f"{OPS}/messages/retry"), 202)
+    assert contents(owner, channel)[-3:] == ["poison", "after", "poison"]
     assert "not halted" in deployment.run("projections", "retry", "messages").stdout
     deployment.run("projections", "verify")
 
@@ -72,7 +80,9 @@ def test_a_skip_is_an_event_that_rebuilds_honour(deployment, faulty):
     at = position(owner.try_say(channel, "unfit"))
     doomed = owner.say(channel, "after")
     assert halted(owner)[0]["error"].startswith(f"at position {at}: ")
-    assert f"halted at {at}" in deployment.refusal("projections", "skip", "messages", at + 1)
+    assert f"halted, but at position {at}" in deployment.refusal(
+        "projections", "skip", "messages", at + 1
+    )
     run_section("docs/operations.md", "Skip an event", deployment, {"48213": at})
     assert contents(owner, channel) == ["after"]
     # This release could fold it, and still leaves it out.
@@ -101,3 +111,13 @@ def test_an_eventual_read_still_checks_access_at_the_head(embedded):
     owner.delete(f"{channel.path}/members/{member.id}")
     assert refused(member.get(channel.messages)) == (404, "NOT_FOUND")
     assert len(data(member.get("/api/channels"))) == 1
+
+
+def test_a_value_past_the_databases_limits_halts_and_is_not_retried_for_ever(cluster, tmp_path):
+    index = '    Index("by_content", "content"),\n    Index("messages_by_thread"'
+    release = make_release(tmp_path / "release", [(MODEL, '    Index("messages_by_thread"', index)])
+    owner = cluster.serve(program=release).bootstrap()
+    at = position(owner.try_say(owner.new_channel(), secrets.token_urlsafe(2900)))
+    assert halted(owner)[0]["error"] == f"at position {at}: ProgramLimitExceeded"
+    line = cluster.refusal("projections", "rebuild", "messages", program=release)
+    assert "ProgramLimitExceeded while indexing" in line

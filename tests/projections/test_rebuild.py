@@ -139,3 +139,18 @@ def test_an_unknown_name_lists_the_known_ones(embedded):
     for arguments in ("rebuild", "rebuild x", "verify x", "retry x", "skip x 1"):
         line = embedded.refusal("projections", *arguments.split())
         assert all(name in line for name in PROJECTIONS)
+
+
+def test_a_damaged_read_model_shows_and_is_built_again(embedded):
+    server = embedded.serve()
+    owner = server.bootstrap()
+    channel = owner.new_channel()
+    message = owner.say(channel, "kept")
+    server.stop()
+    for file in embedded.data_dir.glob("read-models/messages*.db*"):
+        file.write_text("junk " * 1000)
+    (row,) = [row for row in embedded.status() if row["name"] == "messages"]
+    assert (row["state"], "not a database" in row["error"]) == ("missing", True)
+    server = embedded.serve()
+    server.wait_until_ready()
+    assert owner.on(server).history(channel) == [message]
