@@ -11,15 +11,43 @@ from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from api import health, metrics
+from api.http.call import Request
 from api.http.failures import explain, failure
+from api.http.guards import guarded
 from api.http.inputs import check_url
-from api.http.route import DeclaredRoute
+from api.http.route import DeclaredRoute, Rate
 from api.node import Node
 from api.streams import routes as streams
-from api.workspace import audit, auth, channels, messages, ops, users
+from api.workspace import (
+    audit,
+    auth,
+    channels,
+    logins,
+    messages,
+    ops,
+    organizations,
+    places,
+    providers,
+    users,
+)
+from infra.origins import network_of
 
 # Routes are matched in this order, so the busiest come first.
-ROUTES = [module.routes for module in (messages, streams, channels, auth, users, audit, ops)]
+_MODULES = (
+    messages,
+    streams,
+    channels,
+    auth,
+    logins,
+    providers,
+    users,
+    organizations,
+    places,
+    audit,
+    ops,
+    metrics,
+)
+ROUTES = [module.routes for module in _MODULES]
 
 
 def build_api() -> FastAPI:
@@ -39,7 +67,7 @@ def build_api() -> FastAPI:
         for routes in ROUTES
         for declaration in routes.declared
     ]
-    api.router.routes += [*health.router.routes, *metrics.router.routes]
+    api.router.routes += health.router.routes
     api.add_route("/", lambda _: RedirectResponse("/docs"), include_in_schema=False)
     return api
 
@@ -53,13 +81,26 @@ def build_app(node: Node) -> ASGIApp:
         scope["app"], scope["node"] = api, node
         try:
             check_url(scope)
-            await router(scope, receive, send)
+            serve = await _outside_the_declaration(node, scope) or router
+            await serve(scope, receive, send)
         except HTTPException as error:
             await _unrouted(api, scope, error)(scope, receive, send)
         except Exception as error:
             await explain(error, scope)(scope, receive, send)
 
-    return app
+    return guarded(app, node.edge, node.settings.trusted_proxies)
+
+
+async def _outside_the_declaration(node: Node, scope: Scope) -> ASGIApp | None:
+    path = scope["path"]
+    if path.startswith("/api/"):
+        return None
+    request = Request(node, scope, scope["header_map"])
+    if path == "/metrics" and metrics.has_metrics_token(request):
+        return await metrics.scrape(node)
+    if path == "/" or path.startswith(("/docs", "/openapi.json")):
+        await node.limiter.hit(Rate.PUBLIC_ROUTE.value, network_of(request.address))
+    return None
 
 
 def _unrouted(api: FastAPI, scope: Scope, error: HTTPException) -> ASGIApp:

@@ -7,56 +7,42 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import fastapi
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest, multiprocess
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
+from starlette.responses import Response
 
-from api.http.call import Request
-from api.http.failures import Failure
+from api.http.call import Call, Request
+from api.http.route import Rate, Routes
 from api.instruments import MEASURED
 from api.node import Node
-from commands.access.caller import authenticate
-from commands.access.decision import require
+from commands.access.resources import Resource
 from commands.access.rules import Action
 from commands.identity.tokens import same_secret
 from infra import clock
 from infra.errors import Unavailable
-from infra.ids import new_id
-from infra.log.codec import Stamp
-from infra.log.unit import Unit
 from infra.processes import is_running
 from projections.owed import list_owed, owed
 from projections.registry import PROJECTIONS
 from projections.status import ProjectionStatus, projection_statuses
 
-router = fastapi.APIRouter(tags=["Health"])
+routes = Routes("Health")
 
 
-@router.get(
-    "/metrics",
-    summary="Prometheus metrics, for a super admin's token or METRICS_TOKEN",
-    response_class=fastapi.responses.PlainTextResponse,
-    responses={"4XX": {"model": Failure}},
-)
-async def metrics(http: fastapi.Request) -> fastapi.Response:
-    node: Node = http.scope["node"]
-    await _admit(Request(node, http.scope, dict(http.scope["headers"])))
+@routes("GET /metrics", Action.OPERATE, rate=Rate.PUBLIC_ROUTE, media_type="text/plain")
+async def metrics(call: Call[Resource]) -> Response:
+    """Prometheus metrics, for a super admin's token or METRICS_TOKEN."""
+    return await scrape(call.node)
+
+
+def has_metrics_token(request: Request) -> bool:
+    expected, token = request.node.settings.metrics_token, request.bearer_token()
+    return bool(expected and token and same_secret(expected.get_secret_value(), token))
+
+
+async def scrape(node: Node) -> Response:
     found = _Found([*_measured(), *await _of_the_store(node)])
-    return fastapi.Response(generate_latest(found), media_type=CONTENT_TYPE_LATEST)
-
-
-async def _admit(request: Request) -> None:
-    node, token = request.node, request.bearer_token()
-    expected = node.settings.metrics_token
-    if expected and token and same_secret(expected.get_secret_value(), token):
-        return
-    claims = request.claims()
-
-    async def decide(unit: Unit) -> None:
-        require(await authenticate(unit, claims), Action.OPERATE)
-
-    await node.log.execute(decide, Stamp(new_id()))
+    return Response(generate_latest(found), media_type=CONTENT_TYPE_LATEST)
 
 
 @dataclass

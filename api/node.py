@@ -1,16 +1,19 @@
 """One API process: everything that its routes share."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from contextlib import aclosing, asynccontextmanager
 
 import commands.events  # noqa: F401
+from api.http.edge import Edge
 from api.instruments import COMMIT_SECONDS
 from api.streams.hub import Hub
+from commands.access.denials import Denials
+from commands.access.standing import Standing
 from commands.identity.tokens import Tokens
 from infra.concurrency import Admission, Lane, alongside
+from infra.limiter import Limiter
 from infra.log.log import Log, following
-from infra.readmodels.projection import Projection
+from infra.oidc.provider import Provider
 from infra.readmodels.reader import Reader
 from infra.settings import Settings
 from infra.store.store import Store
@@ -19,27 +22,37 @@ from projections.registry import PROJECTIONS
 MAX_REQUESTS = 1024
 
 
-@dataclass(frozen=True)
 class Node:
-    settings: Settings
-    store: Store
-    log: Log
-    tokens: Tokens
-    hub: Hub
-    reads: Lane
-    readers: dict[Projection, Reader]
-    admission: Admission = field(default_factory=lambda: Admission("requests", MAX_REQUESTS))
+    def __init__(self, settings: Settings, store: Store, log: Log, public_url: str) -> None:
+        self.settings, self.store, self.log = settings, store, log
+        self.edge = Edge(settings, public_url)
+        self.limiter = Limiter(settings, store.keys.namespace)
+        self.admission = Admission("requests", MAX_REQUESTS)
+        self.tokens = Tokens(store.keys, settings)
+        self.providers = {
+            config.provider_id: Provider(config, store.keys.nonces)
+            for config in settings.auth_providers
+        }
+        self.standing = Standing(self.providers, store.vault, settings.allows_passwords)
+        self.denials = Denials(log)
+        self.hub = Hub(log)
+        self.reads = Lane("reads", threads=3)
+        self.readers = {
+            projection: Reader(projection, store.catalog, store.signals, self.reads)
+            for projection in PROJECTIONS.values()
+        }
+
+    async def aclose(self) -> None:
+        await self.denials.close_windows()
+        for provider in self.providers.values():
+            await provider.close()
+        for reader in self.readers.values():
+            reader.close()
 
 
 @asynccontextmanager
-async def running_node(settings: Settings, store: Store) -> AsyncIterator[Node]:
-    reads = Lane("reads", threads=3)
-    readers = {p: Reader(p, store.catalog, store.signals, reads) for p in PROJECTIONS.values()}
+async def running_node(settings: Settings, store: Store, public_url: str) -> AsyncIterator[Node]:
     async with following(store.recorder, store.signals, COMMIT_SECONDS.observe) as log:
-        hub = Hub(log)
-        try:
-            async with alongside(hub.run()):
-                yield Node(settings, store, log, Tokens(store.keys, settings), hub, reads, readers)
-        finally:
-            for reader in readers.values():
-                reader.close()
+        node = Node(settings, store, log, public_url)
+        async with aclosing(node), alongside(node.hub.run(), node.denials.run()):
+            yield node

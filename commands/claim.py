@@ -15,6 +15,11 @@ class ClaimTaken(Event[Claim], name="claim.taken"):
         claim.holder = self.holder
 
 
+class ClaimReleased(Event[Claim], name="claim.released"):
+    def apply(self, claim: Claim) -> None:
+        claim.holder = None
+
+
 async def holder_of(unit: Unit, claim_id: str) -> str | None:
     claim = await unit.find(Claim, claim_id)
     return claim.holder if claim else None
@@ -26,3 +31,7 @@ async def take_claim(unit: Unit, claim_id: str, organization: str, holder: str) 
         return False
     unit.record(Claim(claim_id, organization), ClaimTaken(holder=holder))
     return True
+
+
+async def release_claim(unit: Unit, claim_id: str) -> None:
+    unit.record(await unit.get(Claim, claim_id), ClaimReleased())

@@ -1,6 +1,7 @@
 """Importing this registers every event of this release."""
 
 from commands import claim, upkeep
+from commands.access import denials
 from commands.chat import channel, message, thread
 from commands.identity import account, instance, login, membership, organization, places
 
@@ -8,6 +9,7 @@ __all__ = [
     "account",
     "channel",
     "claim",
+    "denials",
     "instance",
     "login",
     "membership",

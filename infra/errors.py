@@ -64,6 +64,14 @@ class TooLarge(Refusal):
     code = "PAYLOAD_TOO_LARGE"
 
 
+class RateLimited(Refusal):
+    code = "RATE_LIMITED"
+
+    def __init__(self, retry_after: int) -> None:
+        super().__init__(f"Too many requests. Try again in {retry_after} s.")
+        self.retry_after = retry_after
+
+
 class Unavailable(Refusal):
     """Nothing is wrong with the request. It may work later."""
 

@@ -18,6 +18,8 @@ class KeyRing:
     bootstrap: bytes = field(repr=False)
     cursors: bytes = field(repr=False)
     ids: bytes = field(repr=False)
+    nonces: bytes = field(repr=False)
+    vault: bytes = field(repr=False)
 
     @property
     def namespace(self) -> str:

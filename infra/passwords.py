@@ -9,6 +9,8 @@ from argon2.exceptions import VerifyMismatchError
 
 from infra.concurrency import Lane
 
+MIN_PASSWORD, MAX_PASSWORD = 8, 1024
+
 _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 _lane = Lane("password checks", threads=1, backlog=64)
 

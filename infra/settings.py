@@ -1,19 +1,28 @@
 """Settings, all from the environment."""
 
+import ipaddress
+import json
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import AliasChoices, Field, SecretStr, ValidationError, model_validator
-from pydantic.functional_validators import AfterValidator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from infra.errors import SetupError
+from infra.oidc.config import ProviderConfig
+from infra.origins import host_of, origin_of
 
 PREFIX = "THREADLOG_"
 TEN_YEARS = 10 * 365 * 86_400
-
-Seconds = Annotated[int, Field(gt=0, le=TEN_YEARS)]
 
 
 def _also(name: str, *older_names: str) -> AliasChoices:
@@ -29,6 +38,38 @@ def _scheme(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _split(text: str | tuple[str, ...]) -> tuple[str, ...]:
+    entries = text.split(",") if isinstance(text, str) else text
+    return tuple(entry.strip() for entry in entries if entry.strip())
+
+
+def _json(text: object) -> object:
+    return json.loads(text) if isinstance(text, str) else text
+
+
+def _web_url(url: str) -> str:
+    if not origin_of(url) or "?" in url or "#" in url:
+        raise ValueError("must be an http or https URL, such as https://chat.example.com")
+    return url.removesuffix("/")
+
+
+def _host(text: str) -> str:
+    if host := host_of(text):
+        return host
+    raise ValueError(f"{text!r} is not a host name")
+
+
+def _mode(text: str) -> str:
+    plain = text.lower().replace("-", "").replace("_", "")
+    return "selfHosted" if plain == "selfhosted" else plain
+
+
+Seconds = Annotated[int, Field(gt=0, le=TEN_YEARS)]
+Host = Annotated[str, AfterValidator(_host)]
+Network = Annotated[str, AfterValidator(lambda text: str(ipaddress.ip_network(text, strict=False)))]
+Commas = BeforeValidator(_split)
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
 
@@ -36,9 +77,12 @@ class Settings(BaseSettings):
     database_url: Annotated[SecretStr, _scheme("postgresql", "postgres")] | None = None
     redis_url: Annotated[SecretStr, _scheme("redis", "rediss", "unix")] | None = None
     secret_key: SecretStr | None = Field(default=None, min_length=32)
+    new_secret_key: SecretStr | None = Field(default=None, min_length=32)
     bootstrap_token: SecretStr | None = None
     metrics_token: SecretStr | None = None
-    new_secret_key: SecretStr | None = Field(default=None, min_length=32)
+
+    mode: Annotated[Literal["local", "selfHosted", "hosted"], BeforeValidator(_mode)] = "local"
+    auth_providers: Annotated[tuple[ProviderConfig, ...], NoDecode, BeforeValidator(_json)] = ()
     auth_token_ttl: Seconds = Field(
         default=1800, validation_alias=_also("AUTH_TOKEN_TTL", "NESSIE_AUTH_TOKEN_TTL")
     )
@@ -48,9 +92,25 @@ class Settings(BaseSettings):
     )
     auth_refresh_grace: int = Field(default=60, ge=0, le=TEN_YEARS)
 
+    api_public_url: Annotated[str, AfterValidator(_web_url)] | None = Field(
+        default=None, validation_alias=_also("API_PUBLIC_URL", "NESSIE_API_PUBLIC_URL")
+    )
+    cors_origins: Annotated[tuple[str, ...], NoDecode, Commas] = Field(
+        default=(),
+        validation_alias=_also("CORS_ORIGINS", "NESSIE_CORS_ORIGINS", "NAC_ALLOWED_ORIGINS"),
+    )
+    allowed_hosts: Annotated[tuple[Host, ...], NoDecode, Commas] = Field(
+        default=(), validation_alias=_also("ALLOWED_HOSTS", "NAC_ALLOWED_HOSTS")
+    )
+    trusted_proxies: Annotated[tuple[Network, ...], NoDecode, Commas] = ()
+
     @property
     def clustered(self) -> bool:
         return self.database_url is not None
+
+    @property
+    def allows_passwords(self) -> bool:
+        return self.mode == "local"
 
     @model_validator(mode="before")
     @classmethod
@@ -69,6 +129,14 @@ class Settings(BaseSettings):
             redis_pool(self.redis_url.get_secret_value())
         return self
 
+    @model_validator(mode="after")
+    def _distinct_providers(self) -> Self:
+        if len({provider.provider_id for provider in self.auth_providers}) < len(
+            self.auth_providers
+        ):
+            raise ValueError(f"{PREFIX}AUTH_PROVIDERS: two have the same providerId")
+        return self
+
 
 def load_settings() -> Settings:
     try:
@@ -78,6 +146,7 @@ def load_settings() -> Settings:
         cause = fault["msg"].removeprefix("Value error, ")
         if not fault["loc"]:
             raise SetupError(cause) from None
-        name = str(fault["loc"][0])
+        name, *inside = map(str, fault["loc"])
         variable = name if name.isupper() else PREFIX + name.upper()
-        raise SetupError(f"{variable}: {cause}") from None
+        keys = [key for key in inside if not key.isdecimal()]
+        raise SetupError(": ".join([variable, *keys, cause])) from None

@@ -1,9 +1,32 @@
-"""Comparing text the way people do."""
+"""Names, and comparing text the way people do."""
 
+import re
 import unicodedata
+
+MAX_NAME = 100
 
 
 def folded(text: str) -> str:
     """Without case or accents: for sorting and matching, the same on every engine."""
     decomposed = unicodedata.normalize("NFKD", text.casefold())
     return "".join(letter for letter in decomposed if not unicodedata.combining(letter))
+
+
+def slug(name: str) -> str:
+    """The same for names that differ only in case, spacing, dashes or a leading #."""
+    plain = unicodedata.normalize("NFKC", name).casefold().lstrip("#")
+    visible = "".join(letter for letter in plain if unicodedata.category(letter) != "Cf")
+    return re.sub(r"[\s_-]+", "-", visible).strip("-")
+
+
+def checked_name(text: str) -> str:
+    """A name that people will see, without its padding."""
+    text = text.strip()
+    kinds = {unicodedata.category(character) for character in text}
+    if len(text) > MAX_NAME:
+        raise ValueError(f"must be at most {MAX_NAME} characters")
+    if kinds & {"Cc", "Cs", "Zl", "Zp"}:
+        raise ValueError("must be one line, with no control characters")
+    if kinds <= {"Cf", "Zs"}:
+        raise ValueError("must have something visible in it")
+    return text

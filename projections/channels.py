@@ -1,7 +1,7 @@
 """The channels of each organization, who is in them, and how active they are."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import Column, Connection, Index, Select, Table, func, or_, select
 
@@ -13,9 +13,10 @@ from commands.chat.channel import (
     Visibility,
 )
 from commands.chat.message import MessageDeleted, MessagePosted
-from infra.readmodels.pager import MAX_SORT_KEY, Page, Pager
-from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Delete, Insert, Projection
-from infra.text import folded
+from infra.readmodels.pager import Page, Pager
+from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Insert, Projection
+from projections.searching import Search, sort_key
+from projections.seats import Seats
 
 channels = Projection("channels", version=1)
 
@@ -31,21 +32,7 @@ CHANNELS = Table(
     Index("channels_by_label", "organization", "folded_label", "position"),
     Index("channels_by_age", "organization", "position"),
 )
-MEMBERS = Table(
-    "members",
-    channels.tables,
-    Column("channel_id", TEXT, primary_key=True),
-    Column("user_id", TEXT, primary_key=True),
-    Column("position", NUMBER, nullable=False),
-    Column("joined_at", TEXT, nullable=False),
-    Index("members_by_age", "channel_id", "position"),
-)
-MEMBER_TOTALS = Table(
-    "member_totals",
-    channels.tables,
-    Column("channel_id", TEXT, primary_key=True),
-    Column("count", NUMBER, nullable=False),
-)
+MEMBERS = Seats(channels)
 # Standing messages: in all, and by each author. The difference is what someone has to read.
 ACTIVITY = Table(
     "activity",
@@ -71,22 +58,13 @@ def _created(event: ChannelCreated) -> Iterator[Change]:
         "organization": event.organization,
         "team_id": event.team_id,
         "visibility": event.visibility,
-        "folded_label": folded(event.label or "")[:MAX_SORT_KEY],
+        "folded_label": sort_key(event.label),
     }
     yield Insert(CHANNELS, row)
 
 
-@channels.on(ChannelMemberAdded)
-def _member_added(event: ChannelMemberAdded) -> Iterator[Change]:
-    seat = {"channel_id": event.channel_id, "user_id": event.user_id}
-    yield Insert(MEMBERS, {**seat, "position": event.position, "joined_at": event.at})
-    yield Count(MEMBER_TOTALS, event.channel_id)
-
-
-@channels.on(ChannelMemberRemoved)
-def _member_removed(event: ChannelMemberRemoved) -> Iterator[Change]:
-    yield Delete(MEMBERS, (event.channel_id, event.user_id))
-    yield Count(MEMBER_TOTALS, event.channel_id, -1)
+channels.on(ChannelMemberAdded)(lambda event: MEMBERS.taken(event.channel_id, event.user_id, event))
+channels.on(ChannelMemberRemoved)(lambda event: MEMBERS.left(event.channel_id, event.user_id))
 
 
 @channels.on(MessagePosted)
@@ -106,11 +84,8 @@ def list_channels(
     pager: Pager,
     scope: Visible,
     user_id: str,
-    *,
+    search: Search,
     team_id: str | None,
-    search: str | None,
-    sort: Literal["label", "createdAt"],
-    descending: bool,
 ) -> Page:
     conditions = [
         CHANNELS.c.organization == scope.organization,
@@ -118,28 +93,12 @@ def list_channels(
     ]
     if team_id:
         conditions.append(CHANNELS.c.team_id == team_id)
-    if search:
-        conditions.append(CHANNELS.c.folded_label.contains(folded(search), autoescape=True))
-    order = [CHANNELS.c.folded_label] if sort == "label" else []
-    return pager.page(
-        connection,
-        _with_activity(user_id).where(*conditions),
-        [*order, CHANNELS.c.position],
-        descending=descending,
-        total=connection.scalar(select(func.count()).select_from(CHANNELS).where(*conditions)),
-    )
+    query = _with_activity(user_id).where(*conditions)
+    return search.page(connection, pager, query, CHANNELS.c.position, label=CHANNELS.c.folded_label)
 
 
 def find_channel(connection: Connection, channel_id: str, user_id: str) -> Any:
     return connection.execute(_with_activity(user_id).where(CHANNELS.c.id == channel_id)).first()
-
-
-def list_members(connection: Connection, pager: Pager, channel_id: str) -> Page:
-    counted = select(MEMBER_TOTALS.c["count"]).where(MEMBER_TOTALS.c.channel_id == channel_id)
-    query = select(MEMBERS).where(MEMBERS.c.channel_id == channel_id)
-    return pager.page(
-        connection, query, [MEMBERS.c.position], total=connection.scalar(counted) or 0
-    )
 
 
 def _with_activity(user_id: str) -> Select[*tuple[Any, ...]]:

@@ -4,10 +4,15 @@ from infra.errors import NotFound
 from infra.readmodels.projection import Projection
 from projections.audit import audit
 from projections.channels import channels
+from projections.directory import directory
+from projections.logins import logins
 from projections.messages import messages
 from projections.owed import owed
 
-PROJECTIONS = {projection.name: projection for projection in (audit, channels, messages, owed)}
+PROJECTIONS = {
+    projection.name: projection
+    for projection in (audit, channels, directory, logins, messages, owed)
+}
 
 
 def projection_named(name: str) -> Projection:

@@ -116,3 +116,11 @@ def member(owner):
 @pytest.fixture
 def channel(owner):
     return owner.new_channel()
+
+
+@pytest.fixture
+def outsider(server):
+    """The owner of another organization on the shared server."""
+    if not hasattr(server, "outsider"):
+        server.outsider = server.deployment.new_organization(server)
+    return server.outsider

@@ -22,6 +22,7 @@ from api.cli.listening import listen, url_of
 from commands.identity.founding import has_owner
 from infra.errors import SetupError
 from infra.logs import logger
+from infra.origins import exact_origin
 from infra.processes import exit_soon, stop_with_parent, supervised, tune_process
 from infra.settings import Settings, load_settings
 from infra.store.embedded import sole_server
@@ -38,13 +39,19 @@ def serve(
     bind: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where to listen.")] = (
         "127.0.0.1:5454"
     ),
+    allow_remote: Annotated[
+        bool, typer.Option("--allow-remote", help="Bind beyond loopback.")
+    ] = False,
+    mcp_oauth_callback_origin: Annotated[
+        str | None, typer.Option(metavar="URL", help="The public origin, if no URL is set.")
+    ] = None,
     no_open: Annotated[bool, typer.Option("--no-open", help="Do not open a browser.")] = False,
     api_only: Annotated[bool, typer.Option("--api-only", help="Run no worker (cluster).")] = False,
     processes: Annotated[int, typer.Option(min=1, max=64, help="API processes (cluster).")] = 1,
     inherited: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run the API, and a worker process beside it."""
-    settings = load_settings()
+    settings = _serving_settings(mcp_oauth_callback_origin)
     if inherited is not None:
         stop_with_parent()
         with open_store(settings) as store:
@@ -57,15 +64,33 @@ def serve(
                     "--api-only and --processes need a cluster: set THREADLOG_DATABASE_URL"
                 )
             stack.enter_context(sole_server(settings.data_dir))
-        listener = stack.enter_context(listen(bind))
+        listener = stack.enter_context(listen(bind, allow_remote, settings.api_public_url))
         ours, workers = socket.socketpair(type=socket.SOCK_DGRAM)
         store = stack.enter_context(open_store(settings, ours, create=True))
         if not api_only:
             worker = [*THREADLOG, "worker", "--peer", str(workers.fileno())]
             stack.enter_context(supervised("worker", worker, [workers.fileno()]))
         siblings = _start_siblings(stack, listener, processes - 1)
-        announce = partial(_announce, url_of(listener), sys.stdout.isatty() and not no_open)
+        announce = partial(
+            _announce, settings, url_of(listener), sys.stdout.isatty() and not no_open
+        )
         uvloop.run(_serve(settings, store, listener, announce, siblings))
+
+
+def _serving_settings(callback_origin: str | None) -> Settings:
+    """All are checked before any process is started."""
+    from infra.rates import load_rate_limits
+
+    settings = load_settings()
+    load_rate_limits()
+    if not (settings.allows_passwords or settings.auth_providers):
+        raise SetupError(f"THREADLOG_AUTH_PROVIDERS is empty, and {settings.mode} mode needs one")
+    origin = callback_origin and exact_origin(callback_origin.strip())
+    if callback_origin and not origin:
+        raise SetupError(
+            "--mcp-oauth-callback-origin must be an origin, such as https://chat.example.com"
+        )
+    return settings.model_copy(update={"api_public_url": settings.api_public_url or origin})
 
 
 def _start_siblings(stack: ExitStack, listener: socket.socket, count: int) -> list[Stop]:
@@ -93,7 +118,7 @@ async def _serve(
     from api.http.server import Server
     from api.node import running_node
 
-    async with running_node(settings, store) as node:
+    async with running_node(settings, store, settings.api_public_url or url_of(listener)) as node:
         app = build_app(node)
         # A first start builds its empty read models in a moment. A long build shows in /readyz.
         with suppress(TimeoutError):
@@ -115,20 +140,26 @@ async def _serve(
         await Server(app, on_start, on_stop).serve([listener])
 
 
-def _announce(url: str, browse: bool, bootstrap_token: str | None) -> None:
-    advice = _bootstrap_advice(url, bootstrap_token) if bootstrap_token else ""
+def _announce(settings: Settings, url: str, browse: bool, bootstrap_token: str | None) -> None:
+    advice = _bootstrap_advice(settings, url, bootstrap_token) if bootstrap_token else ""
     print(f"Threadlog is serving on {url}{advice}", flush=True)
     if browse:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
 
-def _bootstrap_advice(url: str, token: str) -> str:
+def _bootstrap_advice(settings: Settings, url: str, token: str) -> str:
+    if not settings.allows_passwords:
+        return (
+            "\n\nThere is no owner yet. To become it, sign in through a provider, and add this to"
+            f' the body of POST /api/auth/session:\n\n  "bootstrapToken": "{token}"\n'
+        )
     owner = {
         "bootstrapToken": token,
         "email": "you@example.com",
         "displayName": "Your Name",
         "password": secrets.token_urlsafe(12),
     }
+    url = settings.api_public_url or url
     return (
         "\n\nThere is no owner yet. To create one, put in your own details and run:\n\n"
         f"  curl {url}/api/auth/bootstrap -H 'Content-Type: application/json'"

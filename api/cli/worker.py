@@ -18,6 +18,7 @@ from infra.store.store import Store, open_store
 from projections.registry import PROJECTIONS
 from workers.dispatcher import dispatch
 from workers.jobs import all_jobs
+from workers.lapsed import keep_sweeping
 from workers.projector import Projector
 
 
@@ -43,7 +44,11 @@ async def _work(settings: Settings, store: Store, stopping: threading.Event) -> 
     queue = job_queue(settings, store.keys)
     async with (
         following(store.recorder) as log,
-        alongside(dispatch(store, queue), queue.work(all_jobs(store, log))),
+        alongside(
+            dispatch(store, queue),
+            queue.work(all_jobs(store, log)),
+            keep_sweeping(store.vault, log),
+        ),
     ):
         try:
             await asyncio.to_thread(Projector(store, PROJECTIONS).run, stopping)

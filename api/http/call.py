@@ -1,8 +1,8 @@
 """What a handler is given."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar, cast
 
 from starlette.requests import cookie_parser
 from starlette.types import Scope
@@ -10,12 +10,15 @@ from starlette.types import Scope
 from api.http.inputs import PageQuery
 from api.node import Node
 from commands.access.caller import Caller
+from commands.identity.federation import require_placed
+from commands.identity.profile import Profile
 from commands.identity.tokens import Claims
 from infra.errors import Invalid, Unauthenticated
 from infra.keys import KeyRing
 from infra.log.unit import Unit
 from infra.readmodels.pager import Pager
 from infra.readmodels.projection import Projection
+from projections.searching import Search
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,6 +29,28 @@ class Request:
     node: Node
     scope: Scope
     headers: dict[bytes, bytes]
+    _done: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def address(self) -> str | None:
+        client = self.scope.get("client")
+        return client[0][:64] if client else None
+
+    async def once(self, name: str, effect: Callable[[], Awaitable[T]]) -> T:
+        """For an effect outside the log, which must not repeat when the handler runs again."""
+        if name not in self._done:
+            self._done[name] = await effect()
+        return cast(T, self._done[name])
+
+    async def count(self, limit: str, key: str, *, refundable: bool = False) -> None:
+        await self.once(limit, lambda: self.node.limiter.hit(limit, key, refundable=refundable))
+
+    async def standing(self, caller: Caller) -> Profile | None:
+        """The last check of a caller. Gives what their provider, if any, now says of them."""
+        profile = await self.once("standing", lambda: self.node.standing.of(caller.login))
+        if profile:
+            await require_placed(self.node.log.aggregates, caller.membership, profile)
+        return profile
 
     def header(self, name: str) -> str | None:
         """An empty header counts as none."""
@@ -86,3 +111,8 @@ class Call(PublicCall, Generic[R]):
         await self.node.log.tail.reach(position)
         await self.unit.confirm()
         return result, position
+
+
+def search_of(query: Any) -> Search:
+    """From a `SearchQuery`."""
+    return Search(query.q, query.sort, query.order == "desc")

@@ -2,6 +2,7 @@
 
 from typing import Any, NotRequired
 
+from cachetools import TTLCache
 from starlette.types import Scope
 from typing_extensions import TypedDict
 
@@ -16,8 +17,10 @@ _STATUSES: dict[type, int] = {
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.TooLarge: 413,
+    errors.RateLimited: 429,
     errors.Unavailable: 503,
 }
+_logged_lately: TTLCache[str, bool] = TTLCache(maxsize=64, ttl=5)
 
 
 class Problem(TypedDict):
@@ -49,7 +52,12 @@ def explain(error: Exception, scope: Scope) -> Reply[Failure]:
         reply.body["error"]["details"] = error.details
     if status == 401:
         reply.headers.append((b"www-authenticate", b"Bearer"))
+    if isinstance(error, errors.RateLimited):
+        reply.headers.append((b"retry-after", b"%d" % error.retry_after))
     if status == 503:
         reply.headers.append((b"retry-after", b"1"))
-        logger.warning("request refused", **where, code=error.code, cause=str(error))
+        # An outage or a flood refuses thousands of requests, and one line says as much.
+        if error.code not in _logged_lately:
+            _logged_lately[error.code] = True
+            logger.warning("requests refused", **where, code=error.code, cause=str(error))
     return reply

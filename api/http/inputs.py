@@ -1,7 +1,6 @@
 """Reading a request: its limits, and the field types that routes share."""
 
 import codecs
-import unicodedata
 from enum import Enum
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import parse_qsl, unquote_to_bytes
@@ -13,8 +12,8 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    StringConstraints,
     ValidationError,
+    field_validator,
 )
 from pydantic.alias_generators import to_camel
 from starlette.requests import ClientDisconnect
@@ -22,6 +21,7 @@ from starlette.types import Receive, Scope
 
 from infra.errors import Invalid, TooLarge
 from infra.ids import parse_id
+from infra.text import MAX_NAME, checked_name
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_DEPTH = 32
@@ -42,23 +42,12 @@ def _lower_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _one_line(text: str) -> str:
-    kinds = {unicodedata.category(character) for character in text}
-    if kinds & {"Cc", "Zl", "Zp"}:
-        raise ValueError("must be one line, with no control characters")
-    if kinds <= {"Cf", "Zs"}:
-        raise ValueError("must have something visible in it")
-    return text
-
-
 _Word = TypeVar("_Word", bound=str | Enum)
 Keyword = Annotated[_Word, BeforeValidator(_lower_case)]
 """One of a few words, in any case."""
 Id = Annotated[str, AfterValidator(_as_id), Field(json_schema_extra={"format": "uuid"})]
 Name = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=100),
-    AfterValidator(_one_line),
+    str, AfterValidator(checked_name), Field(json_schema_extra={"maxLength": MAX_NAME})
 ]
 
 
@@ -76,6 +65,21 @@ class PageQuery(Input):
     cursor: str | None = Field(None, max_length=4096)
     limit: Annotated[int, AfterValidator(lambda limit: min(limit, MAX_PAGE))] = Field(25, ge=1)
     direction: Keyword[Literal["forward", "backward"]] = "forward"
+
+
+_SORT_KEYS = {key.lower(): key for key in ("createdAt", "displayName")}
+
+
+class SearchQuery(PageQuery):
+    """A subclass adds the `sort` keys of its own list."""
+
+    q: str | None = Field(None, max_length=200, description="Matches without case or accents.")
+    order: Order = "asc"
+
+    @field_validator("sort", mode="before", check_fields=False)
+    @classmethod
+    def _in_any_case(cls, sort: str) -> str:
+        return _SORT_KEYS.get(sort.lower(), sort.lower())
 
 
 M = TypeVar("M", bound=Input)

@@ -19,12 +19,14 @@ _FAILURES = {
 }
 
 
-class _EventStream(Response):
-    media_type = "text/event-stream"
-
-
 def documentation(
-    handler: Callable[..., Any], path: str, status: int, headers: dict[str, str], *, public: bool
+    handler: Callable[..., Any],
+    path: str,
+    status: int,
+    headers: dict[str, str],
+    media_type: str,
+    *,
+    public: bool,
 ) -> dict[str, Any]:
     """The arguments for `APIRoute`. Its endpoint only carries a signature, and is never called."""
     hints = get_type_hints(handler)
@@ -45,14 +47,13 @@ def documentation(
 
     endpoint.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     summary, _, description = inspect.cleandoc(handler.__doc__ or "").partition("\n")
-    answer: dict[str, Any] = {"response_model": None, "response_class": _EventStream}
+    not_json = type("NotJson", (Response,), {"media_type": media_type})
+    answer: dict[str, Any] = {"response_model": None, "response_class": not_json}
     if get_origin(hints["return"]) is Reply:
         (schema,) = get_args(hints["return"])
         answer = {"response_model": None if schema is type(None) else schema}
     return answer | {
         "endpoint": endpoint,
-        "name": handler.__name__,
-        "operation_id": handler.__name__,
         "summary": summary.rstrip("."),
         "description": description.strip(),
         "status_code": status,

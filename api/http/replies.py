@@ -45,6 +45,8 @@ class Reply(Generic[T]):
             content = orjson.dumps(self.body)
             headers.append((b"content-type", b"application/json"))
             headers.append((b"content-length", b"%d" % len(content)))
+            headers.append((b"cache-control", b"no-store"))
+            headers.append((b"x-content-type-options", b"nosniff"))
         if self.position is not None:
             headers.append((b"x-log-position", b"%d" % self.position))
         await send({"type": "http.response.start", "status": self.status, "headers": headers})
@@ -72,3 +74,8 @@ def paged(items: Sequence[T], page: Page, position: int) -> Reply[Paged[T]]:
     if page.total is not None:
         meta["total"] = page.total
     return Reply({"data": list(items), "meta": meta}, position=position)
+
+
+def whole(items: Sequence[T], position: int) -> Reply[Paged[T]]:
+    """A list that is always short enough for one page."""
+    return paged(items, Page(items, False, None, None, len(items)), position)

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, TypeVar, get_origin, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
@@ -23,28 +23,33 @@ from api.http.replies import Reply
 from api.instruments import request_timer
 from commands.access.caller import authenticate
 from commands.access.decision import authorize, not_found
+from commands.access.denials import Denied
 from commands.access.resources import Locator, Resource, own_organization
 from commands.access.rules import Action
+from commands.identity.federation import keep_mirrored
 from commands.identity.tokens import Claims
 from infra.ids import new_id, parse_id
 from infra.log.codec import Stamp
 from infra.log.unit import Unit
+from infra.origins import network_of
 
 Handler = Callable[..., Awaitable[ASGIApp]]
 H = TypeVar("H", bound=Handler)
 
+JSON = "application/json"
 MAX_USER_AGENT = 512
 
 
 class Rate(Enum):
-    """The counter that a route's requests count against."""
+    """The counter that a route's requests count against, by address."""
 
-    NONE = auto()
-    PUBLIC_ROUTE = auto()
-    BOOTSTRAP = auto()
-    LOGIN = auto()
-    REFRESH = auto()
-    THREAD_MESSAGE = auto()
+    NONE = ""
+    PUBLIC_ROUTE = "PUBLIC_ROUTE_IP"
+    BOOTSTRAP = "BOOTSTRAP_IP"
+    LOGIN = "LOGIN_IP"
+    REFRESH = "REFRESH_IP"
+    STEP_UP = "STEP_UP_IP"
+    THREAD_MESSAGE = "THREAD_MESSAGE_IP"
 
 
 class Public(Enum):
@@ -66,6 +71,8 @@ class Declaration:
     status: int
     headers: dict[str, str]
     """Request headers to document, each with what it does."""
+    name: str
+    media_type: str
     handler: Handler
 
 
@@ -83,13 +90,26 @@ class Routes:
         rate: Rate = Rate.NONE,
         status: int = 200,
         headers: dict[str, str] | None = None,
+        name: str | None = None,
+        media_type: str = JSON,
     ) -> Callable[[H], H]:
         """Declare a route such as "GET /api/channels". The docstring documents it."""
         method, path = route.split()
 
         def declare(handler: H) -> H:
             self.declared.append(
-                Declaration(method, path, action, resource, rate, status, headers or {}, handler)
+                Declaration(
+                    method,
+                    path,
+                    action,
+                    resource,
+                    rate,
+                    status,
+                    headers or {},
+                    name or handler.__name__,
+                    media_type,
+                    handler,
+                )
             )
             return handler
 
@@ -103,23 +123,25 @@ class DeclaredRoute(APIRoute):
         self.declaration = declaration
         hints = get_type_hints(declaration.handler)
         self._query, self._body = hints.get("query"), hints.get("body")
-        self._is_json = get_origin(hints["return"]) is Reply
         super().__init__(
             declaration.path,
             methods=[declaration.method],
             tags=[tag],
+            name=declaration.name,
+            operation_id=declaration.name,
             **documentation(
                 declaration.handler,
                 declaration.path,
                 declaration.status,
                 declaration.headers,
+                declaration.media_type,
                 public=declaration.action is PUBLIC,
             ),
         )
         self.app = self._serve
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope["node"], scope, dict(scope["headers"]))
+        request = Request(scope["node"], scope, scope["header_map"])
         began = time.perf_counter()
         try:
             reply = await self._answer(request, receive)
@@ -133,6 +155,8 @@ class DeclaredRoute(APIRoute):
 
     async def _answer(self, request: Request, receive: Receive) -> ASGIApp:
         declared, log = self.declaration, request.node.log
+        if declared.rate is not Rate.NONE:
+            await request.node.limiter.hit(declared.rate.value, network_of(request.address))
         claims = None if declared.action is PUBLIC else request.claims()
         raw_body = b""
         if self._body:
@@ -148,8 +172,13 @@ class DeclaredRoute(APIRoute):
             return await declared.handler(call, **given)
 
         # A stream that is opening waits in no queue, and many open at once after an outage.
-        with request.node.admission if self._is_json else nullcontext():
-            reply, position = await log.execute(decide, _stamp(request))
+        with request.node.admission if declared.media_type == JSON else nullcontext():
+            stamp = _stamp(request)
+            try:
+                reply, position = await log.execute(decide, stamp)
+            except Denied as denied:
+                await request.node.denials.record(denied, stamp, f"{declared.method} {self.path}")
+                raise denied.refusal from None
         if declared.method != "GET" and isinstance(reply, Reply):
             reply.position = position or reply.position or log.tail.position
         return reply
@@ -158,6 +187,9 @@ class DeclaredRoute(APIRoute):
         declared, head = self.declaration, request.node.log.tail.position
         assert isinstance(declared.action, Action)
         caller = await authenticate(unit, claims)
+        if caller.login.provider_id or not request.node.settings.allows_passwords:
+            profile = await request.standing(caller)
+            await keep_mirrored(unit, request.node.store.keys, caller, profile)
         ids = _path_values(request.scope)
         resource = await authorize(unit, caller, declared.action, declared.resource, ids)
         return Call(request, unit, caller, resource, ids, head)
@@ -174,10 +206,10 @@ def _path_values(scope: Scope) -> dict[str, str]:
 
 
 def _stamp(request: Request) -> Stamp:
-    client, agent = request.scope.get("client"), request.headers.get(b"user-agent")
+    agent = request.headers.get(b"user-agent")
     return Stamp(
         request=new_id(),
-        address=client[0] if client else None,
+        address=request.address,
         user_agent=agent[:MAX_USER_AGENT].decode(errors="replace") if agent else None,
         actor_type="anonymous",
     )

@@ -1,18 +1,14 @@
 """The routes that open streams."""
 
-from collections.abc import Collection
-
 from api.http.call import Call
 from api.http.route import Routes
+from api.streams.access import StreamAccess
 from api.streams.stream import ThreadStream
 from commands.access import resources
-from commands.access.caller import authenticate
-from commands.access.decision import authorize
 from commands.access.resources import InThread
 from commands.access.rules import Action
 from infra.errors import Invalid
 from infra.log.row import MAX_POSITION
-from infra.log.unit import Unit
 
 routes = Routes("Streams")
 
@@ -21,6 +17,7 @@ routes = Routes("Streams")
     "GET /api/threads/{threadId}/stream",
     Action.READ,
     resources.thread,
+    media_type="text/event-stream",
     headers={"Last-Event-ID": "Replay all that came after this position. 0 is the start."},
 )
 async def stream_thread(call: Call[InThread]) -> ThreadStream:
@@ -29,20 +26,11 @@ async def stream_thread(call: Call[InThread]) -> ThreadStream:
     Server-sent events: `message.new`, `message.updated` and `message.deleted`, each with its log
     position as its id; and `ready`, `reset` and `closed`.
     """
-    claims, ids, stamp = call.caller.claims, call.ids, call.unit.stamp
-    aggregates = call.node.log.aggregates
-
-    async def check_access() -> Collection[str]:
-        unit = Unit(aggregates, stamp)
-        await authorize(unit, await authenticate(unit, claims), Action.READ, resources.thread, ids)
-        return tuple(unit.expected)
-
     return ThreadStream(
         call.node,
         call.resource.thread.id,
         after=_position(call.request.header("Last-Event-ID")),
-        check_access=check_access,
-        expires_at=claims.expires_at,
+        access=StreamAccess(call, resources.thread),
     )
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Collection
 
 from sse_starlette import EventSourceResponse
 from starlette.types import Receive, Scope, Send
@@ -10,17 +10,21 @@ from starlette.types import Receive, Scope, Send
 from api.http.server import transport_of
 from api.node import Node
 from api.streams import sse
+from api.streams.access import StreamAccess
 from api.streams.hub import Subscriber
 from api.streams.stalls import patient
-from infra.errors import Refusal, Unauthenticated, Unavailable
+from infra.errors import Refusal, Unavailable
 from infra.log.history import HISTORY_ID, History
 from projections.frames import render
 
 FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
 PAGE_BYTES = 256 * 1024
 
-AccessCheck = Callable[[], Awaitable[Collection[str]]]
-"""Raises a refusal, or gives the aggregates that access now rests on."""
+_REASONS = {
+    "TOKEN_EXPIRED": "token_expired",
+    "TOKEN_REVOKED": "revoked",
+    "PROVIDER_ACCESS_REVOKED": "revoked",
+}
 
 
 class _Shutdown(Exception):
@@ -34,8 +38,7 @@ class ThreadStream(EventSourceResponse):
         thread_id: str,
         *,
         after: int | None,
-        check_access: AccessCheck,
-        expires_at: float,
+        access: StreamAccess,
     ) -> None:
         # The hub sends the heartbeats.
         super().__init__(self._frames(), ping=0)
@@ -43,8 +46,7 @@ class ThreadStream(EventSourceResponse):
         self._thread_id = thread_id
         self._after = after
         self._head_at_start = node.log.tail.position
-        self._check_access = check_access
-        self._expires_at = expires_at
+        self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._send = send
@@ -70,10 +72,8 @@ class ThreadStream(EventSourceResponse):
             yield sse.closed("shutdown")
         except Unavailable:
             return  # Like any broken connection: the client resumes from its last id.
-        except Unauthenticated as refusal:
-            yield sse.closed("token_expired" if refusal.code == "TOKEN_EXPIRED" else "revoked")
-        except Refusal:
-            yield sse.closed("forbidden")
+        except Refusal as refusal:
+            yield sse.closed(_REASONS.get(refusal.code, "forbidden"))
 
     async def _replay(self, subscriber: Subscriber) -> AsyncIterator[bytes]:
         """Read up to the hub, and never past it, so access is judged on state at least as new."""
@@ -118,7 +118,7 @@ class ThreadStream(EventSourceResponse):
         if released is None:
             return False
         expiry = asyncio.get_running_loop().call_later(
-            self._expires_at - time.time(), self._hub.release, subscriber
+            self._access.good_until - time.time(), self._hub.release, subscriber
         )
         try:
             await released
@@ -127,7 +127,7 @@ class ThreadStream(EventSourceResponse):
         return True
 
     async def _check(self) -> Collection[str]:
-        watching = await self._check_access()
+        watching = await self._access.check()
         if self._hub.closing:
             raise _Shutdown
         return watching

@@ -3,24 +3,22 @@
 from contextlib import suppress
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
-from api.http.call import Call, PublicCall, Request
+from api.http.call import PublicCall
 from api.http.inputs import Input, Name
-from api.http.replies import Data, Reply, no_content, ok
+from api.http.replies import Data, Reply, no_content
 from api.http.route import PUBLIC, Rate, Routes
-from api.workspace.me import Me, me_view
+from api.workspace.cookies import SLOT_HEADER, read_cookie, set_cookie
+from api.workspace.me import SignedIn, signed_in
+from api.workspace.providers import ProviderCode, sign_in_by_provider
 from api.workspace.users import Email, NewPassword
-from commands.access.caller import authenticate
-from commands.access.resources import Resource
-from commands.access.rules import Action
 from commands.identity import founding, signin
 from commands.identity.login import Login
-from infra.errors import Unauthenticated
+from commands.identity.people import email_claim
+from infra.errors import Invalid, Unauthenticated
+from infra.passwords import MAX_PASSWORD
 
 routes = Routes("Signing in")
-
-COOKIE = "nessie_refresh"
 
 
 class FirstOwner(Input):
@@ -30,63 +28,69 @@ class FirstOwner(Input):
     password: NewPassword
 
 
-class Credentials(Input):
-    email: str = Field(max_length=320)
-    password: str = Field(max_length=1024)
+class Credentials(ProviderCode):
+    email: str | None = Field(None, max_length=320)
+    password: str | None = Field(None, max_length=MAX_PASSWORD)
 
 
-class SignedIn(TypedDict):
-    token: str
-    me: Me
-
-
-@routes("POST /api/auth/bootstrap", PUBLIC, rate=Rate.BOOTSTRAP, status=201)
+@routes("POST /api/auth/bootstrap", PUBLIC, rate=Rate.BOOTSTRAP, status=201, headers=SLOT_HEADER)
 async def bootstrap(call: PublicCall, body: FirstOwner) -> Reply[Data[SignedIn]]:
     """Create the first owner, once.
 
     It also makes an organization, a team, a project and the public channel `general`.
     """
+    signin.require_passwords(call.node.settings)
     login = await founding.bootstrap(
         call.unit,
         call.keys,
         call.node.tokens,
-        bootstrap_token=body.bootstrap_token.strip(),
+        bootstrap_token=body.bootstrap_token,
         email=body.email,
         display_name=body.display_name,
         password=body.password,
     )
-    reply = await _signed_in(call, login)
+    reply = await _with_cookie(call, login)
     reply.status = 201
     return reply
 
 
-@routes("POST /api/auth/session", PUBLIC, rate=Rate.LOGIN)
+@routes("POST /api/auth/session", PUBLIC, rate=Rate.LOGIN, headers=SLOT_HEADER)
 async def sign_in(call: PublicCall, body: Credentials) -> Reply[Data[SignedIn]]:
-    """Sign in with a password."""
+    """Sign in, with a password or with a provider's code."""
+    with_password = body.password is not None and body.provider_id in (None, "local")
+    if body.parts and not with_password:
+        return await _with_cookie(call, await sign_in_by_provider(call, body))
+    signin.require_passwords(call.node.settings)
+    if body.email is None or body.password is None:
+        raise Invalid.at("body", "password" if body.email else "email", "Field required")
+    # Counted before the check, so that parallel guesses cannot all slip in under the limit.
+    account_key, limiter = email_claim(call.keys, body.email), call.node.limiter
+    await call.request.count("LOGIN_ACCOUNT", account_key, refundable=True)
     login = await signin.sign_in(call.unit, call.keys, call.node.tokens, body.email, body.password)
-    return await _signed_in(call, login)
+    await call.request.once("refund", lambda: limiter.refund("LOGIN_ACCOUNT", account_key))
+    return await _with_cookie(call, login)
 
 
-@routes("POST /api/auth/refresh", PUBLIC, rate=Rate.REFRESH)
+@routes("POST /api/auth/refresh", PUBLIC, rate=Rate.REFRESH, headers=SLOT_HEADER)
 async def refresh(call: PublicCall) -> Reply[Data[SignedIn]]:
     """Spend the refresh cookie for a new token and a new cookie."""
-    cookie = call.request.cookie(COOKIE)
+    cookie, tokens = read_cookie(call.request), call.node.tokens
     if cookie is None:
         raise Unauthenticated("There is no refresh cookie. Sign in.", code="NO_REFRESH_TOKEN")
-    return await _signed_in(call, await signin.refresh(call.unit, call.node.tokens, cookie))
+    login, generation = await signin.refreshable(call.unit, tokens, cookie)
+    # After the check for reuse, so that a thief cannot put that off by using up the limit.
+    login = await signin.refresh(call.unit, tokens, login, generation)
+    await call.request.count("REFRESH_ACCOUNT", login.user_id)
+    return await _with_cookie(call, login, check_standing=True)
 
 
-@routes("DELETE /api/auth/session", PUBLIC, rate=Rate.PUBLIC_ROUTE, status=204)
+@routes("DELETE /api/auth/session", PUBLIC, rate=Rate.PUBLIC_ROUTE, status=204, headers=SLOT_HEADER)
 async def sign_out(call: PublicCall) -> Reply[None]:
     """Sign out.
 
     The token, even an expired one, or the refresh cookie alone is enough.
     """
-    tokens, token, cookie = (
-        call.node.tokens,
-        call.request.bearer_token(),
-        call.request.cookie(COOKIE),
-    )
+    tokens, token, cookie = call.node.tokens, call.request.bearer_token(), read_cookie(call.request)
     logins = set()
     if token:
         with suppress(Unauthenticated):
@@ -102,28 +106,14 @@ async def sign_out(call: PublicCall) -> Reply[None]:
     for login_id in logins:
         await signin.sign_out(call.unit, login_id)
     reply = no_content()
-    reply.headers.append(_set_cookie(call.request, "", max_age=0))
+    reply.headers.append(set_cookie(call.request, "", max_age=0))
     return reply
 
 
-@routes("GET /api/auth/me", Action.READ)
-async def me(call: Call[Resource]) -> Reply[Data[Me]]:
-    """Who the token belongs to."""
-    return ok(await me_view(call.unit, call.caller))
-
-
-async def _signed_in(call: PublicCall, login: Login) -> Reply[Data[SignedIn]]:
-    tokens = call.node.tokens
-    claims = tokens.claims_for(login)
-    me = await me_view(call.unit, await authenticate(call.unit, claims))
-    reply = ok(SignedIn(token=tokens.sign(claims), me=me))
+async def _with_cookie(
+    call: PublicCall, login: Login, check_standing: bool = False
+) -> Reply[Data[SignedIn]]:
+    tokens, reply = call.node.tokens, await signed_in(call, login, check_standing)
     refresh_token = tokens.refresh_token(login.id, login.generation)
-    reply.headers.append(_set_cookie(call.request, refresh_token, tokens.refresh_lifetime))
-    reply.headers.append((b"cache-control", b"no-store"))
+    reply.headers.append(set_cookie(call.request, refresh_token, tokens.refresh_lifetime))
     return reply
-
-
-def _set_cookie(request: Request, value: str, max_age: int) -> tuple[bytes, bytes]:
-    site = "Secure; SameSite=None" if request.scope["scheme"] == "https" else "SameSite=Lax"
-    cookie = f"{COOKIE}={value}; HttpOnly; Path=/api/auth; Max-Age={max_age}; {site}"
-    return b"set-cookie", cookie.encode()

@@ -2,13 +2,13 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
 from typing_extensions import TypedDict
 
-from api.http.call import Call
-from api.http.inputs import Id, Input, Keyword, Name, Order, PageQuery
+from api.http.call import Call, search_of
+from api.http.inputs import Id, Input, Keyword, Name, PageQuery, SearchQuery
 from api.http.replies import Data, Paged, Reply, created, no_content, ok, paged
 from api.http.route import Routes
+from api.workspace.members import MemberView, NewMember, list_members, person
 from commands.access import resources
 from commands.access.decision import may, visible
 from commands.access.resources import ChannelSeat, InChannel, Resource
@@ -18,7 +18,6 @@ from commands.chat.channel import Channel, Visibility
 from commands.identity.membership import Membership
 from commands.identity.places import Project
 from projections import channels as read_model
-from projections.names import display_names
 
 routes = Routes("Channels")
 
@@ -31,14 +30,8 @@ class NewChannel(Input):
     project_id: Id | None = None
 
 
-class NewMember(Input):
-    user_id: Id
-
-
-class ChannelQuery(PageQuery):
-    q: str | None = Field(None, max_length=200, description="Part of the label.")
+class ChannelQuery(SearchQuery):
     sort: Literal["label", "createdAt"] = "label"
-    order: Order = "asc"
     team_id: Id | None = None
 
 
@@ -58,13 +51,6 @@ class ChannelView(TypedDict):
     viewerIsMember: bool
 
 
-class MemberView(TypedDict):
-    id: str
-    userId: str
-    displayName: str
-    joinedAt: str
-
-
 @routes("GET /api/channels", Action.READ)
 async def list_channels(call: Call[Resource], query: ChannelQuery) -> Reply[Paged[ChannelView]]:
     """List the channels that one can see."""
@@ -75,10 +61,8 @@ async def list_channels(call: Call[Resource], query: ChannelQuery) -> Reply[Page
             call.pager(query),
             visible(call.caller),
             call.caller.id,
-            team_id=query.team_id,
-            search=query.q,
-            sort=query.sort,
-            descending=query.order == "desc",
+            search_of(query),
+            query.team_id,
         ),
     )
     views = [await _view(call, await call.unit.get(Channel, row.id), row) for row in page.rows]
@@ -108,25 +92,13 @@ async def get_channel(call: Call[InChannel]) -> Reply[Data[ChannelView]]:
 @routes(f"GET {CHANNEL}/members", Action.READ, resources.channel)
 async def list_channel_members(call: Call[InChannel], query: PageQuery) -> Reply[Paged[MemberView]]:
     """List a channel's members, in the order that they joined."""
-    channel = call.resource.channel
-    page, position = await call.read(
-        read_model.channels,
-        lambda connection: read_model.list_members(connection, call.pager(query), channel.id),
-    )
-    names = await display_names(call.unit, channel.organization, (r.user_id for r in page.rows))
-    members = [
-        MemberView(
-            id=r.user_id, userId=r.user_id, displayName=names[r.user_id], joinedAt=r.joined_at
-        )
-        for r in page.rows
-    ]
-    return paged(members, page, position)
+    return await list_members(call, read_model.MEMBERS, call.resource.channel.id, query)
 
 
 @routes(f"POST {CHANNEL}/members", Action.MANAGE_CHANNEL, resources.channel, status=204)
 async def add_channel_member(call: Call[InChannel], body: NewMember) -> Reply[None]:
     """Add a member, as the channel's creator or an admin."""
-    await channels.add_member(call.unit, call.resource.channel, body.user_id)
+    channels.add_member(call.unit, call.resource.channel, await person(call, body.user_id))
     return no_content()
 
 
@@ -138,7 +110,7 @@ async def add_channel_member(call: Call[InChannel], body: NewMember) -> Reply[No
 )
 async def remove_channel_member(call: Call[ChannelSeat]) -> Reply[None]:
     """Leave a channel, or remove a member as its creator or an admin."""
-    await channels.remove_member(call.unit, call.resource.channel, call.resource.user_id)
+    channels.remove_member(call.unit, call.resource.channel, await person(call, call.ids["userId"]))
     return no_content()
 
 

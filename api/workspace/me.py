@@ -2,11 +2,13 @@
 
 from typing_extensions import TypedDict
 
-from commands.access.caller import Caller
+from api.http.call import PublicCall
+from api.http.replies import Data, Reply, ok
+from commands.access.caller import Caller, authenticate
+from commands.identity.login import Login
 from commands.identity.membership import Role
 from commands.identity.organization import Organization
 from infra import clock
-from infra.log.unit import Unit
 from projections.names import display_name
 
 
@@ -16,6 +18,7 @@ class MeUser(TypedDict):
     displayName: str
     roleIds: list[Role]
     superAdmin: bool
+    organizationIds: list[str]
 
 
 class MeSession(TypedDict):
@@ -45,9 +48,23 @@ class Me(TypedDict):
     auth: MeAuth
 
 
-async def me_view(unit: Unit, caller: Caller) -> Me:
-    claims, account, membership = caller
-    organization = await unit.get(Organization, caller.organization)
+class SignedIn(TypedDict):
+    token: str
+    me: Me
+
+
+async def signed_in(call: PublicCall, login: Login, check_standing: bool) -> Reply[Data[SignedIn]]:
+    claims = call.node.tokens.claims_for(login)
+    caller = await authenticate(call.unit, claims)
+    if check_standing:
+        await call.request.standing(caller)
+    return ok(SignedIn(token=call.node.tokens.sign(claims), me=await me_view(call, caller)))
+
+
+async def me_view(call: PublicCall, caller: Caller) -> Me:
+    claims, login, account, membership = caller
+    organization = await call.unit.get(Organization, caller.organization)
+    provider = call.node.providers.get(login.provider_id or "")
     return {
         "user": {
             "id": account.id,
@@ -55,6 +72,7 @@ async def me_view(unit: Unit, caller: Caller) -> Me:
             "displayName": display_name(membership),
             "roleIds": [membership.role],
             "superAdmin": account.super_admin,
+            "organizationIds": list(account.organizations),
         },
         "session": {
             "sessionId": claims.login_id,
@@ -69,8 +87,8 @@ async def me_view(unit: Unit, caller: Caller) -> Me:
             "bootstrapMode": False,
         },
         "auth": {
-            "providerId": "local",
-            "providerType": "local-bootstrap",
-            "autoRedirectToSso": False,
+            "providerId": login.provider_id or "local",
+            "providerType": "oidc" if login.provider_id else "local-bootstrap",
+            "autoRedirectToSso": provider is not None and provider.config.auto_redirect,
         },
     }

@@ -1,12 +1,11 @@
 """/api/ops, for super admins."""
 
 from api.http.call import Call
-from api.http.replies import Data, Paged, Reply, paged
+from api.http.replies import Data, Paged, Reply, whole
 from api.http.route import Routes
 from commands import upkeep
 from commands.access.resources import Resource
 from commands.access.rules import Action
-from infra.readmodels.pager import Page
 from projections.registry import PROJECTIONS, projection_named
 from projections.status import ProjectionStatus, projection_statuses
 
@@ -20,7 +19,7 @@ async def list_projections(call: Call[Resource]) -> Reply[Paged[ProjectionStatus
     One that is being rebuilt has a second row, in the state `building`.
     """
     rows = await _statuses(call)
-    return paged(rows, Page(rows, False, None, None, len(rows)), rows[0]["head"])
+    return whole(rows, rows[0]["head"])
 
 
 @routes("POST /api/ops/projections/{name}/rebuild", Action.OPERATE, status=202)

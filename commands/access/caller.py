@@ -14,6 +14,7 @@ from infra.log.unit import Unit
 
 class Caller(NamedTuple):
     claims: Claims
+    login: Login
     account: Account
     membership: Membership
 
@@ -35,7 +36,7 @@ async def authenticate(unit: Unit, claims: Claims) -> Caller:
     account = await unit.get(Account, claims.user_id)
     membership = await active_membership(unit, claims.user_id, claims.organization)
     act_as(unit, account.id, login.id)
-    return Caller(claims, account, membership)
+    return Caller(claims, login, account, membership)
 
 
 async def is_live(unit: Unit, login: Login) -> bool:

@@ -3,8 +3,9 @@
 from typing import NamedTuple, TypeVar
 
 from commands.access.caller import Caller
-from commands.access.resources import Ids, InChannel, Locator, Resource
-from commands.access.rules import RULES, Action
+from commands.access.denials import Denied
+from commands.access.resources import Ids, InChannel, Locator, Owned, OwnLogin, Resource
+from commands.access.rules import ADMIN_ACTIONS, RULES, Action
 from commands.chat.channel import Visibility
 from infra.errors import Forbidden, NotFound
 from infra.log.unit import Unit
@@ -26,12 +27,16 @@ def visible(caller: Caller) -> Visible:
 
 
 def sees(caller: Caller, resource: Resource) -> bool:
-    if not isinstance(resource, InChannel):
-        return True
-    channel, scope = resource.channel, visible(caller)
-    return channel.organization == scope.organization and (
-        channel.visibility is Visibility.PUBLIC or channel.id in scope.channels
-    )
+    if isinstance(resource, InChannel):
+        channel, scope = resource.channel, visible(caller)
+        return channel.organization == scope.organization and (
+            channel.visibility is Visibility.PUBLIC or channel.id in scope.channels
+        )
+    if isinstance(resource, Owned):
+        return bool(resource.it.organization == caller.organization)
+    if isinstance(resource, OwnLogin):
+        return resource.login.user_id == caller.id
+    return True
 
 
 def may(caller: Caller, action: Action, resource: Resource = _OWN_ORGANIZATION) -> bool:
@@ -39,12 +44,18 @@ def may(caller: Caller, action: Action, resource: Resource = _OWN_ORGANIZATION) 
 
 
 def require(caller: Caller, action: Action, resource: Resource = _OWN_ORGANIZATION) -> None:
-    if not may(caller, action, resource):
-        raise Forbidden(f"You may not {action.value}.") if sees(caller, resource) else not_found()
+    if may(caller, action, resource):
+        return
+    if not sees(caller, resource):
+        raise not_found()
+    refusal = Forbidden(f"You may not {action.value}.")
+    if action in ADMIN_ACTIONS:
+        raise Denied(refusal, caller.organization, caller.id, attempted=action.name.lower())
+    raise refusal
 
 
 async def authorize(unit: Unit, caller: Caller, action: Action, locate: Locator[R], ids: Ids) -> R:
-    resource = await locate(unit, ids)
+    resource = await locate(unit, caller, ids)
     if resource is None:
         raise not_found()
     require(caller, action, resource)
@@ -54,3 +65,8 @@ async def authorize(unit: Unit, caller: Caller, action: Action, locate: Locator[
 def not_found() -> NotFound:
     """The same for what does not exist and for what is hidden."""
     return NotFound("There is no such resource.")
+
+
+async def readable(unit: Unit, caller: Caller, locate: Locator[R], **ids: str) -> R:
+    """For a resource that a request names in its body."""
+    return await authorize(unit, caller, Action.READ, locate, ids)

@@ -2,21 +2,38 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic, TypeVar
 
+from commands.access.caller import Caller
 from commands.chat.channel import Channel
 from commands.chat.message import Message
 from commands.chat.thread import Thread
+from commands.identity.login import Login
+from commands.identity.membership import Membership, membership_id
+from commands.identity.places import Project, Team
+from infra.log.model import A
 from infra.log.unit import Unit
 
 R = TypeVar("R", covariant=True)
 Ids = Mapping[str, str]
-Locator = Callable[[Unit, Ids], Awaitable[R | None]]
+Locator = Callable[[Unit, Caller, Ids], Awaitable[R | None]]
 
 
 @dataclass(slots=True)
 class Resource:
     """By itself: the caller's own organization."""
+
+
+@dataclass(slots=True)
+class Owned(Resource, Generic[A]):
+    """Seen by everyone in the organization that it belongs to."""
+
+    it: A
+
+
+@dataclass(slots=True)
+class OwnLogin(Resource):
+    login: Login
 
 
 @dataclass(slots=True)
@@ -39,27 +56,48 @@ class AtMessage(InThread):
     message: Message
 
 
-async def own_organization(unit: Unit, ids: Ids) -> Resource:
+async def own_organization(unit: Unit, caller: Caller, ids: Ids) -> Resource:
     return Resource()
 
 
-async def channel(unit: Unit, ids: Ids) -> InChannel | None:
+async def login(unit: Unit, caller: Caller, ids: Ids) -> OwnLogin | None:
+    found = await unit.find(Login, ids["sessionId"])
+    return OwnLogin(found) if found else None
+
+
+async def user(unit: Unit, caller: Caller, ids: Ids) -> Owned[Membership] | None:
+    return _owned(await unit.find(Membership, membership_id(ids["userId"], caller.organization)))
+
+
+async def team(unit: Unit, caller: Caller, ids: Ids) -> Owned[Team] | None:
+    return _owned(await unit.find(Team, ids["teamId"]))
+
+
+async def project(unit: Unit, caller: Caller, ids: Ids) -> Owned[Project] | None:
+    return _owned(await unit.find(Project, ids["projectId"]))
+
+
+def _owned(found: A | None) -> Owned[A] | None:
+    return Owned(found) if found else None
+
+
+async def channel(unit: Unit, caller: Caller, ids: Ids) -> InChannel | None:
     found = await unit.find(Channel, ids["channelId"])
     return InChannel(found) if found else None
 
 
-async def channel_seat(unit: Unit, ids: Ids) -> ChannelSeat | None:
-    found = await channel(unit, ids)
+async def channel_seat(unit: Unit, caller: Caller, ids: Ids) -> ChannelSeat | None:
+    found = await channel(unit, caller, ids)
     return ChannelSeat(found.channel, ids["userId"]) if found else None
 
 
-async def thread(unit: Unit, ids: Ids) -> InThread | None:
+async def thread(unit: Unit, caller: Caller, ids: Ids) -> InThread | None:
     found = await unit.find(Thread, ids["threadId"])
     return InThread(await unit.get(Channel, found.channel_id), found) if found else None
 
 
-async def message(unit: Unit, ids: Ids) -> AtMessage | None:
-    place, found = await thread(unit, ids), await unit.find(Message, ids["messageId"])
+async def message(unit: Unit, caller: Caller, ids: Ids) -> AtMessage | None:
+    place, found = await thread(unit, caller, ids), await unit.find(Message, ids["messageId"])
     if place and found and found.thread_id == place.thread.id:
         return AtMessage(place.channel, place.thread, found)
     return None

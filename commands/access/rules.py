@@ -5,15 +5,18 @@ from enum import Enum
 from typing import Any
 
 from commands.access.caller import Caller
-from commands.access.resources import AtMessage, ChannelSeat, InChannel, Resource
-from commands.identity.membership import Role
+from commands.access.resources import AtMessage, ChannelSeat, InChannel, Owned, Resource
+from commands.identity.membership import Membership, Role
 
 
 class Action(Enum):
     """Each value finishes the sentence "You may not ..."."""
 
     READ = "read this"
+    MANAGE_OWN_ACCOUNT = "manage your account"
+    MANAGE_ORGANIZATION = "manage the organization, its teams or its projects"
     CREATE_USER = "create users"
+    MANAGE_USER = "change this user"
     APPOINT_OWNER = "make or change an owner"
     CREATE_CHANNEL = "create channels"
     MANAGE_CHANNEL = "manage this channel"
@@ -39,6 +42,10 @@ def _admin(caller: Caller, _: Resource) -> bool:
 
 def _owner(caller: Caller, _: Resource) -> bool:
     return caller.membership.role is Role.OWNER
+
+
+def _superior(caller: Caller, user: Owned[Membership]) -> bool:
+    return _owner(caller, user) if user.it.role is Role.OWNER else _admin(caller, user)
 
 
 def _super_admin(caller: Caller, _: Resource) -> bool:
@@ -67,7 +74,10 @@ def _author_or_admin(caller: Caller, place: AtMessage) -> bool:
 
 RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.READ: _anyone,
+    Action.MANAGE_OWN_ACCOUNT: _anyone,
+    Action.MANAGE_ORGANIZATION: _admin,
     Action.CREATE_USER: _admin,
+    Action.MANAGE_USER: _superior,
     Action.APPOINT_OWNER: _owner,
     Action.CREATE_CHANNEL: _writer,
     Action.MANAGE_CHANNEL: _channel_manager,
@@ -78,3 +88,6 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.READ_AUDIT_LOG: _admin_or_auditor,
     Action.OPERATE: _super_admin,
 }
+
+ADMIN_ACTIONS = set(Action) - {Action.CREATE_CHANNEL, Action.POST_MESSAGE, Action.EDIT_MESSAGE}
+"""Refusals of these go on record."""

@@ -1,9 +1,8 @@
 """Creating channels, and changing who is in them."""
 
-import re
-import unicodedata
-
+from commands.access import resources
 from commands.access.caller import Caller
+from commands.access.decision import readable
 from commands.chat.channel import (
     Channel,
     ChannelCreated,
@@ -13,19 +12,13 @@ from commands.chat.channel import (
 )
 from commands.chat.thread import Thread, ThreadCreated
 from commands.claim import take_claim
-from commands.identity.membership import Membership, membership_id
+from commands.identity.membership import Membership
 from commands.identity.places import Project
-from infra.errors import Conflict, Invalid, NotFound
+from infra.errors import Conflict, Invalid
 from infra.ids import derived_id, new_id
 from infra.keys import KeyRing
 from infra.log.unit import Unit
-
-
-def slug(label: str) -> str:
-    """Labels that differ only in case, spacing, dashes or a leading # name the same channel."""
-    folded = unicodedata.normalize("NFKC", label).casefold().lstrip("#")
-    visible = "".join(letter for letter in folded if unicodedata.category(letter) != "Cf")
-    return re.sub(r"[\s_-]+", "-", visible).strip("-")
+from infra.text import slug
 
 
 async def create_channel(
@@ -39,9 +32,7 @@ async def create_channel(
     project_id = project_id or caller.claims.project_id
     if project_id is None:
         raise Invalid.at("body", "projectId", "required, since you are in no project")
-    project = await unit.find(Project, project_id)
-    if project is None or project.organization != caller.organization:
-        raise NotFound("There is no such project.")
+    project = (await readable(unit, caller, resources.project, projectId=project_id)).it
     return await open_channel(unit, keys, new_id(), caller.membership, project, label, visibility)
 
 
@@ -78,20 +69,11 @@ async def open_channel(
     return channel
 
 
-async def add_member(unit: Unit, channel: Channel, user_id: str) -> None:
-    membership = await _person(unit, channel, user_id)
-    if channel.id not in membership.channels:
-        unit.record(membership, ChannelMemberAdded(channel_id=channel.id, user_id=user_id))
+def add_member(unit: Unit, channel: Channel, person: Membership) -> None:
+    if channel.id not in person.channels:
+        unit.record(person, ChannelMemberAdded(channel_id=channel.id, user_id=person.user_id))
 
 
-async def remove_member(unit: Unit, channel: Channel, user_id: str) -> None:
-    membership = await _person(unit, channel, user_id)
-    if channel.id in membership.channels:
-        unit.record(membership, ChannelMemberRemoved(channel_id=channel.id, user_id=user_id))
-
-
-async def _person(unit: Unit, channel: Channel, user_id: str) -> Membership:
-    membership = await unit.find(Membership, membership_id(user_id, channel.organization))
-    if membership is None:
-        raise NotFound("There is no such user.")
-    return membership
+def remove_member(unit: Unit, channel: Channel, person: Membership) -> None:
+    if channel.id in person.channels:
+        unit.record(person, ChannelMemberRemoved(channel_id=channel.id, user_id=person.user_id))

@@ -8,6 +8,8 @@ class Account(Aggregate, kind="account"):
     password_hash: str | None
     super_admin: bool
     token_version = 0
+    linked = False
+    """Whether an identity at a provider signs in to it."""
     organizations: tuple[str, ...] = ()
 
     def reach(self) -> Reach:
@@ -30,3 +32,28 @@ class AccountJoined(Event[Account], name="account.joined"):
 
     def apply(self, account: Account) -> None:
         account.organizations += (self.organization_id,)
+
+
+class AccountLinked(Event[Account], name="account.linked"):
+    provider_id: str
+
+    def apply(self, account: Account) -> None:
+        account.linked = True
+
+
+class PasswordChanged(Event[Account], name="account.password_changed"):
+    password_hash: str | None = private(secret=True)
+
+    def apply(self, account: Account) -> None:
+        account.password_hash = self.password_hash
+        account.token_version += 1
+
+
+class TokensRevoked(Event[Account], name="account.tokens_revoked"):
+    def apply(self, account: Account) -> None:
+        account.token_version += 1
+
+
+class SuperAdminGranted(Event[Account], name="account.super_admin_granted"):
+    def apply(self, account: Account) -> None:
+        account.super_admin = True

@@ -3,25 +3,37 @@
 from commands.access.caller import act_as
 from commands.chat.channel import Visibility
 from commands.chat.channels import open_channel
+from commands.claim import take_claim
 from commands.identity.account import Account
 from commands.identity.instance import INSTANCE_ID, Instance, InstanceBootstrapped
 from commands.identity.login import Login
 from commands.identity.membership import Membership, Role
 from commands.identity.organization import Organization, OrganizationCreated
 from commands.identity.people import enroll, open_account
-from commands.identity.places import Project, ProjectCreated, Team, TeamCreated
-from commands.identity.signin import start_login
+from commands.identity.signin import sign_in_denied, start_login
+from commands.identity.structure import create_project, create_team
 from commands.identity.tokens import Tokens, same_secret
 from infra.errors import Conflict, Unauthenticated
-from infra.ids import new_id
+from infra.ids import derived_id, new_id
 from infra.keys import KeyRing
 from infra.log.row import INSTANCE
 from infra.log.unit import Aggregates, Unit
+from infra.text import slug
+
+FIRST_NAME = "Workspace"
 
 
 async def has_owner(aggregates: Aggregates) -> bool:
     instance = await aggregates.find(Instance, INSTANCE_ID)
     return bool(instance and instance.first_organization)
+
+
+async def check_bootstrap(unit: Unit, tokens: Tokens, bootstrap_token: str) -> None:
+    if await has_owner(unit):
+        raise Conflict("This server already has an owner.", code="BOOTSTRAP_DISABLED")
+    if not same_secret(tokens.bootstrap, bootstrap_token.strip()):
+        wrong = "The bootstrap token is wrong. The server prints it when it starts."
+        raise sign_in_denied(Unauthenticated(wrong, code="TOKEN_INVALID"), None)
 
 
 async def bootstrap(
@@ -34,20 +46,31 @@ async def bootstrap(
     display_name: str,
     password: str,
 ) -> Login:
-    if await has_owner(unit):
-        raise Conflict("This server already has an owner.", code="BOOTSTRAP_DISABLED")
-    if not same_secret(tokens.bootstrap, bootstrap_token):
-        raise Unauthenticated(
-            "The bootstrap token is wrong. The server prints it when it starts.",
-            code="TOKEN_INVALID",
-        )
+    await check_bootstrap(unit, tokens, bootstrap_token)
+    account = await open_first_account(unit, keys, email, password)
+    owner = await found_instance(unit, keys, FIRST_NAME, account, display_name)
+    return start_login(unit, tokens, account, owner)
+
+
+async def open_first_account(
+    unit: Unit, keys: KeyRing, email: str | None, password: str | None
+) -> Account:
     user_id = new_id()
     act_as(unit, user_id, login_id=None)
-    account = await open_account(unit, keys, user_id, email, password, super_admin=True)
-    owner = await found_organization(unit, keys, "Workspace", account, display_name)
+    return await open_account(unit, keys, user_id, email, password, super_admin=True)
+
+
+async def found_instance(
+    unit: Unit, keys: KeyRing, name: str, account: Account, display_name: str
+) -> Membership:
+    owner = await found_organization(unit, keys, name, account, display_name)
     bootstrapped = InstanceBootstrapped(organization_id=owner.organization)
     unit.record(Instance(INSTANCE_ID, INSTANCE), bootstrapped)
-    return start_login(unit, tokens, account, owner)
+    return owner
+
+
+def organization_claim(keys: KeyRing, name: str) -> str:
+    return derived_id(keys.ids, "organization", slug(name))
 
 
 async def found_organization(
@@ -55,12 +78,18 @@ async def found_organization(
 ) -> Membership:
     """With a team, a project, and the public channel `general`."""
     organization, general = new_id(), new_id()
-    created = OrganizationCreated(name=name, general_channel_id=general)
-    unit.record(Organization(organization, organization), created)
-    team = unit.record(Team(new_id(), organization), TeamCreated(name="General"))
-    project = unit.record(
-        Project(new_id(), organization), ProjectCreated(name="General", team_id=team.id)
+    if not await take_claim(unit, organization_claim(keys, name), INSTANCE, organization):
+        raise Conflict(f"An organization already goes by {slug(name)!r}.")
+    team = await create_team(unit, keys, organization, "General")
+    project = create_project(unit, team, "General")
+    created = OrganizationCreated(
+        name=name,
+        slug=slug(name),
+        general_channel_id=general,
+        team_id=team.id,
+        project_id=project.id,
     )
+    unit.record(Organization(organization, organization), created)
     membership = await enroll(
         unit,
         owner,

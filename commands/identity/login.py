@@ -5,6 +5,7 @@ from infra.log.model import Aggregate, Event, Reach
 
 class Login(Aggregate, kind="login"):
     user_id: str
+    provider_id: str | None
     token_version: int
     team_id: str | None
     project_id: str | None
@@ -20,6 +21,7 @@ class Login(Aggregate, kind="login"):
 
 class LoginStarted(Event[Login], name="session.started"):
     user_id: str
+    provider_id: str | None
     token_version: int
     team_id: str | None
     project_id: str | None
@@ -27,6 +29,7 @@ class LoginStarted(Event[Login], name="session.started"):
 
     def apply(self, login: Login) -> None:
         login.user_id = self.user_id
+        login.provider_id = self.provider_id
         login.token_version = self.token_version
         login.team_id = self.team_id
         login.project_id = self.project_id
@@ -43,6 +46,26 @@ class TokenRotated(Event[Login], name="token.rotated"):
         login.generation = self.generation
         login.expires_at = self.expires_at
         login.rotated_at = self.at
+
+
+class ContextSwitched(Event[Login], name="session.context_switched"):
+    organization_id: str
+    team_id: str | None
+    project_id: str | None
+
+    def apply(self, login: Login) -> None:
+        login.organization = self.organization_id
+        login.team_id = self.team_id
+        login.project_id = self.project_id
+
+
+class LoginKept(Event[Login], name="session.kept"):
+    """It goes on, although the account's other logins end."""
+
+    token_version: int
+
+    def apply(self, login: Login) -> None:
+        login.token_version = self.token_version
 
 
 class LoginRevoked(Event[Login], name="session.revoked"):

@@ -22,6 +22,9 @@ class Membership(Aggregate, kind="user"):
     display_name: str | None
     role: Role
     active = True
+    by_claims: bool
+    """A provider's claims made it, so it lasts only while they name the organization."""
+    created_at: str
     teams: tuple[str, ...] = ()
     projects: tuple[str, ...] = ()
     channels: frozenset[str] = frozenset()
@@ -34,11 +37,44 @@ class UserCreated(Event[Membership], name="user.created"):
     user_id: str
     display_name: str | None = private()
     role: str
+    by_claims: bool
 
     def apply(self, membership: Membership) -> None:
         membership.user_id = self.user_id
         membership.display_name = self.display_name
         membership.role = Role(self.role)
+        membership.by_claims = self.by_claims
+        membership.created_at = self.at
+
+
+class UserRenamed(Event[Membership], name="user.renamed"):
+    user_id: str
+    display_name: str | None = private()
+
+    def apply(self, membership: Membership) -> None:
+        membership.display_name = self.display_name
+
+
+class RoleChanged(Event[Membership], name="user.role_changed"):
+    user_id: str
+    role: str
+
+    def apply(self, membership: Membership) -> None:
+        membership.role = Role(self.role)
+
+
+class UserDeactivated(Event[Membership], name="user.deactivated"):
+    user_id: str
+
+    def apply(self, membership: Membership) -> None:
+        membership.active = False
+
+
+class UserReactivated(Event[Membership], name="user.reactivated"):
+    user_id: str
+
+    def apply(self, membership: Membership) -> None:
+        membership.active = True
 
 
 class TeamMemberAdded(Event[Membership], name="team.member_added"):
@@ -55,3 +91,19 @@ class ProjectMemberAdded(Event[Membership], name="project.member_added"):
 
     def apply(self, membership: Membership) -> None:
         membership.projects += (self.project_id,)
+
+
+class TeamMemberRemoved(Event[Membership], name="team.member_removed"):
+    team_id: str
+    user_id: str
+
+    def apply(self, membership: Membership) -> None:
+        membership.teams = tuple(id for id in membership.teams if id != self.team_id)
+
+
+class ProjectMemberRemoved(Event[Membership], name="project.member_removed"):
+    project_id: str
+    user_id: str
+
+    def apply(self, membership: Membership) -> None:
+        membership.projects = tuple(id for id in membership.projects if id != self.project_id)

@@ -5,17 +5,28 @@ from infra.log.model import Aggregate, Event
 
 class Organization(Aggregate, kind="organization"):
     name: str
+    slug: str
+    """What a provider's claims may call it. Unlike its name, it is unique and never changes."""
     general_channel: str
+    first_team: str
+    first_project: str
     owners: frozenset[str] = frozenset()
+    """Those who are active."""
 
 
 class OrganizationCreated(Event[Organization], name="organization.created"):
     name: str
+    slug: str
     general_channel_id: str
+    team_id: str
+    project_id: str
 
     def apply(self, organization: Organization) -> None:
         organization.name = self.name
         organization.general_channel = self.general_channel_id
+        organization.slug = self.slug
+        organization.first_team = self.team_id
+        organization.first_project = self.project_id
 
 
 class OwnerAdded(Event[Organization], name="organization.owner_added"):
@@ -23,3 +34,17 @@ class OwnerAdded(Event[Organization], name="organization.owner_added"):
 
     def apply(self, organization: Organization) -> None:
         organization.owners |= {self.user_id}
+
+
+class OwnerRemoved(Event[Organization], name="organization.owner_removed"):
+    user_id: str
+
+    def apply(self, organization: Organization) -> None:
+        organization.owners -= {self.user_id}
+
+
+class OrganizationRenamed(Event[Organization], name="organization.renamed"):
+    name: str
+
+    def apply(self, organization: Organization) -> None:
+        organization.name = self.name

@@ -4,9 +4,9 @@ import re
 import unicodedata
 
 from commands.access.caller import Caller
-from commands.access.decision import require
+from commands.access.decision import may, require
 from commands.access.rules import Action
-from commands.claim import take_claim
+from commands.claim import holder_of, take_claim
 from commands.identity.account import Account, AccountCreated, AccountJoined
 from commands.identity.membership import (
     Membership,
@@ -40,6 +40,11 @@ def email_claim(keys: KeyRing, email: str) -> str:
     return derived_id(keys.ids, "email", normal_email(email))
 
 
+async def find_account(unit: Unit, keys: KeyRing, email: str) -> Account | None:
+    user_id = await holder_of(unit, email_claim(keys, email))
+    return await unit.get(Account, user_id) if user_id else None
+
+
 async def create_user(
     unit: Unit,
     keys: KeyRing,
@@ -52,7 +57,12 @@ async def create_user(
 ) -> Membership:
     if role is Role.OWNER:
         require(caller, Action.APPOINT_OWNER)
-    account = await open_account(unit, keys, new_id(), email, password)
+    known = await find_account(unit, keys, email)
+    # Only a super admin may reach for an account that belongs to others.
+    if known and caller.organization not in known.organizations and may(caller, Action.OPERATE):
+        account = known
+    else:
+        account = await open_account(unit, keys, new_id(), email, password)
     return await enroll(
         unit,
         account,
@@ -68,15 +78,15 @@ async def open_account(
     unit: Unit,
     keys: KeyRing,
     user_id: str,
-    email: str,
+    email: str | None,
     password: str | None,
     *,
     super_admin: bool = False,
 ) -> Account:
-    if not await take_claim(unit, email_claim(keys, email), INSTANCE, user_id):
+    if email and not await take_claim(unit, email_claim(keys, email), INSTANCE, user_id):
         raise Conflict("Someone already has this e-mail address.", code="USER_ALREADY_EXISTS")
     created = AccountCreated(
-        email=normal_email(email),
+        email=email and normal_email(email),
         password_hash=await hash_password(password) if password else None,
         super_admin=super_admin,
     )
@@ -92,12 +102,13 @@ async def enroll(
     role: Role,
     team_id: str | None,
     project_id: str | None,
+    by_claims: bool = False,
 ) -> Membership:
     user_id = account.id
     unit.record(account, AccountJoined(organization_id=organization))
     membership = unit.record(
         Membership(membership_id(user_id, organization), organization),
-        UserCreated(user_id=user_id, display_name=display_name, role=role),
+        UserCreated(user_id=user_id, display_name=display_name, role=role, by_claims=by_claims),
     )
     if role is Role.OWNER:
         unit.record(await unit.get(Organization, organization), OwnerAdded(user_id=user_id))

@@ -5,9 +5,18 @@ from infra.log.model import Aggregate, Event
 
 class Team(Aggregate, kind="team"):
     name: str
+    created_at: str
 
 
 class TeamCreated(Event[Team], name="team.created"):
+    name: str
+
+    def apply(self, team: Team) -> None:
+        team.name = self.name
+        team.created_at = self.at
+
+
+class TeamRenamed(Event[Team], name="team.renamed"):
     name: str
 
     def apply(self, team: Team) -> None:
@@ -16,6 +25,7 @@ class TeamCreated(Event[Team], name="team.created"):
 
 class Project(Aggregate, kind="project"):
     name: str
+    created_at: str
     team_id: str
 
 
@@ -25,4 +35,12 @@ class ProjectCreated(Event[Project], name="project.created"):
 
     def apply(self, project: Project) -> None:
         project.name = self.name
+        project.created_at = self.at
         project.team_id = self.team_id
+
+
+class ProjectRenamed(Event[Project], name="project.renamed"):
+    name: str
+
+    def apply(self, project: Project) -> None:
+        project.name = self.name

@@ -1,42 +1,74 @@
 """Signing in, staying signed in, and signing out."""
 
 import time
+from collections.abc import Iterable
 
 from commands.access.caller import act_as, active_membership, is_live
-from commands.claim import holder_of
+from commands.access.denials import Denied
 from commands.identity.account import Account
 from commands.identity.login import Login, LoginRevoked, LoginStarted, TokenRotated
 from commands.identity.membership import Membership, membership_id
-from commands.identity.people import email_claim
+from commands.identity.people import find_account
 from commands.identity.tokens import Tokens
 from infra import clock
-from infra.errors import Forbidden, Unauthenticated
+from infra.errors import Forbidden, Refusal, Unauthenticated
 from infra.ids import new_id
 from infra.keys import KeyRing
+from infra.log.row import INSTANCE
 from infra.log.unit import RefusedOnRecord, Unit
 from infra.passwords import password_matches
+from infra.settings import Settings
+
+
+def require_passwords(settings: Settings) -> None:
+    if not settings.allows_passwords:
+        raise Forbidden(
+            "This server takes no passwords. Use single sign-on.", code="PASSWORD_AUTH_DISABLED"
+        )
 
 
 async def sign_in(unit: Unit, keys: KeyRing, tokens: Tokens, email: str, password: str) -> Login:
-    user_id = await holder_of(unit, email_claim(keys, email))
-    account = await unit.find(Account, user_id) if user_id else None
+    account = await find_account(unit, keys, email)
     matches = await password_matches(account.password_hash if account else None, password)
     if not (account and matches):
-        raise Unauthenticated(
-            "The e-mail address or password is wrong.", code="INVALID_CREDENTIALS"
-        )
-    for organization in account.organizations:
+        wrong = "The e-mail address or password is wrong."
+        raise sign_in_denied(Unauthenticated(wrong, code="INVALID_CREDENTIALS"), account)
+    return await start_in_first_active(unit, tokens, account, account.organizations)
+
+
+async def start_in_first_active(
+    unit: Unit,
+    tokens: Tokens,
+    account: Account,
+    organizations: Iterable[str],
+    provider_id: str | None = None,
+) -> Login:
+    for organization in organizations:
         membership = await unit.get(Membership, membership_id(account.id, organization))
         if membership.active:
-            return start_login(unit, tokens, account, membership)
-    raise Forbidden("This account has been deactivated.", code="ACCOUNT_DEACTIVATED")
+            return start_login(unit, tokens, account, membership, provider_id)
+    refusal = Forbidden("This account has been deactivated.", code="ACCOUNT_DEACTIVATED")
+    raise sign_in_denied(refusal, account)
 
 
-def start_login(unit: Unit, tokens: Tokens, account: Account, membership: Membership) -> Login:
+def sign_in_denied(refusal: Refusal, account: Account | None) -> Denied:
+    if account is None:
+        return Denied(refusal, INSTANCE, None)
+    return Denied(refusal, account.organizations[0], account.id)
+
+
+def start_login(
+    unit: Unit,
+    tokens: Tokens,
+    account: Account,
+    membership: Membership,
+    provider_id: str | None = None,
+) -> Login:
     login = Login(new_id(), membership.organization)
     act_as(unit, account.id, login.id)
     started = LoginStarted(
         user_id=account.id,
+        provider_id=provider_id,
         token_version=account.token_version,
         team_id=next(iter(membership.teams), None),
         project_id=next(iter(membership.projects), None),
@@ -45,13 +77,17 @@ def start_login(unit: Unit, tokens: Tokens, account: Account, membership: Member
     return unit.record(login, started)
 
 
-async def refresh(unit: Unit, tokens: Tokens, refresh_token: str) -> Login:
-    """Spend the token. The login's generation then names its successor."""
-    invalid = Unauthenticated("The refresh token is not valid.", code="REFRESH_INVALID")
+async def refreshable(unit: Unit, tokens: Tokens, refresh_token: str) -> tuple[Login, int]:
+    """The live login that a refresh token belongs to, and the token's generation."""
     login_id, generation = tokens.read_refresh_token(refresh_token) or (None, 0)
     login = await unit.find(Login, login_id) if login_id else None
     if login is None or not await is_live(unit, login) or login.expires_at <= clock.now():
-        raise invalid
+        raise _invalid_refresh()
+    return login, generation
+
+
+async def refresh(unit: Unit, tokens: Tokens, login: Login, generation: int) -> Login:
+    """Spend that generation's token. The login's generation then names its successor."""
     await active_membership(unit, login.user_id, login.organization)
     act_as(unit, login.user_id, login.id)
     # It is ahead only if a failover lost the last rotation.
@@ -63,7 +99,7 @@ async def refresh(unit: Unit, tokens: Tokens, refresh_token: str) -> Login:
         return login
     # Two parties hold this login's tokens, and there is no telling which is the thief.
     unit.record(login, LoginRevoked(reason="refresh_token_reused"))
-    raise RefusedOnRecord(invalid)
+    raise RefusedOnRecord(_invalid_refresh())
 
 
 async def sign_out(unit: Unit, login_id: str) -> None:
@@ -75,3 +111,7 @@ async def sign_out(unit: Unit, login_id: str) -> None:
 
 def _refresh_expiry(tokens: Tokens) -> str:
     return clock.from_seconds(time.time() + tokens.refresh_lifetime)
+
+
+def _invalid_refresh() -> Unauthenticated:
+    return Unauthenticated("The refresh token is not valid.", code="REFRESH_INVALID")

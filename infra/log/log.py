@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from infra.concurrency import SharedCall, alongside
 from infra.database.base import StoreUnavailable
-from infra.errors import Overloaded
+from infra.errors import Overloaded, Unavailable
 from infra.log.cache import AggregateCache
 from infra.log.codec import Stamp
 from infra.log.committer import Committer
@@ -59,6 +59,12 @@ class Log:
         except RefusedOnRecord as refused:
             await self._commit(unit, began_at)
             raise refused.refusal from None
+        except (Outdated, Unavailable):
+            raise
+        except Exception:
+            # What it read may be from different moments, and so never have been true together.
+            await unit.confirm()
+            raise
         return result, await self._commit(unit, began_at)
 
     async def _commit(self, unit: Unit, began_at: int) -> int:

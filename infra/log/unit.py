@@ -31,9 +31,9 @@ class Outdated(Exception):
 
 
 class RefusedOnRecord(Exception):
-    """Commit the unit's events, and then refuse: for a refusal that has consequences."""
+    """Commit the unit's events, and then raise: a refusal that has consequences, or `Outdated`."""
 
-    def __init__(self, refusal: Refusal) -> None:
+    def __init__(self, refusal: Refusal | Outdated) -> None:
         self.refusal = refusal
 
 
@@ -64,7 +64,7 @@ class Unit:
         return found
 
     async def confirm(self) -> None:
-        """For a read, which has no commit to check its versions: fail if any has moved on."""
+        """Where no commit will check the versions: fail if any has moved on."""
         for key, kind in list(self._kinds.items()):
             current = await self._aggregates.find(kind, key.partition(":")[2])
             if (current.version if current else 0) != self.expected[key]:
@@ -76,11 +76,11 @@ class Unit:
         self.expected.setdefault(aggregate.key, aggregate.version)
         event.originator_id = aggregate.key
         event.originator_version = aggregate.version + 1
-        event.organization = aggregate.organization
         event.actor = self.stamp.actor
         event.at = clock.now()
         event.position = 0
         self._seen[aggregate.key] = changed = event.mutate(aggregate)
+        event.organization = changed.organization
         self.events.append((event, event.reach(changed)))
         return changed
 

@@ -11,8 +11,6 @@ from sqlalchemy import Column, Connection, Select, tuple_
 
 from infra.errors import Invalid
 
-MAX_SORT_KEY = 400
-"""Characters of text to sort by. More could outgrow a cursor, or an index's row."""
 _SIGNATURE_BYTES = 8
 
 

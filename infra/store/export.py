@@ -1,6 +1,6 @@
 """The whole log as JSON lines, which either engine can import.
 
-A header with the wrapped key ring, then a line for each row, then a seal over all of that.
+A header with the key ring and the vault, both still encrypted; a line for each row; and a seal.
 """
 
 import codecs
@@ -39,7 +39,9 @@ def export_log(store: Store, path: Path, progress: Progress) -> int:
             seal.update(line)
             file.write(line)
 
-        write({"format": FORMAT, "version": VERSION, "key_ring": wrapped_ring(store.database)})
+        vault = store.database.rows("SELECT id, sealed, saved_at FROM vault")
+        ring = wrapped_ring(store.database)
+        write({"format": FORMAT, "version": VERSION, "key_ring": ring, "vault": vault})
         for rows in recorder.batches(0, head):
             for row in rows:
                 write(row._asdict() | {"ends_command": bool(row.ends_command)})
@@ -67,6 +69,10 @@ def import_log(settings: Settings, path: Path, progress: Progress) -> int:
             if not settings.clustered:
                 write_key(settings.data_dir / KEY_FILE, store.secret_key)
             replace_ring(store.database, connection, export.key_ring)
+            for entry in export.vault:
+                store.database.fetch(
+                    connection, "INSERT INTO vault VALUES (?, ?, ?, 0) RETURNING 1", entry
+                )
             for rows in export.batches():
                 store.recorder.insert_verbatim(connection, rows)
                 progress(size + file.tell(), 2 * size)
@@ -84,6 +90,7 @@ class _Export:
             if known and newer:
                 raise SetupError(f"{path} is from a later release; install a newer Threadlog")
             self.key_ring: dict[str, str] = header["key_ring"]
+            self.vault: list[list[object]] = header["vault"]
             opens = secret_key is not None and fits(self.key_ring, secret_key)
         except (ValueError, TypeError, KeyError, AttributeError):
             known = False

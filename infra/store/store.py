@@ -11,6 +11,7 @@ from infra.log.recorder import Recorder
 from infra.readmodels.catalog import Catalog
 from infra.settings import Settings
 from infra.signals import Signals
+from infra.vault import Vault
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Store:
     signals: Signals
     keys: KeyRing
     secret_key: str = field(repr=False)
+
+    @property
+    def vault(self) -> Vault:
+        return Vault(self.database, self.keys.vault)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ DECLARED = [route.declaration for route in ROUTES if isinstance(route, DeclaredR
 def test_only_health_and_docs_stand_outside_the_declaration():
     assert {route.path for route in ROUTES if not isinstance(route, DeclaredRoute)} == {
         *("/", "/docs", "/docs/static", "/docs/oauth2-redirect", "/openapi.json"),
-        *("/metrics", "/health", "/readyz", "/api/health", "/api/health/ready"),
+        *("/health", "/readyz", "/api/health", "/api/health/ready"),
     }
 
 
@@ -24,19 +24,74 @@ def test_every_route_declares_its_action_resource_and_counter():
     for route in DECLARED:
         if route.action is PUBLIC:
             assert route.path.startswith("/api/auth/") and route.rate is not Rate.NONE, route
-        if re.search(r"{(channel|thread|message)Id}", route.path):
+        if re.search(r"{(channel|thread|message|user|team|project|session)Id}", route.path):
             assert route.resource is not own_organization, route
         if route.action is Action.READ:
             assert route.method == "GET", route
 
 
-def test_every_private_route_refuses_a_stranger_and_a_signed_out_token(server, member):
-    member.delete("/api/auth/session")
+EVERYONE = {"viewer", "auditor", "member", "admin", "owner", "super admin"}
+ADMINS = {"admin", "owner", "super admin"}
+# Written out again, so that a wrong rule does not agree with itself. Resources are someone else's.
+ALLOWED = {
+    Action.READ: EVERYONE,
+    Action.MANAGE_OWN_ACCOUNT: EVERYONE,
+    Action.CREATE_CHANNEL: ADMINS | {"member"},
+    Action.POST_MESSAGE: ADMINS | {"member"},
+    Action.EDIT_MESSAGE: set(),
+    Action.DELETE_MESSAGE: ADMINS,
+    Action.MANAGE_CHANNEL: ADMINS,
+    Action.REMOVE_FROM_CHANNEL: ADMINS,
+    Action.MANAGE_ORGANIZATION: ADMINS,
+    Action.CREATE_USER: ADMINS,
+    Action.MANAGE_USER: ADMINS,
+    Action.READ_AUDIT_LOG: ADMINS | {"auditor"},
+    Action.OPERATE: {"super admin"},
+}
+
+
+def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment):
+    server = deployment.serve()
+    owner = server.bootstrap()
+    people = {role: owner.new_user(role) for role in EVERYONE - {"super admin"}}
+    people |= {"super admin": owner.again(), "outsider": deployment.new_organization(server)}
+    author, signed_out = owner.new_user(), owner.again()
+    signed_out.delete("/api/auth/session")
+    channel = author.new_channel()
+    ids = owner.me["context"] | {
+        "channelId": channel.id,
+        "threadId": channel.thread_id,
+        "messageId": author.say(channel, "someone else's")["id"],
+        "userId": author.id,
+        "entryId": data(owner.get("/api/audit-log"))[0]["id"],
+        "name": "owed",
+    }
+
+    def outcome(person, route):
+        own = {"sessionId": person.me["session"]["sessionId"]} if hasattr(person, "me") else {}
+        path = route.path.format_map({"sessionId": author.id} | ids | own)
+        with person.stream(route.method, path, json={}) as answer:
+            if answer.status_code in (401, 403, 404) or answer.is_server_error:
+                answer.read()
+                return refused(answer)[1]
+            return "let through"
+
     for route in DECLARED:
-        if route.action is not PUBLIC:
-            path = re.sub(r"{\w+}", member.id, route.path)
-            assert refused(server.stranger().request(route.method, path)) == (401, "AUTH_REQUIRED")
-            assert refused(member.request(route.method, path)) == (401, "TOKEN_REVOKED")
+        if route.action is PUBLIC:
+            continue
+        expected = {
+            r: "let through" if r in ALLOWED[route.action] else "FORBIDDEN" for r in EVERYONE
+        }
+        names_ours = re.search(r"{(?!session)\w+Id}", route.path)
+        expected["outsider"] = "NOT_FOUND" if names_ours else expected["owner"]
+        assert {role: outcome(person, route) for role, person in people.items()} == expected, (
+            route.path
+        )
+        assert outcome(server.stranger(), route) == "AUTH_REQUIRED"
+        assert outcome(signed_out, route) == "TOKEN_REVOKED"
+        if route.action is Action.MANAGE_OWN_ACCOUNT:
+            people = {role: person.again() for role, person in people.items()}
+            owner = owner.again()
 
 
 def test_the_openapi_document_describes_every_route(server):

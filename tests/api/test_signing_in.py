@@ -44,6 +44,7 @@ def test_bootstrap_happens_once_even_in_a_race(deployment):
         "displayName": "Owner",
         "roleIds": ["owner"],
         "superAdmin": True,
+        "organizationIds": [owner.me["context"]["organizationId"]],
     }
     assert data(owner.get("/api/auth/me")) == owner.me
     (general,) = data(owner.get("/api/channels"))

@@ -58,8 +58,22 @@ def test_a_file_that_is_no_store(embedded):
 def test_bad_settings_are_named(embedded):
     database = f"postgresql://user:hunter2@127.0.0.1:{free_port()}/db"
     cluster = {"database_url": database, "redis_url": "redis://127.0.0.1:1", "secret_key": "k" * 32}
+    provider = (
+        '[{"providerId": "a", "label": "A", "issuer": "https://idp.example", "clientId": "c",'
+        ' "clientSecret": "hunter2"}]'
+    )
     for settings, cause in [
         ({"auth_token_ttl": "soon"}, "THREADLOG_AUTH_TOKEN_TTL"),
+        ({"mode": "public"}, "THREADLOG_MODE"),
+        ({"mode": "hosted"}, "THREADLOG_AUTH_PROVIDERS is empty"),
+        ({"auth_providers": '[{"clientSecret": "hunter2"'}, "THREADLOG_AUTH_PROVIDERS"),
+        ({"auth_providers": provider.replace("https", "http")}, "issuer: must be an https URL"),
+        ({"auth_providers": provider.replace("clientSecret", "secret")}, "PROVIDERS: secret"),
+        ({"rate_limit_login_ip": "ten"}, "THREADLOG_RATE_LIMIT_LOGIN_IP"),
+        ({"rate_limit_logon_ip": "1/hour"}, "LOGON_IP: no such limit"),
+        ({"trusted_proxies": "*"}, "THREADLOG_TRUSTED_PROXIES"),
+        ({"allowed_hosts": "*.example.com"}, "THREADLOG_ALLOWED_HOSTS"),
+        ({"api_public_url": "chat.example.com"}, "THREADLOG_API_PUBLIC_URL"),
         ({"secret_key": "hunter2"}, "THREADLOG_SECRET_KEY"),
         (cluster | {"redis_url": None}, "THREADLOG_REDIS_URL is not set"),
         (cluster | {"database_url": None}, "THREADLOG_DATABASE_URL is not set"),

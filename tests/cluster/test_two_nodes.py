@@ -8,7 +8,7 @@ import pytest
 from projections.messages import messages
 from tests.harness.deployment import Deployment
 from tests.harness.load import posts, request, send_all
-from tests.harness.people import data, position, refused
+from tests.harness.people import PASSWORD, data, position, refused
 from tests.harness.traffic import traffic
 
 
@@ -75,20 +75,48 @@ def test_a_sign_out_on_one_is_refused_at_once_on_the_other(nodes, member):
         assert refused(there.get("/api/auth/me")) == (401, "TOKEN_REVOKED")
 
 
-@pytest.mark.parametrize("reason", ["revoked", "forbidden"])
-def test_access_lost_on_one_ends_a_stream_on_the_other(nodes, owner, member, reason):
+@pytest.mark.parametrize("loss", ["sign-out", "removal", "deactivation", "a new password"])
+def test_access_lost_on_one_ends_a_stream_on_the_other(nodes, owner, member, loss):
     channel = owner.new_channel("private", [member])
+    change = {"currentPassword": PASSWORD, "newPassword": "another password"}
+    lose, reason = {
+        "sign-out": (lambda: member.delete("/api/auth/session"), "revoked"),
+        "removal": (lambda: owner.delete(f"{channel.path}/members/{member.id}"), "forbidden"),
+        "deactivation": (lambda: owner.post(f"{member.path}/deactivate"), "forbidden"),
+        "a new password": (
+            lambda: member.again().post("/api/auth/password", json=change),
+            "revoked",
+        ),
+    }[loss]
     with member.on(nodes[1]).follow(channel) as stream:
         stream.ready()
         assert owner.say(channel, "before") == next(stream).data
-        if reason == "revoked":
-            member.delete("/api/auth/session")
-        else:
-            owner.delete(f"{channel.path}/members/{member.id}")
+        data(lose())
         owner.say(channel, "after")
         assert [frame[1:] for frame in stream] == [("closed", {"reason": reason})]
     for node in nodes:
-        assert member.on(node).try_follow(channel, 0).status_code in (401, 404)
+        assert member.on(node).try_follow(channel, 0).status_code in (401, 403, 404)
+
+
+def test_two_owners_racing_to_remove_each_other_leave_one(shared, nodes):
+    survivor = shared.new_organization(nodes[0])
+    for turn in range(10):
+        pair = [survivor.on(nodes[0]), survivor.new_user("owner").on(nodes[1])]
+
+        def step_down(person, turn=turn, pair=pair):
+            target = person if turn % 2 else pair[person is pair[0]]
+            if turn % 4 < 2:
+                return person.patch(target.path, json={"role": "admin"})
+            return person.post(f"{target.path}/deactivate")
+
+        with ThreadPoolExecutor(2) as pool:
+            won, lost = sorted(pool.map(step_down, pair), key=lambda answer: answer.status_code)
+        assert refused(lost) == (400, "LAST_OWNER") if turn % 2 else lost.status_code == 403
+        (survivor,) = [person for person in pair if person.id != data(won)["id"]]
+        owners = [
+            u for u in survivor.everything("/api/users") if u["role"] == "owner" and u["active"]
+        ]
+        assert [user["id"] for user in owners] == [survivor.id]
 
 
 def test_a_position_from_one_resumes_on_the_other(nodes, owner, channel):
@@ -115,3 +143,13 @@ def test_racing_one_refresh_cookie_across_nodes(nodes, member):
     tabs[1].refresh()
     assert refused(member.post("/api/auth/refresh")) == (401, "REFRESH_INVALID")
     assert {refused(tab.get("/api/auth/me")) for tab in tabs} == {(401, "TOKEN_REVOKED")}
+
+
+def test_expiry_and_reuse_after_the_grace_period_across_nodes(cluster):
+    here, there = cluster.start_cluster(auth_token_ttl=2, auth_refresh_grace=1)
+    owner = here.bootstrap()
+    channel, spent = owner.new_channel(), owner.on(there)
+    with owner.refresh().on(there).follow(channel) as stream:
+        assert [frame.data for frame in stream.ready()] == [{"reason": "token_expired"}]
+    assert refused(spent.post("/api/auth/refresh")) == (401, "REFRESH_INVALID")
+    assert refused(owner.post("/api/auth/refresh")) == (401, "REFRESH_INVALID")

@@ -14,16 +14,20 @@ from unittest import mock
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from infra.rates import RATE_LIMITS
 from infra.readmodels.build import State
 from infra.settings import load_settings
 from infra.store.store import open_store
 from projections.registry import PROJECTIONS
-from tests.harness.people import Person
+from tests.harness.people import PASSWORD, Person
 from tests.harness.waiting import wait_for
 
 THREADLOG = [str(Path(sys.executable).with_name("threadlog"))]
 BOOTSTRAP_TOKEN, METRICS_TOKEN = "a-bootstrap-token", "a-metrics-token"
 FOR_TESTS = {"bootstrap_token": BOOTSTRAP_TOKEN, "metrics_token": METRICS_TOKEN}
+# Still counted, but out of reach.
+FOR_TESTS |= {f"rate_limit_{name.lower()}": "1000000000/hour" for name in RATE_LIMITS}
+DEFAULT_LIMITS = {f"rate_limit_{name.lower()}": None for name in RATE_LIMITS}
 
 
 class Deployment:
@@ -52,10 +56,11 @@ class Deployment:
             f"THREADLOG_{k.upper()}": str(v) for k, v in ours.items() if v is not None
         }
 
-    def run(self, *arguments, check=True, program=THREADLOG, **settings):
+    def run(self, *arguments, check=True, typed="", program=THREADLOG, **settings):
         done = subprocess.run(
             [*program, *map(str, arguments)],
             env=self.environment(**settings),
+            input=typed,
             capture_output=True,
             text=True,
             timeout=600,
@@ -93,6 +98,12 @@ class Deployment:
             node.wait_until_serving()
             node.wait_until_ready()
         return nodes
+
+    def new_organization(self, server):
+        """Its owner, who is no super admin."""
+        name = secrets.token_hex(6)
+        self.run("org", "create", name, "--owner", f"{name}@example.com", typed=PASSWORD + "\n")
+        return server.stranger().sign_in(f"{name}@example.com")
 
     def status(self, **settings):
         return json.loads(self.run("projections", "status", "--json", **settings).stdout)

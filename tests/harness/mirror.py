@@ -40,6 +40,7 @@ def mirrored(deployment, admin, channel):
 
     def reads():
         paths = ["/api/channels", f"{channel.path}/members", "/api/audit-log"]
+        paths += ["/api/users", "/api/teams", "/api/projects", "/api/auth/sessions"]
         return admin.history(channel), [admin.everything(path) for path in paths]
 
     fresh = reads()

@@ -54,13 +54,15 @@ class Person(httpx.Client):
         answer = data(response)
         self.token, self.me = answer["token"], answer["me"]
         self.id, self.email = self.me["user"]["id"], self.me["user"]["email"]
+        self.path, self.organization = f"/api/users/{self.id}", self.me["context"]["organizationId"]
         self.headers["Authorization"] = f"Bearer {self.token}"
         return self
 
     def on(self, server):
         """The same login, through another server."""
         twin = Person(server.url, headers=self.headers, cookies=self.cookies)
-        twin.token, twin.me, twin.id, twin.email = self.token, self.me, self.id, self.email
+        for name in ("token", "me", "id", "email", "path", "organization"):
+            setattr(twin, name, getattr(self, name))
         return twin
 
     def again(self):

@@ -50,7 +50,7 @@ def test_a_command_that_changes_nothing_records_nothing(world):
     assert world.events == []
     world.when(lambda unit: messages.edit_message(unit, message, "hello"))
     assert world.events == []
-    world.when(lambda unit: channels.add_member(unit, channel, world.owner.user_id))
+    world.by(world.owner, lambda unit, me: channels.add_member(unit, channel, me.membership))
     assert world.events == []
     deleted = world.when(lambda unit: messages.delete_message(unit, message))
     assert (world.events, message.content) == (["message.deleted"], "hello")
@@ -90,7 +90,7 @@ def test_what_each_role_may_do_around_someone_elses_message(world, role, allowed
         ids = {"threadId": message.thread_id, "messageId": message.id}
 
         async def permitted(unit, caller, ids=ids):
-            resource = await resources.message(unit, ids)
+            resource = await resources.message(unit, caller, ids)
             return {action for action in asked if may(caller, action, resource)}
 
         assert world.by(world.person(role), permitted) == expected

@@ -16,8 +16,22 @@ def remove(owner, member, channel):
     return owner.delete(f"{channel.path}/members/{member.id}")
 
 
+def deactivate(owner, member, channel):
+    return owner.post(f"{member.path}/deactivate")
+
+
+def revoke_all(owner, member, channel):
+    return member.again().post("/api/auth/sessions/revoke-all")
+
+
 @pytest.mark.parametrize(
-    ("lose", "reason", "status"), [(sign_out, "revoked", 401), (remove, "forbidden", 404)]
+    ("lose", "reason", "status"),
+    [
+        (sign_out, "revoked", 401),
+        (remove, "forbidden", 404),
+        (deactivate, "forbidden", 403),
+        (revoke_all, "revoked", 401),
+    ],
 )
 def test_losing_access_amid_posts(server, owner, member, lose, reason, status):
     channel = owner.new_channel("private", [member])

@@ -28,6 +28,13 @@ CREATE INDEX events_by_actor ON events (actor, position) WHERE actor IS NOT NULL
 
 CREATE TABLE key_ring (purpose text PRIMARY KEY, wrapped text NOT NULL);
 
+CREATE TABLE vault (
+    id text PRIMARY KEY,
+    sealed text NOT NULL,
+    saved_at bigint NOT NULL,
+    held_until bigint NOT NULL
+);
+
 CREATE TABLE builds (
     number integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name text NOT NULL,

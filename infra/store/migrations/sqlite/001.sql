@@ -28,6 +28,13 @@ CREATE INDEX events_by_actor ON events (actor) WHERE actor IS NOT NULL;
 
 CREATE TABLE key_ring (purpose TEXT PRIMARY KEY, wrapped TEXT NOT NULL);
 
+CREATE TABLE vault (
+    id TEXT PRIMARY KEY,
+    sealed TEXT NOT NULL,
+    saved_at INTEGER NOT NULL,
+    held_until INTEGER NOT NULL
+);
+
 CREATE TABLE builds (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL,

@@ -1,0 +1,110 @@
+"""`threadlog org` and `threadlog user`: administration from the host."""
+
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from api.cli.host import execute
+from commands.identity import founding, logins, people
+from commands.identity.account import Account, SuperAdminGranted
+from commands.identity.signin import require_passwords
+from infra.errors import SetupError
+from infra.ids import new_id
+from infra.keys import KeyRing
+from infra.log.unit import Unit
+from infra.passwords import MAX_PASSWORD, MIN_PASSWORD
+from infra.settings import load_settings
+from infra.store.store import open_store
+from infra.text import checked_name, slug
+
+org_app = typer.Typer(help="Look after organizations.", no_args_is_help=True)
+user_app = typer.Typer(help="Look after accounts.", no_args_is_help=True)
+
+
+@org_app.command()
+def create(
+    name: str,
+    owner: Annotated[str, typer.Option(metavar="EMAIL", help="Its first owner, known or new.")],
+    owner_name: Annotated[str | None, typer.Option(help="The owner's name in it.")] = None,
+) -> None:
+    """Create an organization. In local mode, a new owner's password is read from standard input."""
+    settings = load_settings()
+    name, owner = (
+        _checked("NAME", checked_name, name),
+        _checked("--owner", people.checked_email, owner),
+    )
+    shown = _checked("--owner-name", checked_name, owner_name or owner.partition("@")[0])
+    with open_store(settings) as store:
+        keys = store.keys
+        known = execute(store, lambda unit: people.find_account(unit, keys, owner))
+        password = _read_password() if settings.allows_passwords and not known else None
+
+        async def decide(unit: Unit) -> str:
+            if not await founding.has_owner(unit):
+                raise SetupError("create the server's first owner before any further organization")
+            account = known and await unit.get(Account, known.id)
+            account = account or await people.open_account(unit, keys, new_id(), owner, password)
+            return (
+                await founding.found_organization(unit, keys, name, account, shown)
+            ).organization
+
+        print(f"Created {name}, with the slug {slug(name)} and the id {execute(store, decide)}")
+
+
+@user_app.command()
+def reset_password(email: str) -> None:
+    """Set a password, read from standard input, and end all of the account's logins."""
+    settings = load_settings()
+    require_passwords(settings)
+    with open_store(settings) as store:
+        execute(store, lambda unit: _account(unit, store.keys, email))
+        password = _read_password()
+
+        async def decide(unit: Unit) -> None:
+            await logins.set_password(unit, await _account(unit, store.keys, email), password)
+
+        execute(store, decide)
+    print("The password is set, and the account's logins have ended.")
+
+
+@user_app.command()
+def grant_super_admin(email: str) -> None:
+    """Let an account operate the whole server."""
+    with open_store(load_settings()) as store:
+
+        async def decide(unit: Unit) -> None:
+            account = await _account(unit, store.keys, email)
+            if not account.super_admin:
+                unit.record(account, SuperAdminGranted())
+
+        execute(store, decide)
+    print("The account is a super admin.")
+
+
+async def _account(unit: Unit, keys: KeyRing, email: str) -> Account:
+    account = await people.find_account(unit, keys, _checked("EMAIL", people.checked_email, email))
+    if account is None:
+        raise SetupError(f"no account has the address {email.strip()}")
+    return account
+
+
+def _read_password() -> str:
+    """Never from an argument, which other users of the host could see."""
+    if sys.stdin.isatty():
+        password: str = typer.prompt("New password", hide_input=True, confirmation_prompt=True)
+    else:
+        password = sys.stdin.readline().rstrip("\r\n")
+    if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
+        raise SetupError(
+            f"give a password of {MIN_PASSWORD} to {MAX_PASSWORD} characters on standard input"
+        )
+    return password
+
+
+def _checked(what: str, check: Callable[[str], str], text: str) -> str:
+    try:
+        return check(text)
+    except ValueError as error:
+        raise SetupError(f"{what} {error}") from None

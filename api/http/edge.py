@@ -1,0 +1,31 @@
+"""Where this server is reached from: its public URL, and the hosts and origins that it allows."""
+
+from infra.logs import logger
+from infra.origins import exact_origin, host_of, ip_address, origin_of
+from infra.settings import PREFIX, Settings
+
+
+class Edge:
+    def __init__(self, settings: Settings, public_url: str) -> None:
+        self.public_url = public_url
+        self._public_origin = origin_of(public_url) or ""
+        self._hosts = {"localhost", host_of(public_url), *settings.allowed_hosts} - {None}
+        self.origins: set[str] = set()
+        for entry in settings.cors_origins:
+            if origin := exact_origin(entry):
+                self.origins.add(origin)
+            else:
+                logger.warning(
+                    f"{PREFIX}CORS_ORIGINS: not an exact origin, so it allows nothing", entry=entry
+                )
+
+    def allows_host(self, header: str) -> bool:
+        host = host_of(header)
+        return host in self._hosts or ip_address(host or "") is not None
+
+    def is_https(self, scheme: str, host_header: str) -> bool:
+        """A proxy that ends TLS need not be trusted for its host's cookies to be `Secure`."""
+        return scheme == "https" or origin_of(f"https://{host_header}") == self._public_origin
+
+    def is_ours(self, url: str) -> bool:
+        return "#" not in url and origin_of(url) in {self._public_origin, *self.origins}

@@ -1,0 +1,45 @@
+"""What the member routes of channels, teams and projects share."""
+
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from api.http.call import Call
+from api.http.inputs import Id, Input, PageQuery
+from api.http.replies import Paged, Reply, paged
+from commands.access import resources
+from commands.access.decision import readable
+from commands.identity.membership import Membership
+from projections.names import display_names
+from projections.seats import Seats
+
+
+class NewMember(Input):
+    user_id: Id
+
+
+class MemberView(TypedDict):
+    id: str
+    userId: str
+    displayName: str
+    joinedAt: str
+
+
+async def person(call: Call[Any], user_id: str) -> Membership:
+    return (await readable(call.unit, call.caller, resources.user, userId=user_id)).it
+
+
+async def list_members(
+    call: Call[Any], seats: Seats, place_id: str, query: PageQuery
+) -> Reply[Paged[MemberView]]:
+    page, position = await call.read(
+        seats.projection, lambda connection: seats.page(connection, call.pager(query), place_id)
+    )
+    names = await display_names(call.unit, call.caller.organization, (r.user_id for r in page.rows))
+    members = [
+        MemberView(
+            id=r.user_id, userId=r.user_id, displayName=names[r.user_id], joinedAt=r.joined_at
+        )
+        for r in page.rows
+    ]
+    return paged(members, page, position)

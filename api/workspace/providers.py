@@ -1,0 +1,118 @@
+"""/api/auth/providers, and the provider's half of signing in."""
+
+import re
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from api.http.call import PublicCall
+from api.http.inputs import Input
+from api.http.replies import Data, Paged, Reply, ok, whole
+from api.http.route import PUBLIC, Rate, Routes
+from commands.identity import federation, founding
+from commands.identity.login import Login
+from infra.errors import Invalid, NotFound
+from infra.oidc.errors import ProviderRefused
+from infra.oidc.provider import Provider
+
+routes = Routes("Signing in")
+
+
+class AuthorizeQuery(Input):
+    code_challenge: str = Field(pattern=r"^[A-Za-z0-9_-]{43}=?$", description="PKCE, with S256.")
+    redirect_uri: str = Field(max_length=2000)
+    state: str = Field(max_length=2000)
+
+
+class ProviderCode(Input):
+    provider_id: str | None = None
+    code: str | None = Field(None, max_length=8000)
+    code_verifier: str | None = None
+    redirect_uri: str | None = Field(None, max_length=2000)
+    bootstrap_token: str | None = Field(None, description="For the first owner only.")
+
+    @property
+    def parts(self) -> list[str]:
+        given = (self.provider_id, self.code, self.code_verifier, self.redirect_uri)
+        return [part.strip() for part in given if part and part.strip()]
+
+
+class ProviderView(TypedDict):
+    providerId: str
+    type: str
+    label: str
+    autoRedirect: bool
+
+
+class Authorization(TypedDict):
+    authorizeUrl: str
+
+
+@routes("GET /api/auth/providers", PUBLIC, rate=Rate.PUBLIC_ROUTE)
+async def list_providers(call: PublicCall) -> Reply[Paged[ProviderView]]:
+    """List the ways to sign in."""
+    settings = call.node.settings
+    found = [
+        ProviderView(
+            providerId=p.provider_id, type="oidc", label=p.label, autoRedirect=p.auto_redirect
+        )
+        for p in settings.auth_providers
+    ]
+    if settings.allows_passwords:
+        found.append(
+            ProviderView(
+                providerId="local", type="local-bootstrap", label="Password", autoRedirect=False
+            )
+        )
+    return whole(found, call.node.log.tail.position)
+
+
+@routes("GET /api/auth/providers/{provider}/authorize", PUBLIC, rate=Rate.PUBLIC_ROUTE)
+async def authorize(call: PublicCall, query: AuthorizeQuery) -> Reply[Data[Authorization]]:
+    """Where to send a browser to sign in. The caller makes `state`, and checks it on return."""
+    provider = call.node.providers.get(call.request.scope["path_params"]["provider"])
+    if provider is None:
+        raise NotFound("There is no such provider.")
+    if not _may_redirect(call, provider, query.redirect_uri):
+        raise Invalid.at("query", "redirectUri", _NOT_ALLOWED)
+    challenge = query.code_challenge.removesuffix("=")
+    url = await provider.authorize_url(challenge, query.redirect_uri, query.state)
+    return ok(Authorization(authorizeUrl=url))
+
+
+async def sign_in_by_provider(call: PublicCall, body: ProviderCode) -> Login:
+    if len(body.parts) < 4:
+        raise Invalid(
+            "Single sign-on needs providerId, code, codeVerifier and redirectUri.",
+            code="EXTERNAL_AUTH_INCOMPLETE",
+        )
+    provider_id, code, verifier, redirect_uri = body.parts
+    node, unit, provider = call.node, call.unit, call.node.providers.get(provider_id)
+    if provider is None:
+        raise federation.sign_in_failed("there is no such provider")
+    if not _may_redirect(call, provider, redirect_uri):
+        raise federation.sign_in_failed(f"redirectUri {_NOT_ALLOWED}")
+    if not re.fullmatch(r"[A-Za-z0-9._~-]{43,128}", verifier):
+        raise federation.sign_in_failed("codeVerifier must be 43 to 128 URL-safe characters")
+    first = body.bootstrap_token is not None and not await founding.has_owner(unit)
+    if first:
+        await founding.check_bootstrap(unit, node.tokens, body.bootstrap_token or "")
+    try:
+        profile, voucher = await call.request.once(
+            "redeem", lambda: node.standing.redeem(provider, code, verifier, redirect_uri)
+        )
+    except ProviderRefused as refused:
+        raise federation.sign_in_failed(f"the provider did not vouch for you: {refused}") from None
+    sign_in = federation.sign_in_first_owner if first else federation.sign_in
+    login = await sign_in(unit, call.keys, node.tokens, profile)
+    await node.standing.keep(login, voucher)
+    return login
+
+
+_NOT_ALLOWED = (
+    "must be one of the provider's redirectUris, or on the public URL or an allowed origin"
+)
+
+
+def _may_redirect(call: PublicCall, provider: Provider, uri: str) -> bool:
+    return uri in provider.config.redirect_uris or call.node.edge.is_ours(uri)

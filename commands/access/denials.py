@@ -1,0 +1,97 @@
+"""Failed sign-ins and refused admin actions go on record, at a bounded rate."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from infra.errors import Refusal, Unavailable
+from infra.ids import new_id
+from infra.log.codec import Stamp
+from infra.log.log import Log
+from infra.log.model import Aggregate, Event, Reach
+from infra.log.unit import Unit
+
+WINDOW_SECONDS = 60
+IN_A_WINDOW = 5
+
+
+class Denied(Exception):
+    """A refusal for the record: of a sign-in, or of the action `attempted`."""
+
+    def __init__(
+        self, refusal: Refusal, organization: str, user_id: str | None, attempted: str | None = None
+    ) -> None:
+        self.refusal = refusal
+        self.organization = organization
+        self.user_id = user_id
+        self.attempted = attempted
+
+
+class Denial(Aggregate, kind="denial"):
+    pass
+
+
+class SignInDenied(Event[Denial], name="session.denied"):
+    user_id: str | None
+    reason: str
+    suppressed: int
+
+    def reach(self, denial: Denial) -> Reach:
+        return denial.reach()._replace(subject=self.user_id)
+
+
+class AccessDenied(Event[Denial], name="access.denied"):
+    attempted: str
+    route: str
+    suppressed: int
+
+
+@dataclass
+class _Window:
+    recorded: int = 0
+    left_out: int = 0
+    last: tuple[Denied, Stamp, str] | None = None
+
+
+class Denials:
+    """Counted for each person, so that one person's flood hides no one else's refusal."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._windows: dict[tuple[str, str | None, bool], _Window] = {}
+
+    async def record(self, denied: Denied, stamp: Stamp, route: str) -> None:
+        key = (denied.organization, denied.user_id, denied.attempted is None)
+        window = self._windows.setdefault(key, _Window())
+        if window.recorded < IN_A_WINDOW:
+            window.recorded += 1
+            await self._append(denied, stamp, route, suppressed=0)
+        else:
+            window.left_out += 1
+            window.last = (denied, stamp, route)
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(WINDOW_SECONDS)
+            await self.close_windows()
+
+    async def close_windows(self) -> None:
+        """The last refusal that was left out goes on record, with a count of the others."""
+        windows, self._windows = self._windows, {}
+        await asyncio.gather(
+            *(self._append(*w.last, suppressed=w.left_out - 1) for w in windows.values() if w.last)
+        )
+
+    async def _append(self, denied: Denied, stamp: Stamp, route: str, suppressed: int) -> None:
+        async def decide(unit: Unit) -> None:
+            unit.record(Denial(new_id(), denied.organization), event)
+
+        event: Event[Denial]
+        if denied.attempted:
+            event = AccessDenied(attempted=denied.attempted, route=route, suppressed=suppressed)
+        else:
+            reason = denied.refusal.code
+            event = SignInDenied(user_id=denied.user_id, reason=reason, suppressed=suppressed)
+            stamp = replace(stamp, actor=None, actor_type="anonymous", login=None)
+        with suppress(Unavailable):
+            await self._log.execute(decide, stamp)

@@ -1,0 +1,110 @@
+"""Whether a login's provider still vouches for its person, asked anew for each request."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+from commands.identity.login import Login
+from commands.identity.profile import Profile, mirrored_claims, read_profile
+from infra.concurrency import Lane, SharedCall
+from infra.errors import Forbidden, Unauthenticated
+from infra.oidc.errors import ProviderRefused, ProviderUnavailable
+from infra.oidc.provider import Grant, Provider
+from infra.vault import Vault
+
+RENEWAL_SECONDS = 10
+
+
+class Voucher(NamedTuple):
+    """What the vault keeps for a login."""
+
+    subject: str
+    access_token: str
+    refresh_token: str | None
+    reported: list[str]
+    """The mirrored claims that userinfo speaks for: all but those that only the ID token had."""
+
+    @property
+    def grant(self) -> Grant:
+        return Grant(self.access_token, self.refresh_token)
+
+
+def access_revoked(why: str) -> Forbidden:
+    return Forbidden(
+        f"Your identity provider no longer lets you in: {why}.", code="PROVIDER_ACCESS_REVOKED"
+    )
+
+
+class Standing:
+    def __init__(self, providers: Mapping[str, Provider], vault: Vault, passwords: bool) -> None:
+        self._providers = providers
+        self._vault = vault
+        self._passwords = passwords
+        self._lane = Lane("vault reads", threads=2)
+        self._asking: WeakValueDictionary[str, SharedCall[Profile]] = WeakValueDictionary()
+
+    async def redeem(
+        self, provider: Provider, code: str, verifier: str, redirect_uri: str
+    ) -> tuple[Profile, Voucher]:
+        signed, grant = await provider.redeem(code, verifier, redirect_uri)
+        current = await provider.userinfo(grant, signed["sub"])
+        if current.get("email") not in (None, signed.get("email")):
+            signed.pop("email_verified", None)  # It was said of another address.
+        config, everything = provider.config, mirrored_claims(provider.config)
+        unreported = {*mirrored_claims(config, signed)} - {*mirrored_claims(config, current)}
+        reported = [claim for claim in everything if claim not in unreported]
+        profile = read_profile(config, signed | current, everything)
+        return profile, Voucher(signed["sub"], *grant, reported)
+
+    async def keep(self, login: Login, voucher: Voucher) -> None:
+        await self._lane.run(self._vault.put, login.id, tuple(voucher))
+
+    async def of(self, login: Login) -> Profile | None:
+        """None for a password login. Concurrent requests share one call to the provider."""
+        if login.provider_id is None:
+            if self._passwords:
+                return None
+            raise Unauthenticated("Passwords no longer sign in here.", code="TOKEN_REVOKED")
+        provider = self._providers.get(login.provider_id)
+        if provider is None:
+            raise access_revoked("this server has stopped using it")
+        asking = self._asking.setdefault(
+            login.id, SharedCall(lambda: self._ask(provider, login.id))
+        )
+        try:
+            return await asking()
+        except ProviderRefused as refused:
+            raise access_revoked(str(refused)) from None
+
+    async def _ask(self, provider: Provider, login_id: str) -> Profile:
+        voucher = await self._load(login_id)
+        try:
+            claims = await provider.userinfo(voucher.grant, voucher.subject)
+        except ProviderRefused:
+            voucher = await self._renewed(provider, login_id, voucher)
+            claims = await provider.userinfo(voucher.grant, voucher.subject)
+        return read_profile(provider.config, claims, voucher.reported)
+
+    async def _renewed(self, provider: Provider, login_id: str, spent: Voucher) -> Voucher:
+        """One node at a time, since a provider may take a second use as theft."""
+        deadline = time.monotonic() + RENEWAL_SECONDS + 2
+        while not await self._lane.run(self._vault.hold, login_id, RENEWAL_SECONDS):
+            if time.monotonic() > deadline:
+                raise ProviderUnavailable(provider.config.provider_id, "a renewal does not end")
+            await asyncio.sleep(0.05)
+        try:
+            voucher = await self._load(login_id)
+            if voucher.grant == spent.grant:
+                voucher = Voucher(spent.subject, *await provider.renew(spent.grant), spent.reported)
+                await self._lane.run(self._vault.put, login_id, tuple(voucher))
+            return voucher
+        finally:
+            await self._lane.run(self._vault.release, login_id)
+
+    async def _load(self, login_id: str) -> Voucher:
+        kept: Any = await self._lane.run(self._vault.get, login_id)
+        if kept is None:
+            raise ProviderRefused("this sign-in has lapsed")
+        return Voucher(*kept)

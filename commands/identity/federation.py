@@ -1,0 +1,161 @@
+"""Who a provider's word lets in, and mirroring their roles and teams."""
+
+from commands.access.caller import Caller, act_as
+from commands.access.standing import access_revoked
+from commands.claim import holder_of, take_claim
+from commands.identity import founding
+from commands.identity.account import Account, AccountLinked, PasswordChanged
+from commands.identity.login import Login
+from commands.identity.members import change_role, is_last_owner
+from commands.identity.membership import Membership, Role, membership_id
+from commands.identity.organization import Organization
+from commands.identity.people import enroll, find_account, open_account
+from commands.identity.places import Team
+from commands.identity.profile import Profile
+from commands.identity.signin import sign_in_denied, start_in_first_active, start_login
+from commands.identity.structure import create_team, find_team, seat, unseat
+from commands.identity.tokens import Tokens
+from infra.errors import Unauthenticated
+from infra.ids import derived_id, new_id, parse_id
+from infra.keys import KeyRing
+from infra.log.row import INSTANCE
+from infra.log.unit import Aggregates, Outdated, RefusedOnRecord, Unit
+from infra.text import slug
+
+
+def sign_in_failed(why: str) -> Exception:
+    refusal = Unauthenticated(f"Single sign-on failed: {why}.", code="EXTERNAL_AUTH_FAILED")
+    return sign_in_denied(refusal, None)
+
+
+async def sign_in_first_owner(unit: Unit, keys: KeyRing, tokens: Tokens, profile: Profile) -> Login:
+    account = await founding.open_first_account(unit, keys, profile.verified_email, None)
+    account = await _link(unit, keys, account, profile)
+    name = (profile.organizations or [founding.FIRST_NAME])[0]
+    owner = await founding.found_instance(unit, keys, name, account, profile.name)
+    return start_login(unit, tokens, account, owner, profile.provider.provider_id)
+
+
+async def sign_in(unit: Unit, keys: KeyRing, tokens: Tokens, profile: Profile) -> Login:
+    placed = await _organizations_named(unit, keys, profile)
+    account = await _account_for(unit, keys, profile, may_open=bool(placed))
+    admitted = []
+    for organization_id in dict.fromkeys([*placed, *account.organizations]):
+        membership = await unit.find(Membership, membership_id(account.id, organization_id))
+        if membership is None:
+            organization = placed[organization_id]
+            membership = await enroll(
+                unit,
+                account,
+                organization.id,
+                display_name=profile.name,
+                role=profile.role or Role.MEMBER,
+                team_id=organization.first_team if profile.teams is None else None,
+                project_id=organization.first_project,
+                by_claims=True,
+            )
+        if await _is_placed(unit, membership, profile):
+            await _mirror(unit, keys, membership, profile)
+            admitted.append(organization_id)
+    if not admitted:
+        raise sign_in_failed(_NOT_INVITED)
+    account = await unit.get(Account, account.id)
+    return await start_in_first_active(
+        unit, tokens, account, admitted, profile.provider.provider_id
+    )
+
+
+async def require_placed(aggregates: Aggregates, membership: Membership, profile: Profile) -> None:
+    if not await _is_placed(aggregates, membership, profile):
+        raise access_revoked("it has taken you out of this organization")
+
+
+async def keep_mirrored(unit: Unit, keys: KeyRing, caller: Caller, profile: Profile | None) -> None:
+    """Any change is committed by itself, and the request is then decided again."""
+    if profile:
+        await _mirror(unit, keys, caller.membership, profile)
+    if unit.events:
+        unit.stamp.actor_type = "provider"
+        raise RefusedOnRecord(Outdated(caller.membership.key))
+
+
+_NOT_INVITED = "no one has added you here, and your claims name none of this server's organizations"
+
+
+async def _account_for(unit: Unit, keys: KeyRing, profile: Profile, may_open: bool) -> Account:
+    """An account is its issuer and subject. An address finds only one that is not linked yet."""
+    if user_id := await holder_of(unit, _identity_claim(keys, profile)):
+        act_as(unit, user_id, None)
+        return await unit.get(Account, user_id)
+    email = profile.verified_email
+    added = await find_account(unit, keys, email) if email else None
+    if added and not added.linked:
+        act_as(unit, added.id, None)
+        if added.password_hash:
+            # Whoever added the address chose this password, and must not keep a way in.
+            added = unit.record(added, PasswordChanged(password_hash=None))
+        return await _link(unit, keys, added, profile)
+    if not may_open:
+        raise sign_in_failed(_NOT_INVITED)
+    act_as(unit, user_id := new_id(), None)
+    opened = await open_account(unit, keys, user_id, None if added else email, None)
+    return await _link(unit, keys, opened, profile)
+
+
+async def _link(unit: Unit, keys: KeyRing, account: Account, profile: Profile) -> Account:
+    await take_claim(unit, _identity_claim(keys, profile), INSTANCE, account.id)
+    return unit.record(account, AccountLinked(provider_id=profile.provider.provider_id))
+
+
+def _identity_claim(keys: KeyRing, profile: Profile) -> str:
+    return derived_id(
+        keys.ids, "identity", profile.provider.issuer.removesuffix("/"), profile.subject
+    )
+
+
+async def _organizations_named(
+    unit: Unit, keys: KeyRing, profile: Profile
+) -> dict[str, Organization]:
+    found = {}
+    for name in profile.organizations or ():
+        for id in (await holder_of(unit, founding.organization_claim(keys, name)), parse_id(name)):
+            if id and (organization := await unit.find(Organization, id)):
+                found[id] = organization
+                break
+    return found
+
+
+async def _is_named(aggregates: Aggregates, membership: Membership, names: list[str]) -> bool:
+    organization = await aggregates.find(Organization, membership.organization)
+    return organization is not None and not {organization.id, organization.slug}.isdisjoint(
+        map(slug, names)
+    )
+
+
+async def _is_placed(aggregates: Aggregates, membership: Membership, profile: Profile) -> bool:
+    names = profile.organizations
+    return (
+        not membership.by_claims or names is None or await _is_named(aggregates, membership, names)
+    )
+
+
+async def _mirror(unit: Unit, keys: KeyRing, membership: Membership, profile: Profile) -> None:
+    # A role is claimed for the organizations named, not for any other that adds the person.
+    if profile.provider.organization_claim and not (
+        membership.by_claims
+        if profile.organizations is None
+        else await _is_named(unit, membership, profile.organizations)
+    ):
+        return
+    if profile.role not in (None, membership.role) and not await is_last_owner(unit, membership):
+        assert profile.role
+        membership = await change_role(unit, membership, profile.role)
+    if profile.teams is not None:
+        organization, wanted = membership.organization, {}
+        for name in profile.teams:
+            team = await find_team(unit, keys, organization, name)
+            team = team or await create_team(unit, keys, organization, name)
+            wanted[team.id] = team
+            membership = seat(unit, team, membership)
+        for team_id in set(membership.teams) - wanted.keys():
+            membership = unseat(unit, await unit.get(Team, team_id), membership)

@@ -1,0 +1,57 @@
+"""What someone who is signed in can do to their own logins and password."""
+
+from commands.access import resources
+from commands.access.caller import Caller, active_membership
+from commands.access.decision import not_found, readable
+from commands.identity.account import Account, PasswordChanged, TokensRevoked
+from commands.identity.login import ContextSwitched, Login, LoginKept, LoginRevoked
+from commands.identity.places import Project
+from commands.identity.signin import sign_in_denied
+from infra.errors import Invalid, Unauthenticated
+from infra.log.unit import Unit
+from infra.passwords import hash_password, password_matches
+
+
+def revoke(unit: Unit, login: Login) -> None:
+    if not login.revoked:
+        unit.record(login, LoginRevoked(reason="revoked"))
+
+
+def revoke_all(unit: Unit, caller: Caller) -> None:
+    unit.record(caller.account, TokensRevoked())
+    # The account's own events are not the organization's, whose auditors should see this too.
+    unit.record(caller.login, LoginRevoked(reason="all_revoked"))
+
+
+async def change_password(unit: Unit, caller: Caller, current: str, new: str) -> None:
+    if not await password_matches(caller.account.password_hash, current):
+        wrong = Unauthenticated("The current password is wrong.", code="INVALID_CREDENTIALS")
+        raise sign_in_denied(wrong, caller.account)
+    account = await set_password(unit, caller.account, new)
+    unit.record(caller.login, LoginKept(token_version=account.token_version))
+
+
+async def set_password(unit: Unit, account: Account, password: str) -> Account:
+    """Every login of the account ends."""
+    return unit.record(account, PasswordChanged(password_hash=await hash_password(password)))
+
+
+async def switch_context(
+    unit: Unit, caller: Caller, organization: str, team_id: str | None, project_id: str | None
+) -> Login:
+    if organization not in caller.account.organizations:
+        raise not_found()
+    there = caller._replace(membership=await active_membership(unit, caller.id, organization))
+    if team_id:
+        await readable(unit, there, resources.team, teamId=team_id)
+    if project_id:
+        project = (await readable(unit, there, resources.project, projectId=project_id)).it
+        if team_id not in (None, project.team_id):
+            raise Invalid.at("body", "projectId", "is not in that team")
+        team_id = project.team_id
+    else:
+        team_id = team_id or next(iter(there.membership.teams), None)
+        own = [await unit.get(Project, id) for id in there.membership.projects]
+        project_id = next((p.id for p in own if team_id in (None, p.team_id)), None)
+    switched = ContextSwitched(organization_id=organization, team_id=team_id, project_id=project_id)
+    return unit.record(caller.login, switched)

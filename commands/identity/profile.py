@@ -1,0 +1,73 @@
+"""What a provider's claims say about a person, in our terms."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from commands.identity.membership import Role
+from commands.identity.people import checked_email
+from infra.oidc.config import ProviderConfig
+from infra.text import MAX_NAME, checked_name, slug
+
+MAX_NAMES = 200
+_BY_RANK = (Role.OWNER, Role.ADMIN, Role.MEMBER, Role.AUDITOR, Role.VIEWER)
+
+
+class Profile(NamedTuple):
+    """None stands for a claim that is not mirrored, or that this answer could not carry."""
+
+    provider: ProviderConfig
+    subject: str
+    verified_email: str | None
+    name: str
+    organizations: list[str] | None
+    role: Role | None
+    teams: list[str] | None
+
+
+def mirrored_claims(config: ProviderConfig, among: Mapping[str, Any] | None = None) -> list[str]:
+    names = [n for n in (config.organization_claim, config.roles_claim, config.teams_claim) if n]
+    return names if among is None else [name for name in names if _value(among, name) is not None]
+
+
+def read_profile(
+    config: ProviderConfig, claims: Mapping[str, Any], reported: Collection[str]
+) -> Profile:
+    def names_in(claim: str | None) -> list[str] | None:
+        if claim is None or claim not in reported:
+            return None
+        value = _value(claims, claim)
+        found = (_name(one) for one in (value if isinstance(value, list) else [value]))
+        return [name for name in found if name and slug(name)][:MAX_NAMES]
+
+    role, email = None, None
+    if (roles := names_in(config.roles_claim)) is not None:
+        role = next((r for r in _BY_RANK if r in map(str.lower, roles)), Role.MEMBER)
+    if claims.get("email_verified") in (True, "true") and isinstance(claims.get("email"), str):
+        with suppress(ValueError):
+            email = checked_email(claims["email"])
+    names = (_name(claims.get(key), cut=True) for key in ("name", "preferred_username", "sub"))
+    return Profile(
+        config,
+        claims["sub"],
+        email,
+        name=next(filter(None, names), "Unnamed"),
+        organizations=names_in(config.organization_claim),
+        role=role,
+        teams=names_in(config.teams_claim),
+    )
+
+
+def _value(claims: Mapping[str, Any], name: str) -> Any:
+    """A claim by its name, or by a dotted path such as `realm_access.roles`."""
+    if name in claims:
+        return claims[name]
+    outer, _, inner = name.partition(".")
+    return _value(claims[outer], inner) if inner and isinstance(claims.get(outer), dict) else None
+
+
+def _name(value: object, cut: bool = False) -> str | None:
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return checked_name(value[:MAX_NAME] if cut else value)
+    return None

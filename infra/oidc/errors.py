@@ -1,0 +1,16 @@
+from infra.errors import Unavailable
+
+
+class ProviderRefused(Exception):
+    """The provider answered, and does not vouch for this person."""
+
+
+class ProviderUnavailable(Unavailable):
+    code = "PROVIDER_UNAVAILABLE"
+
+    def __init__(self, provider_id: str, cause: str) -> None:
+        super().__init__("The identity provider is not available. Try again shortly.")
+        self._cause = f"{provider_id}: {cause}"
+
+    def __str__(self) -> str:
+        return self._cause

@@ -1,0 +1,172 @@
+"""One OpenID Connect provider: discovery, the code flow with PKCE, and userinfo."""
+
+import hmac
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import httpx2
+from authlib.integrations.base_client import OAuthError
+from authlib.integrations.httpx_client import AsyncOAuth2Client
+from authlib.oauth2.rfc6749.parameters import prepare_grant_uri
+from authlib.oauth2.rfc7636 import create_s256_code_challenge
+from authlib.oidc.core import CodeIDToken
+from joserfc import jwt
+from joserfc.errors import JoseError
+from joserfc.jwk import KeySet
+
+from infra.concurrency import SharedCall
+from infra.oidc.config import ProviderConfig
+from infra.oidc.errors import ProviderRefused, ProviderUnavailable
+
+WAIT_SECONDS = 5
+CLOCK_SKEW_SECONDS = 60
+DISCOVERY_SECONDS = 3600
+
+# Never `none`, and never an HMAC, whose key would be the client secret.
+_ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)] + [
+    "EdDSA"
+]
+_ENDPOINTS = ("authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
+# These say nothing about the person: the provider is unwell, or our settings are wrong.
+_NOT_A_VERDICT = {"invalid_client", "server_error", "temporarily_unavailable", "too_many_requests"}
+
+Claims = dict[str, Any]
+
+
+class Grant(NamedTuple):
+    access_token: str
+    refresh_token: str | None
+
+
+class Provider:
+    def __init__(self, config: ProviderConfig, nonce_key: bytes) -> None:
+        self.config = config
+        self._nonce_key = nonce_key
+        self._tls = httpx2.create_ssl_context()
+        self._http = httpx2.AsyncClient(timeout=WAIT_SECONDS, verify=self._tls)
+        self._discovered: dict[str, Any] = {}
+        self._discovered_until = 0.0
+        self._discover = SharedCall(self._fetch_metadata)
+
+    async def authorize_url(self, code_challenge: str, redirect_uri: str, state: str) -> str:
+        url: str = prepare_grant_uri(
+            (await self._metadata())["authorization_endpoint"],
+            self.config.client_id,
+            "code",
+            redirect_uri,
+            " ".join(dict.fromkeys(["openid", *self.config.scopes])),
+            state,
+            code_challenge=code_challenge,
+            code_challenge_method="S256",
+            nonce=self._nonce(code_challenge),
+        )
+        return url
+
+    async def redeem(self, code: str, verifier: str, redirect_uri: str) -> tuple[Claims, Grant]:
+        """The checked claims of the ID token, and the tokens that came with it."""
+        metadata = await self._metadata()
+        answer = await self._ask_for_tokens(
+            "authorization_code", code=code, code_verifier=verifier, redirect_uri=redirect_uri
+        )
+        # Fetched for each sign-in, so a rotated key works at once and a withdrawn one does not.
+        with self._reaching():
+            keys = KeySet.import_key_set(await self._get(metadata["jwks_uri"]))
+        try:
+            token = jwt.decode(answer["id_token"], keys, _ALGORITHMS)
+            claims = CodeIDToken(
+                token.claims,
+                token.header,
+                {
+                    "iss": {"essential": True, "value": metadata["issuer"]},
+                    "sub": {"essential": True},
+                    "aud": {"essential": True, "value": self.config.client_id},
+                },
+                {
+                    "client_id": self.config.client_id,
+                    "nonce": self._nonce(create_s256_code_challenge(verifier)),
+                    "access_token": answer["access_token"],
+                },
+            )
+            claims.validate(leeway=CLOCK_SKEW_SECONDS)
+        except (JoseError, KeyError, ValueError, TypeError) as error:
+            raise ProviderRefused(f"its ID token failed a check ({type(error).__name__})") from None
+        return dict(claims), Grant(answer["access_token"], answer.get("refresh_token"))
+
+    async def renew(self, grant: Grant) -> Grant:
+        if grant.refresh_token is None:
+            raise ProviderRefused("it no longer takes this sign-in")
+        answer = await self._ask_for_tokens("refresh_token", refresh_token=grant.refresh_token)
+        return Grant(answer["access_token"], answer.get("refresh_token") or grant.refresh_token)
+
+    async def userinfo(self, grant: Grant, subject: str) -> Claims:
+        url = (await self._metadata())["userinfo_endpoint"]
+        with self._reaching():
+            try:
+                claims: Claims = await self._get(url, Authorization=f"Bearer {grant.access_token}")
+            except httpx2.HTTPStatusError as error:
+                if error.response.status_code in (400, 401, 403):
+                    raise ProviderRefused("it no longer takes this sign-in") from None
+                raise
+            if claims["sub"] != subject:
+                raise ProviderRefused("it answered about someone else")
+        return claims
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    def _nonce(self, code_challenge: str) -> str:
+        """Derived, so that nothing is stored and any number of sign-ins can be under way."""
+        return hmac.digest(self._nonce_key, code_challenge.encode(), "sha256").hex()
+
+    async def _ask_for_tokens(self, grant_type: str, **fields: Any) -> dict[str, Any]:
+        metadata, secret = await self._metadata(), self.config.client_secret
+        basic = "client_secret_basic"
+        methods = metadata.get("token_endpoint_auth_methods_supported") or [basic]
+        client = AsyncOAuth2Client(
+            self.config.client_id,
+            secret.get_secret_value() if secret else None,
+            "none" if not secret else basic if basic in methods else "client_secret_post",
+            timeout=WAIT_SECONDS,
+            verify=self._tls,
+        )
+        with self._reaching():
+            try:
+                async with client:
+                    url = metadata["token_endpoint"]
+                    answer = await client.fetch_token(url, grant_type=grant_type, **fields)
+            except OAuthError as error:
+                if error.error in _NOT_A_VERDICT:
+                    raise ProviderUnavailable(self.config.provider_id, str(error.error)) from None
+                raise ProviderRefused("it refused the grant") from None
+            return {**answer, "access_token": answer["access_token"]}
+
+    async def _metadata(self) -> dict[str, Any]:
+        if time.monotonic() >= self._discovered_until:
+            await self._discover()
+        return self._discovered
+
+    async def _fetch_metadata(self) -> None:
+        issuer = self.config.issuer.removesuffix("/")
+        with self._reaching():
+            found = await self._get(f"{issuer}/.well-known/openid-configuration")
+            if found["issuer"].removesuffix("/") != issuer:
+                raise ProviderUnavailable(self.config.provider_id, "it names another issuer")
+            if missing := [name for name in _ENDPOINTS if not isinstance(found.get(name), str)]:
+                raise ProviderUnavailable(self.config.provider_id, f"it has no {missing[0]}")
+        self._discovered, self._discovered_until = found, time.monotonic() + DISCOVERY_SECONDS
+
+    async def _get(self, url: str, **headers: str) -> Any:
+        return (await self._http.get(url, headers=headers)).raise_for_status().json()
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        """Whatever is not a clear answer is an outage, and never a pass."""
+        try:
+            yield
+        except (httpx2.HTTPError, httpx2.InvalidURL, JoseError, *_MALFORMED) as error:
+            raise ProviderUnavailable(self.config.provider_id, type(error).__name__) from None
+
+
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError)

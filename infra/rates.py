@@ -1,0 +1,38 @@
+"""Each rate limit, from its default or from THREADLOG_RATE_LIMIT_<NAME>."""
+
+import os
+
+from limits import RateLimitItem, parse, parse_many
+
+from infra.errors import SetupError
+from infra.settings import PREFIX
+
+RATE_LIMITS = {
+    "LOGIN_IP": "10/10minutes",
+    "LOGIN_ACCOUNT": "5/10minutes",
+    "REFRESH_IP": "30/10minutes",
+    "REFRESH_ACCOUNT": "20/10minutes",
+    "STEP_UP_IP": "10/10minutes",
+    "STEP_UP_ACCOUNT": "5/10minutes",
+    "MCP_SECRET_WRITE_IP": "20/10minutes",
+    "MCP_SECRET_WRITE_ACCOUNT": "10/10minutes",
+    "BOOTSTRAP_IP": "10/10minutes",
+    "THREAD_MESSAGE_IP": "60/minute",
+    "AGENT_WRITE_IP": "60/minute",
+    "PUBLIC_ROUTE_IP": "1200/minute",
+}
+
+
+def load_rate_limits() -> dict[str, RateLimitItem]:
+    limits = {name: parse(text) for name, text in RATE_LIMITS.items()}
+    prefix = f"{PREFIX}RATE_LIMIT_"
+    for variable, text in os.environ.items():
+        if variable.upper().startswith(prefix) and text.strip():
+            name = variable.upper().removeprefix(prefix)
+            if name not in limits:
+                raise SetupError(f"{variable}: no such limit; there are: {', '.join(limits)}")
+            try:
+                (limits[name],) = parse_many(text)
+            except ValueError:
+                raise SetupError(f"{variable}: write it like 60/minute or 10/10minutes") from None
+    return limits

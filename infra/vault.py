@@ -1,0 +1,55 @@
+"""Tokens that others have granted us. They change too often for the log, so they live beside it."""
+
+import os
+import time
+from typing import Any
+
+import orjson
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from infra.database.base import Database
+
+_NONCE_BYTES = 12
+
+
+class Vault:
+    """Encrypted values, each under the id of what it belongs to. All methods block."""
+
+    def __init__(self, database: Database, key: bytes) -> None:
+        self._database = database
+        self._cipher = AESGCM(key)
+
+    def get(self, id: str) -> Any:
+        found = self._database.rows("SELECT sealed FROM vault WHERE id = ?", id)
+        if not found:
+            return None
+        sealed = bytes.fromhex(found[0][0])
+        return orjson.loads(
+            self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], id.encode())
+        )
+
+    def put(self, id: str, value: Any) -> None:
+        nonce = os.urandom(_NONCE_BYTES)
+        sealed = nonce + self._cipher.encrypt(nonce, orjson.dumps(value), id.encode())
+        self._database.rows(
+            "INSERT INTO vault VALUES (?, ?, ?, 0) ON CONFLICT (id) DO UPDATE"
+            " SET sealed = excluded.sealed, saved_at = excluded.saved_at RETURNING 1",
+            *(id, sealed.hex(), int(time.time())),
+        )
+
+    def hold(self, id: str, seconds: int) -> bool:
+        """Become the one process that may renew this value, unless another already is."""
+        sql = "UPDATE vault SET held_until = ? WHERE id = ? AND held_until < ? RETURNING 1"
+        now = int(time.time())
+        return bool(self._database.rows(sql, now + seconds, id, now))
+
+    def release(self, id: str) -> None:
+        self._database.rows("UPDATE vault SET held_until = 0 WHERE id = ? RETURNING 1", id)
+
+    def ids_saved_before(self, seconds: float) -> list[str]:
+        return [
+            id for (id,) in self._database.rows("SELECT id FROM vault WHERE saved_at <= ?", seconds)
+        ]
+
+    def delete(self, id: str) -> None:
+        self._database.rows("DELETE FROM vault WHERE id = ? RETURNING 1", id)

@@ -1,0 +1,69 @@
+"""Each person's logins that have not been revoked one by one."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import Column, Connection, Index, Table, func, select
+
+from commands.identity.account import Account
+from commands.identity.login import LoginKept, LoginRevoked, LoginStarted, TokenRotated
+from infra.readmodels.pager import Page, Pager
+from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
+
+logins = Projection("logins", version=1)
+
+LOGINS = Table(
+    "logins",
+    logins.tables,
+    Column("id", TEXT, primary_key=True),
+    Column("position", NUMBER, nullable=False),
+    Column("user_id", TEXT, nullable=False),
+    Column("provider_id", TEXT),
+    Column("token_version", NUMBER, nullable=False),
+    Column("created_at", TEXT, nullable=False),
+    Column("refreshed_at", TEXT, nullable=False),
+    Column("expires_at", TEXT, nullable=False),
+    Index("logins_by_user", "user_id", "token_version", "position"),
+)
+
+
+@logins.on(LoginStarted)
+def _started(event: LoginStarted) -> Iterator[Change]:
+    row = {
+        "id": event.id,
+        "position": event.position,
+        "user_id": event.user_id,
+        "provider_id": event.provider_id,
+        "token_version": event.token_version,
+        "created_at": event.at,
+        "refreshed_at": event.at,
+        "expires_at": event.expires_at,
+    }
+    yield Insert(LOGINS, row)
+
+
+@logins.on(TokenRotated)
+def _rotated(event: TokenRotated) -> Iterator[Change]:
+    yield Update(LOGINS, event.id, {"refreshed_at": event.at, "expires_at": event.expires_at})
+
+
+@logins.on(LoginKept)
+def _kept(event: LoginKept) -> Iterator[Change]:
+    yield Update(LOGINS, event.id, {"token_version": event.token_version})
+
+
+@logins.on(LoginRevoked)
+def _revoked(event: LoginRevoked) -> Iterator[Change]:
+    yield Delete(LOGINS, event.id)
+
+
+def list_live(connection: Connection, pager: Pager, account: Account, now: str, after: int) -> Page:
+    """`after` is the last restore, which ended every login before it."""
+    live = (
+        LOGINS.c.user_id == account.id,
+        LOGINS.c.token_version == account.token_version,
+        LOGINS.c.expires_at > now,
+        LOGINS.c.position > after,
+    )
+    total = connection.scalar(select(func.count()).where(*live))
+    order = [LOGINS.c.position]
+    return pager.page(connection, select(LOGINS).where(*live), order, descending=True, total=total)

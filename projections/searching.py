@@ -1,0 +1,37 @@
+"""`q`, `sort` and `order`, for the lists that have them."""
+
+from typing import Any, NamedTuple
+
+from sqlalchemy import Column, Connection, Select, func, or_, select
+
+from infra.readmodels.pager import Page, Pager
+from infra.text import folded
+
+MAX_SORT_KEY = 400
+"""Characters. More could outgrow a cursor, or an index's row."""
+
+
+def sort_key(text: str | None) -> str:
+    return folded(text or "")[:MAX_SORT_KEY]
+
+
+class Search(NamedTuple):
+    text: str | None
+    sort: str
+    descending: bool
+
+    def page(
+        self,
+        connection: Connection,
+        pager: Pager,
+        query: Select[*tuple[Any, ...]],
+        position: Column[Any],
+        **keys: Column[Any],
+    ) -> Page:
+        """`keys` hold `sort_key`s, each by its name in `sort`. Any other sort is by age."""
+        if self.text:
+            wanted = folded(self.text)
+            query = query.where(or_(*(k.contains(wanted, autoescape=True) for k in keys.values())))
+        order = [keys[self.sort], position] if self.sort in keys else [position]
+        total = connection.scalar(select(func.count()).select_from(query.subquery()))
+        return pager.page(connection, query, order, descending=self.descending, total=total)

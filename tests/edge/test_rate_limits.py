@@ -1,0 +1,137 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.harness.deployment import DEFAULT_LIMITS, Deployment
+from tests.harness.load import posts, request, send_all
+from tests.harness.people import PASSWORD, refused
+from tests.harness.services import Redis
+from tests.harness.waiting import wait_for
+
+LIMITED = (429, "RATE_LIMITED")
+BEHIND_A_PROXY = DEFAULT_LIMITS | {"trusted_proxies": " 127.0.0.1/32, ::1"}
+
+
+def sign_in(server, email, password, address):
+    body, headers = {"email": email, "password": password}, {"X-Forwarded-For": address}
+    return server.stranger().post("/api/auth/session", json=body, headers=headers)
+
+
+def statuses(answers):
+    return sorted(getattr(answer, "status", None) or answer.status_code for answer in answers)
+
+
+def test_the_defaults_by_address_and_by_account(deployment):
+    server = deployment.serve(**BEHIND_A_PROXY)
+    owner = server.bootstrap()
+    # Successes count against the address only. One IPv6 /64 is one address.
+    assert statuses(
+        sign_in(server, owner.email, PASSWORD, f"2001:db8::{n}") for n in range(11)
+    ) == [200] * 10 + [429]
+    assert sign_in(server, owner.email, PASSWORD, "2001:db8:0:1::1").is_success
+    for email in (owner.email, "nobody@example.com"):
+        with ThreadPoolExecutor(8) as pool:
+            guesses = pool.map(
+                lambda n, e=email: sign_in(server, " " * n + e.upper(), "x", f"192.0.2.{n}"),
+                range(8),
+            )
+        assert statuses(guesses) == [401] * 5 + [429] * 3
+    locked = sign_in(server, owner.email, PASSWORD, "192.0.2.99")
+    assert refused(locked) == LIMITED
+    assert 500 < int(locked.headers["retry-after"]) <= 601
+
+    def from_anywhere(number, path, **more):
+        return owner.post(path, headers={"X-Forwarded-For": f"198.51.100.{number}"}, **more)
+
+    assert statuses(from_anywhere(n, "/api/auth/refresh") for n in range(21)) == [200] * 20 + [429]
+    change = {"currentPassword": "wrong", "newPassword": PASSWORD}
+    assert statuses(from_anywhere(n, "/api/auth/password", json=change) for n in range(6)) == [
+        401
+    ] * 5 + [429]
+    channel = owner.new_channel()
+    assert (
+        statuses(send_all(server.port, posts(owner, channel, ["x"] * 70)))
+        == [201] * 60 + [429] * 10
+    )
+    assert len(owner.replay(channel)) == 60
+
+
+def test_a_refusal_comes_before_the_body_and_passes_with_its_window(embedded):
+    server = embedded.serve(
+        rate_limit_login_ip=" 1 per 2 Seconds ", rate_limit_public_route_ip="2/hour"
+    )
+    assert sign_in(server, "a@example.com", "x", "192.0.2.1").status_code == 401
+    with socket.create_connection(("127.0.0.1", server.port), timeout=5) as connection:
+        head = "POST /api/auth/session HTTP/1.1\r\nHost: localhost\r\nContent-Length: 500\r\n"
+        # No proxy is trusted, so this header changes nothing.
+        connection.sendall(f"{head}X-Forwarded-For: 192.0.2.2\r\n\r\n".encode())
+        assert connection.recv(4096).startswith(b"HTTP/1.1 429")
+    wait_for(lambda: sign_in(server, "a@example.com", "x", "192.0.2.1").status_code == 401, 5)
+    paths = ["/docs", "/api/auth/providers", "/openapi.json", "/metrics", "/health", "/readyz"]
+    assert [server.stranger().get(path).status_code for path in paths] == [
+        200,
+        200,
+        429,
+        429,
+        200,
+        200,
+    ]
+
+
+def test_nodes_share_their_counts_and_keep_counting_without_redis(tmp_path, postgres):
+    with Redis() as redis, Deployment(tmp_path, postgres, redis, **BEHIND_A_PROXY) as cluster:
+        nodes = cluster.start_cluster()
+        owner = nodes[0].bootstrap()
+        channel = owner.new_channel()
+        with ThreadPoolExecutor() as pool:
+            batches = pool.map(
+                lambda node: send_all(node.port, posts(owner, channel, ["x"] * 50)), nodes
+            )
+            assert statuses(a for batch in batches for a in batch) == [201] * 60 + [429] * 40
+
+        def guesses(email):
+            return statuses(
+                sign_in(node, email, "x", f"192.0.2.{n}") for n, node in enumerate(nodes * 6)
+            )
+
+        assert guesses("one@example.com") == [401] * 5 + [429] * 7
+        redis.kill()
+        assert guesses("two@example.com") == [401] * 10 + [429] * 2
+        redis.start()
+        emails = (f"{number}@example.com" for number in range(1000))
+        addresses = iter(range(10**6))
+
+        def shared_again():
+            email = next(emails)
+            answers = [sign_in(n, email, "x", f"2001:db8:{next(addresses):x}::") for n in nodes * 3]
+            return statuses(answers) == [401] * 5 + [429]
+
+        wait_for(shared_again)
+
+
+def test_a_flood_of_wrong_passwords_is_refused_while_others_go_on(embedded):
+    """With the limits out of reach, as if it came from many addresses. `make bench` times it."""
+    server = embedded.serve()
+    owner = server.bootstrap()
+    channel, enough = owner.new_channel(), []
+
+    def flood():
+        for number in range(200_000):
+            if not enough:
+                yield request(
+                    "POST",
+                    "/api/auth/session",
+                    body={"email": f"{number}@x.example", "password": "x"},
+                )
+
+    with owner.follow(channel) as stream, ThreadPoolExecutor() as pool:
+        stream.ready()
+        flooding = pool.submit(send_all, server.port, flood(), 100)
+        try:
+            wait_for(lambda: server.metric("threadlog_request_seconds_count", status="503"))
+            for number in range(20):
+                assert owner.say(channel, str(number)) == next(stream).data
+                assert owner.get(channel.messages).is_success
+        finally:
+            enough.append(True)
+        assert {answer.status for answer in flooding.result()} == {401, 503}
+    assert server.output.count("\n") < 100

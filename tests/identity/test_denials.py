@@ -1,0 +1,46 @@
+"""Failed sign-ins and refused admin actions reach the revision log, at a bounded rate."""
+
+from commands.access.denials import IN_A_WINDOW
+from tests.harness.people import data
+
+
+def test_denials_are_bounded_counted_and_hide_no_one_elses(embedded):
+    server = embedded.serve()
+    owner = server.bootstrap()
+    noisy, quiet, channel = owner.new_user(), owner.new_user("viewer"), owner.new_channel()
+    for _ in range(20):
+        noisy.post("/api/teams", json={"name": "mine"})
+        server.stranger().post(
+            "/api/auth/session", json={"email": noisy.email, "password": "marker"}
+        )
+    quiet.get("/api/audit-log")
+    quiet.try_say(channel, "no admin action")
+    server.stranger().post(
+        "/api/auth/session", json={"email": "marker@example.com", "password": "x"}
+    )
+
+    def denied(**query):
+        return owner.everything("/api/audit-log", outcome="denied", **query)
+
+    assert len(denied()) == 2 * IN_A_WINDOW + 1
+    (entry,) = denied(actorId=quiet.id)
+    assert (entry["action"], entry["ipAddress"]) == ("access.denied", "127.0.0.1")
+    assert entry["metadata"] == {
+        "attempted": "read_audit_log",
+        "route": "GET /api/audit-log",
+        "suppressed": 0,
+    }
+    (unknown,) = denied(organizationId="instance")
+    assert (unknown["actorType"], unknown["metadata"]["reason"]) == (
+        "anonymous",
+        "INVALID_CREDENTIALS",
+    )
+
+    server.stop()  # Which closes the window, as a minute does.
+    owner = owner.on(embedded.serve())
+    for action in ("access.denied", "session.denied"):
+        entries = denied(action=action, userId=noisy.id)
+        assert len(entries) == IN_A_WINDOW + 1
+        assert sum(1 + entry["metadata"]["suppressed"] for entry in entries) == 20
+    assert "marker" not in embedded.run("log", "tail").stdout
+    assert data(owner.get("/api/teams"))[0]["name"] == "General"

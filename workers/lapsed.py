@@ -1,0 +1,35 @@
+"""Removes a provider's tokens from the vault once their login has ended."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from commands.access.caller import is_live
+from commands.identity.login import Login
+from infra import clock
+from infra.errors import Unavailable
+from infra.ids import new_id
+from infra.log.codec import Stamp
+from infra.log.log import Log
+from infra.log.unit import Unit
+from infra.vault import Vault
+
+SWEEP_SECONDS = 3600
+SETTLING_SECONDS = 300
+"""Tokens are saved just before their login is committed."""
+
+
+async def sweep_vault(vault: Vault, log: Log, saved_before: float) -> None:
+    await log.barrier()
+    for login_id in await asyncio.to_thread(vault.ids_saved_before, saved_before):
+        unit = Unit(log.aggregates, Stamp(new_id()))
+        login = await unit.find(Login, login_id)
+        if not (login and await is_live(unit, login) and login.expires_at > clock.now()):
+            await asyncio.to_thread(vault.delete, login_id)
+
+
+async def keep_sweeping(vault: Vault, log: Log) -> None:
+    while True:
+        with suppress(Unavailable):
+            await sweep_vault(vault, log, time.time() - SETTLING_SECONDS)
+        await asyncio.sleep(SWEEP_SECONDS)
