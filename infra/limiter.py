@@ -3,8 +3,11 @@
 import asyncio
 import math
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 import limits
 from cachetools import LRUCache
@@ -33,6 +36,7 @@ class Limiter:
         self._windows: dict[str, LRUCache[str, _Window]] = {
             n: LRUCache(MAX_KEYS) for n in self._limits
         }
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._shared = _SharedCounts(settings, namespace) if settings.redis_url else None
 
     async def hit(self, name: str, key: str, *, refundable: bool = False) -> None:
@@ -44,13 +48,32 @@ class Limiter:
         if self._shared and await self._shared.add(f"{name}/{key}", limit) > limit.amount:
             ends_at = await self._shared.ends_at(f"{name}/{key}")
             if refundable:
-                await self.refund(name, key)
+                await self._refund(name, key)
             else:
                 # The rest of this window's refusals need not ask Redis.
                 window.count, window.ends_at = limit.amount, ends_at
             raise _refusal(ends_at)
 
-    async def refund(self, name: str, key: str) -> None:
+    @asynccontextmanager
+    async def counting(self, failure: type[Exception], name: str, key: str) -> AsyncIterator[None]:
+        """Count an attempt only if it fails this way.
+
+        Attempts take turns and are counted up front, so that parallel ones neither slip in under
+        the limit nor use it up while they are still undecided.
+        """
+        async with self._turns.setdefault((name, key), asyncio.Lock()):
+            await self.hit(name, key, refundable=True)
+            failed = False
+            try:
+                yield
+            except failure:
+                failed = True
+                raise
+            finally:
+                if not failed:
+                    await self._refund(name, key)
+
+    async def _refund(self, name: str, key: str) -> None:
         window = self._window(name, key)
         window.count = max(window.count - 1, 0)
         if self._shared:

@@ -18,6 +18,8 @@ def origin_of(url: str) -> str | None:
         return None
     scheme = found["scheme"].lower()
     port = int(found["port"] or _DEFAULT_PORTS[scheme])
+    if port > 65535:
+        return None
     return f"{scheme}://{host}" + ("" if port == _DEFAULT_PORTS[scheme] else f":{port}")
 
 

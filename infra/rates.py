@@ -1,6 +1,7 @@
 """Each rate limit, from its default or from THREADLOG_RATE_LIMIT_<NAME>."""
 
 import os
+import re
 
 from limits import RateLimitItem, parse, parse_many
 
@@ -33,6 +34,8 @@ def load_rate_limits() -> dict[str, RateLimitItem]:
                 raise SetupError(f"{variable}: no such limit; there are: {', '.join(limits)}")
             try:
                 (limits[name],) = parse_many(text)
+                if re.search(r"\b0+(?!\d)", text):
+                    raise ValueError("a count or a period of zero")
             except ValueError:
                 raise SetupError(f"{variable}: write it like 60/minute or 10/10minutes") from None
     return limits

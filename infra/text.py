@@ -19,6 +19,13 @@ def slug(name: str) -> str:
     return re.sub(r"[\s_-]+", "-", visible).strip("-")
 
 
+def checked_title(text: str) -> str:
+    """A name that is unique by its slug."""
+    if not slug(text := checked_name(text)):
+        raise ValueError("needs more than dashes and spaces")
+    return text
+
+
 def checked_name(text: str) -> str:
     """A name that people will see, without its padding."""
     text = text.strip()

@@ -8,7 +8,7 @@ from commands.access.caller import is_live
 from commands.identity.login import Login
 from infra import clock
 from infra.errors import Unavailable
-from infra.ids import new_id
+from infra.ids import new_id, parse_id
 from infra.log.codec import Stamp
 from infra.log.log import Log
 from infra.log.unit import Unit
@@ -21,7 +21,7 @@ SETTLING_SECONDS = 300
 
 async def sweep_vault(vault: Vault, log: Log, saved_before: float) -> None:
     await log.barrier()
-    for login_id in await asyncio.to_thread(vault.ids_saved_before, saved_before):
+    for login_id in filter(parse_id, await asyncio.to_thread(vault.ids_saved_before, saved_before)):
         unit = Unit(log.aggregates, Stamp(new_id()))
         login = await unit.find(Login, login_id)
         if not (login and await is_live(unit, login) and login.expires_at > clock.now()):

@@ -17,7 +17,7 @@ from infra.log.unit import Unit
 from infra.passwords import MAX_PASSWORD, MIN_PASSWORD
 from infra.settings import load_settings
 from infra.store.store import open_store
-from infra.text import checked_name, slug
+from infra.text import checked_name, checked_title, slug
 
 org_app = typer.Typer(help="Look after organizations.", no_args_is_help=True)
 user_app = typer.Typer(help="Look after accounts.", no_args_is_help=True)
@@ -26,19 +26,24 @@ user_app = typer.Typer(help="Look after accounts.", no_args_is_help=True)
 @org_app.command()
 def create(
     name: str,
-    owner: Annotated[str, typer.Option(metavar="EMAIL", help="Its first owner, known or new.")],
+    owner: Annotated[str, typer.Option(metavar="EMAIL", help="Its first owner.")],
     owner_name: Annotated[str | None, typer.Option(help="The owner's name in it.")] = None,
+    existing: Annotated[bool, typer.Option("--existing", help="The owner has an account.")] = False,
 ) -> None:
     """Create an organization. In local mode, a new owner's password is read from standard input."""
     settings = load_settings()
     name, owner = (
-        _checked("NAME", checked_name, name),
+        _checked("NAME", checked_title, name),
         _checked("--owner", people.checked_email, owner),
     )
     shown = _checked("--owner-name", checked_name, owner_name or owner.partition("@")[0])
     with open_store(settings) as store:
         keys = store.keys
         known = execute(store, lambda unit: people.find_account(unit, keys, owner))
+        if bool(known) != existing:
+            # Another organization's admin may have made the account, and know its password.
+            advice = "give --existing to use it" if known else "leave --existing out to make one"
+            raise SetupError(f"{owner} has {'an' if known else 'no'} account; {advice}")
         password = _read_password() if settings.allows_passwords and not known else None
 
         async def decide(unit: Unit) -> str:

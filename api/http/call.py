@@ -42,8 +42,8 @@ class Request:
             self._done[name] = await effect()
         return cast(T, self._done[name])
 
-    async def count(self, limit: str, key: str, *, refundable: bool = False) -> None:
-        await self.once(limit, lambda: self.node.limiter.hit(limit, key, refundable=refundable))
+    async def count(self, limit: str, key: str) -> None:
+        await self.once(limit, lambda: self.node.limiter.hit(limit, key))
 
     async def standing(self, caller: Caller) -> Profile | None:
         """The last check of a caller. Gives what their provider, if any, now says of them."""

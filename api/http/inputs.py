@@ -21,7 +21,7 @@ from starlette.types import Receive, Scope
 
 from infra.errors import Invalid, TooLarge
 from infra.ids import parse_id
-from infra.text import MAX_NAME, checked_name
+from infra.text import MAX_NAME, checked_name, checked_title
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_DEPTH = 32
@@ -49,6 +49,7 @@ Id = Annotated[str, AfterValidator(_as_id), Field(json_schema_extra={"format": "
 Name = Annotated[
     str, AfterValidator(checked_name), Field(json_schema_extra={"maxLength": MAX_NAME})
 ]
+Title = Annotated[Name, AfterValidator(checked_title)]
 
 
 def _unsupported(value: object) -> None:

@@ -12,6 +12,7 @@ from api.workspace.cookies import SLOT_HEADER, read_cookie, set_cookie
 from api.workspace.me import SignedIn, signed_in
 from api.workspace.providers import ProviderCode, sign_in_by_provider
 from api.workspace.users import Email, NewPassword
+from commands.access.denials import Denied
 from commands.identity import founding, signin
 from commands.identity.login import Login
 from commands.identity.people import email_claim
@@ -57,17 +58,16 @@ async def bootstrap(call: PublicCall, body: FirstOwner) -> Reply[Data[SignedIn]]
 @routes("POST /api/auth/session", PUBLIC, rate=Rate.LOGIN, headers=SLOT_HEADER)
 async def sign_in(call: PublicCall, body: Credentials) -> Reply[Data[SignedIn]]:
     """Sign in, with a password or with a provider's code."""
-    with_password = body.password is not None and body.provider_id in (None, "local")
-    if body.parts and not with_password:
+    by_provider = body.model_fields_set & {"provider_id", "code", "code_verifier", "redirect_uri"}
+    if by_provider and body.provider_id != "local" and (body.provider_id or body.password is None):
         return await _with_cookie(call, await sign_in_by_provider(call, body))
     signin.require_passwords(call.node.settings)
     if body.email is None or body.password is None:
         raise Invalid.at("body", "password" if body.email else "email", "Field required")
-    # Counted before the check, so that parallel guesses cannot all slip in under the limit.
-    account_key, limiter = email_claim(call.keys, body.email), call.node.limiter
-    await call.request.count("LOGIN_ACCOUNT", account_key, refundable=True)
-    login = await signin.sign_in(call.unit, call.keys, call.node.tokens, body.email, body.password)
-    await call.request.once("refund", lambda: limiter.refund("LOGIN_ACCOUNT", account_key))
+    account = email_claim(call.keys, body.email)
+    async with call.node.limiter.counting(Denied, "LOGIN_ACCOUNT", account):
+        tokens = call.node.tokens
+        login = await signin.sign_in(call.unit, call.keys, tokens, body.email, body.password)
     return await _with_cookie(call, login)
 
 
@@ -113,7 +113,8 @@ async def sign_out(call: PublicCall) -> Reply[None]:
 async def _with_cookie(
     call: PublicCall, login: Login, check_standing: bool = False
 ) -> Reply[Data[SignedIn]]:
-    tokens, reply = call.node.tokens, await signed_in(call, login, check_standing)
+    tokens = call.node.tokens
+    reply = await signed_in(call, tokens.claims_for(login), check_standing)
     refresh_token = tokens.refresh_token(login.id, login.generation)
     reply.headers.append(set_cookie(call.request, refresh_token, tokens.refresh_lifetime))
     return reply

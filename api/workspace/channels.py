@@ -5,7 +5,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from api.http.call import Call, search_of
-from api.http.inputs import Id, Input, Keyword, Name, PageQuery, SearchQuery
+from api.http.inputs import Id, Input, Keyword, PageQuery, SearchQuery, Title
 from api.http.replies import Data, Paged, Reply, created, no_content, ok, paged
 from api.http.route import Routes
 from api.workspace.members import MemberView, NewMember, list_members, person
@@ -25,7 +25,7 @@ CHANNEL = "/api/channels/{channelId}"
 
 
 class NewChannel(Input):
-    label: Name
+    label: Title
     visibility: Keyword[Visibility] = Visibility.PUBLIC
     project_id: Id | None = None
 

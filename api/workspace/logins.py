@@ -114,4 +114,6 @@ async def switch_context(call: Call[Resource], body: Context) -> Reply[Data[Sign
     login = await logins.switch_context(
         call.unit, call.caller, body.organization_id, body.team_id, body.project_id
     )
-    return await signed_in(call, login, check_standing=True)
+    # No later than the token presented, or a token could keep itself alive without the cookie.
+    claims = call.node.tokens.claims_for(login)._replace(expires_at=call.caller.claims.expires_at)
+    return await signed_in(call, claims, check_standing=True)

@@ -5,9 +5,10 @@ from typing_extensions import TypedDict
 from api.http.call import PublicCall
 from api.http.replies import Data, Reply, ok
 from commands.access.caller import Caller, authenticate
-from commands.identity.login import Login
+from commands.identity.federation import mirror
 from commands.identity.membership import Role
 from commands.identity.organization import Organization
+from commands.identity.tokens import Claims
 from infra import clock
 from projections.names import display_name
 
@@ -53,11 +54,13 @@ class SignedIn(TypedDict):
     me: Me
 
 
-async def signed_in(call: PublicCall, login: Login, check_standing: bool) -> Reply[Data[SignedIn]]:
-    claims = call.node.tokens.claims_for(login)
+async def signed_in(
+    call: PublicCall, claims: Claims, check_standing: bool
+) -> Reply[Data[SignedIn]]:
     caller = await authenticate(call.unit, claims)
-    if check_standing:
-        await call.request.standing(caller)
+    if check_standing and (profile := await call.request.standing(caller)):
+        await mirror(call.unit, call.keys, caller.membership, profile)
+        caller = await authenticate(call.unit, claims)
     return ok(SignedIn(token=call.node.tokens.sign(claims), me=await me_view(call, caller)))
 
 

@@ -3,7 +3,7 @@
 from typing_extensions import TypedDict
 
 from api.http.call import Call
-from api.http.inputs import Input, Name
+from api.http.inputs import Input, Title
 from api.http.replies import Data, Reply, ok
 from api.http.route import Routes
 from commands.access.resources import Resource
@@ -15,7 +15,7 @@ routes = Routes("Organizations")
 
 
 class Renaming(Input):
-    name: Name | None = None
+    name: Title | None = None
 
 
 class OrganizationView(TypedDict):

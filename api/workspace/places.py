@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from api.http.call import Call, search_of
-from api.http.inputs import Id, Input, Name, PageQuery, SearchQuery
+from api.http.inputs import Id, Input, PageQuery, SearchQuery, Title
 from api.http.replies import Data, Paged, Reply, created, no_content, ok, paged
 from api.http.route import Routes
 from api.workspace.members import MemberView, NewMember, list_members, person
@@ -25,7 +25,7 @@ MANAGE = Action.MANAGE_ORGANIZATION
 
 
 class NewTeam(Input):
-    name: Name
+    name: Title
 
 
 class NewProject(NewTeam):

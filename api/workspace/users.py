@@ -71,8 +71,8 @@ async def list_users(call: Call[Resource], query: UserQuery) -> Reply[Paged[User
 async def create_user(call: Call[Resource], body: NewUser) -> Reply[Data[UserView]]:
     """Create a user, in the caller's team and project.
 
-    A super admin may name the address of an account in another organization. That account then
-    gets a membership here, and keeps its own password.
+    A super admin may name the address of an account in another organization, with no password.
+    That account then gets a membership here.
     """
     if body.password:
         require_passwords(call.node.settings)

@@ -11,7 +11,7 @@ from commands.identity.profile import Profile, mirrored_claims, read_profile
 from infra.concurrency import Lane, SharedCall
 from infra.errors import Forbidden, Unauthenticated
 from infra.oidc.errors import ProviderRefused, ProviderUnavailable
-from infra.oidc.provider import Grant, Provider
+from infra.oidc.provider import Claims, Grant, Provider
 from infra.vault import Vault
 
 RENEWAL_SECONDS = 10
@@ -23,8 +23,8 @@ class Voucher(NamedTuple):
     subject: str
     access_token: str
     refresh_token: str | None
-    reported: list[str]
-    """The mirrored claims that userinfo speaks for: all but those that only the ID token had."""
+    organizations: list[str] | None
+    """As at sign-in, for a provider whose userinfo never names them."""
 
     @property
     def grant(self) -> Grant:
@@ -43,6 +43,7 @@ class Standing:
         self._vault = vault
         self._passwords = passwords
         self._lane = Lane("vault reads", threads=2)
+        self._noted: set[str] = set()
         self._asking: WeakValueDictionary[str, SharedCall[Profile]] = WeakValueDictionary()
 
     async def redeem(
@@ -52,11 +53,9 @@ class Standing:
         current = await provider.userinfo(grant, signed["sub"])
         if current.get("email") not in (None, signed.get("email")):
             signed.pop("email_verified", None)  # It was said of another address.
-        config, everything = provider.config, mirrored_claims(provider.config)
-        unreported = {*mirrored_claims(config, signed)} - {*mirrored_claims(config, current)}
-        reported = [claim for claim in everything if claim not in unreported]
-        profile = read_profile(config, signed | current, everything)
-        return profile, Voucher(signed["sub"], *grant, reported)
+        await self._reported(provider, current)
+        profile = read_profile(provider.config, signed | current, mirrored_claims(provider.config))
+        return profile, Voucher(signed["sub"], *grant, profile.organizations)
 
     async def keep(self, login: Login, voucher: Voucher) -> None:
         await self._lane.run(self._vault.put, login.id, tuple(voucher))
@@ -85,7 +84,27 @@ class Standing:
         except ProviderRefused:
             voucher = await self._renewed(provider, login_id, voucher)
             claims = await provider.userinfo(voucher.grant, voucher.subject)
-        return read_profile(provider.config, claims, voucher.reported)
+        profile = read_profile(provider.config, claims, await self._reported(provider, claims))
+        if profile.organizations is None and provider.config.organization_claim:
+            return profile._replace(organizations=voucher.organizations or [])
+        return profile
+
+    async def _reported(self, provider: Provider, userinfo: Claims) -> list[str]:
+        """The claims that this provider's userinfo has ever carried, for anyone.
+
+        Providers leave an empty claim out. Only this tells that from one kept for the ID token.
+        """
+        carried, reported = mirrored_claims(provider.config, among=userinfo), []
+        for claim in mirrored_claims(provider.config):
+            note = f"userinfo:{provider.config.provider_id}:{claim}"
+            if note not in self._noted:
+                if claim in carried:
+                    await self._lane.run(self._vault.put, note, True)
+                elif not await self._lane.run(self._vault.get, note):
+                    continue
+                self._noted.add(note)
+            reported.append(claim)
+        return reported
 
     async def _renewed(self, provider: Provider, login_id: str, spent: Voucher) -> Voucher:
         """One node at a time, since a provider may take a second use as theft."""
@@ -97,7 +116,9 @@ class Standing:
         try:
             voucher = await self._load(login_id)
             if voucher.grant == spent.grant:
-                voucher = Voucher(spent.subject, *await provider.renew(spent.grant), spent.reported)
+                voucher = Voucher(
+                    spent.subject, *await provider.renew(spent.grant), spent.organizations
+                )
                 await self._lane.run(self._vault.put, login_id, tuple(voucher))
             return voucher
         finally:

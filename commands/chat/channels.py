@@ -46,8 +46,6 @@ async def open_channel(
     visibility: Visibility,
 ) -> Channel:
     organization = project.organization
-    if not slug(label):
-        raise Invalid.at("body", "label", "needs more than dashes and spaces")
     claim_id = derived_id(keys.ids, "channel", project.id, slug(label))
     if not await take_claim(unit, claim_id, organization, channel_id):
         raise Conflict(

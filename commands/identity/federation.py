@@ -1,6 +1,7 @@
 """Who a provider's word lets in, and mirroring their roles and teams."""
 
 from commands.access.caller import Caller, act_as
+from commands.access.denials import Denied
 from commands.access.standing import access_revoked
 from commands.claim import holder_of, take_claim
 from commands.identity import founding
@@ -12,7 +13,7 @@ from commands.identity.organization import Organization
 from commands.identity.people import enroll, find_account, open_account
 from commands.identity.places import Team
 from commands.identity.profile import Profile
-from commands.identity.signin import sign_in_denied, start_in_first_active, start_login
+from commands.identity.signin import start_in_first_active, start_login
 from commands.identity.structure import create_team, find_team, seat, unseat
 from commands.identity.tokens import Tokens
 from infra.errors import Unauthenticated
@@ -25,7 +26,7 @@ from infra.text import slug
 
 def sign_in_failed(why: str) -> Exception:
     refusal = Unauthenticated(f"Single sign-on failed: {why}.", code="EXTERNAL_AUTH_FAILED")
-    return sign_in_denied(refusal, None)
+    return Denied(refusal, INSTANCE, None)
 
 
 async def sign_in_first_owner(unit: Unit, keys: KeyRing, tokens: Tokens, profile: Profile) -> Login:
@@ -55,7 +56,7 @@ async def sign_in(unit: Unit, keys: KeyRing, tokens: Tokens, profile: Profile) -
                 by_claims=True,
             )
         if await _is_placed(unit, membership, profile):
-            await _mirror(unit, keys, membership, profile)
+            await mirror(unit, keys, membership, profile)
             admitted.append(organization_id)
     if not admitted:
         raise sign_in_failed(_NOT_INVITED)
@@ -73,7 +74,7 @@ async def require_placed(aggregates: Aggregates, membership: Membership, profile
 async def keep_mirrored(unit: Unit, keys: KeyRing, caller: Caller, profile: Profile | None) -> None:
     """Any change is committed by itself, and the request is then decided again."""
     if profile:
-        await _mirror(unit, keys, caller.membership, profile)
+        await mirror(unit, keys, caller.membership, profile)
     if unit.events:
         unit.stamp.actor_type = "provider"
         raise RefusedOnRecord(Outdated(caller.membership.key))
@@ -139,17 +140,17 @@ async def _is_placed(aggregates: Aggregates, membership: Membership, profile: Pr
     )
 
 
-async def _mirror(unit: Unit, keys: KeyRing, membership: Membership, profile: Profile) -> None:
-    # A role is claimed for the organizations named, not for any other that adds the person.
-    if profile.provider.organization_claim and not (
-        membership.by_claims
-        if profile.organizations is None
-        else await _is_named(unit, membership, profile.organizations)
+async def mirror(unit: Unit, keys: KeyRing, membership: Membership, profile: Profile) -> None:
+    names = profile.organizations
+    # A role is claimed for the organizations named. Elsewhere, the one that an admin gave applies.
+    if names is not None and not await _is_named(unit, membership, names):
+        profile = profile._replace(role=membership.own_role, teams=None)
+    if (
+        profile.role
+        and profile.role != membership.role
+        and not await is_last_owner(unit, membership)
     ):
-        return
-    if profile.role not in (None, membership.role) and not await is_last_owner(unit, membership):
-        assert profile.role
-        membership = await change_role(unit, membership, profile.role)
+        membership = await change_role(unit, membership, profile.role, by_claims=True)
     if profile.teams is not None:
         organization, wanted = membership.organization, {}
         for name in profile.teams:

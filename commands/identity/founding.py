@@ -1,6 +1,7 @@
 """The first owner, and what a new organization starts with."""
 
 from commands.access.caller import act_as
+from commands.access.denials import Denied
 from commands.chat.channel import Visibility
 from commands.chat.channels import open_channel
 from commands.claim import take_claim
@@ -10,7 +11,7 @@ from commands.identity.login import Login
 from commands.identity.membership import Membership, Role
 from commands.identity.organization import Organization, OrganizationCreated
 from commands.identity.people import enroll, open_account
-from commands.identity.signin import sign_in_denied, start_login
+from commands.identity.signin import start_login
 from commands.identity.structure import create_project, create_team
 from commands.identity.tokens import Tokens, same_secret
 from infra.errors import Conflict, Unauthenticated
@@ -33,7 +34,7 @@ async def check_bootstrap(unit: Unit, tokens: Tokens, bootstrap_token: str) -> N
         raise Conflict("This server already has an owner.", code="BOOTSTRAP_DISABLED")
     if not same_secret(tokens.bootstrap, bootstrap_token.strip()):
         wrong = "The bootstrap token is wrong. The server prints it when it starts."
-        raise sign_in_denied(Unauthenticated(wrong, code="TOKEN_INVALID"), None)
+        raise Denied(Unauthenticated(wrong, code="TOKEN_INVALID"), INSTANCE, None)
 
 
 async def bootstrap(

@@ -3,10 +3,10 @@
 from commands.access import resources
 from commands.access.caller import Caller, active_membership
 from commands.access.decision import not_found, readable
+from commands.access.denials import Denied
 from commands.identity.account import Account, PasswordChanged, TokensRevoked
 from commands.identity.login import ContextSwitched, Login, LoginKept, LoginRevoked
 from commands.identity.places import Project
-from commands.identity.signin import sign_in_denied
 from infra.errors import Invalid, Unauthenticated
 from infra.log.unit import Unit
 from infra.passwords import hash_password, password_matches
@@ -26,7 +26,7 @@ def revoke_all(unit: Unit, caller: Caller) -> None:
 async def change_password(unit: Unit, caller: Caller, current: str, new: str) -> None:
     if not await password_matches(caller.account.password_hash, current):
         wrong = Unauthenticated("The current password is wrong.", code="INVALID_CREDENTIALS")
-        raise sign_in_denied(wrong, caller.account)
+        raise Denied(wrong, caller.organization, caller.id)
     account = await set_password(unit, caller.account, new)
     unit.record(caller.login, LoginKept(token_version=account.token_version))
 

@@ -19,10 +19,14 @@ def rename(unit: Unit, person: Membership, name: str) -> Membership:
     return unit.record(person, UserRenamed(user_id=person.user_id, display_name=name))
 
 
-async def change_role(unit: Unit, person: Membership, role: Role) -> Membership:
+async def change_role(
+    unit: Unit, person: Membership, role: Role, *, by_claims: bool = False
+) -> Membership:
     if role is person.role:
         return person
-    changed = unit.record(person, RoleChanged(user_id=person.user_id, role=role))
+    changed = unit.record(
+        person, RoleChanged(user_id=person.user_id, role=role, by_claims=by_claims)
+    )
     return await _with_owners_in_step(unit, changed)
 
 

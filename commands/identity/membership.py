@@ -21,6 +21,8 @@ class Membership(Aggregate, kind="user"):
     user_id: str
     display_name: str | None
     role: Role
+    own_role: Role
+    """The last that no provider's claims gave."""
     active = True
     by_claims: bool
     """A provider's claims made it, so it lasts only while they name the organization."""
@@ -43,6 +45,7 @@ class UserCreated(Event[Membership], name="user.created"):
         membership.user_id = self.user_id
         membership.display_name = self.display_name
         membership.role = Role(self.role)
+        membership.own_role = Role.MEMBER if self.by_claims else membership.role
         membership.by_claims = self.by_claims
         membership.created_at = self.at
 
@@ -58,9 +61,12 @@ class UserRenamed(Event[Membership], name="user.renamed"):
 class RoleChanged(Event[Membership], name="user.role_changed"):
     user_id: str
     role: str
+    by_claims: bool
 
     def apply(self, membership: Membership) -> None:
         membership.role = Role(self.role)
+        if not self.by_claims:
+            membership.own_role = membership.role
 
 
 class UserDeactivated(Event[Membership], name="user.deactivated"):

@@ -60,6 +60,12 @@ async def create_user(
     known = await find_account(unit, keys, email)
     # Only a super admin may reach for an account that belongs to others.
     if known and caller.organization not in known.organizations and may(caller, Action.OPERATE):
+        if password:
+            raise Conflict(
+                "This address has an account in another organization, whose admins may know its"
+                " password. To add that account as it is, leave the password out.",
+                code="USER_ALREADY_EXISTS",
+            )
         account = known
     else:
         account = await open_account(unit, keys, new_id(), email, password)

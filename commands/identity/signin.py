@@ -1,7 +1,7 @@
 """Signing in, staying signed in, and signing out."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from commands.access.caller import act_as, active_membership, is_live
 from commands.access.denials import Denied
@@ -11,7 +11,7 @@ from commands.identity.membership import Membership, membership_id
 from commands.identity.people import find_account
 from commands.identity.tokens import Tokens
 from infra import clock
-from infra.errors import Forbidden, Refusal, Unauthenticated
+from infra.errors import Forbidden, Unauthenticated
 from infra.ids import new_id
 from infra.keys import KeyRing
 from infra.log.row import INSTANCE
@@ -32,7 +32,13 @@ async def sign_in(unit: Unit, keys: KeyRing, tokens: Tokens, email: str, passwor
     matches = await password_matches(account.password_hash if account else None, password)
     if not (account and matches):
         wrong = "The e-mail address or password is wrong."
-        raise sign_in_denied(Unauthenticated(wrong, code="INVALID_CREDENTIALS"), account)
+        entering = account and await _first_active(unit, account, account.organizations)
+        refusal = Unauthenticated(wrong, code="INVALID_CREDENTIALS")
+        raise Denied(
+            refusal,
+            entering.organization if entering else INSTANCE,
+            account.id if account else None,
+        )
     return await start_in_first_active(unit, tokens, account, account.organizations)
 
 
@@ -40,21 +46,23 @@ async def start_in_first_active(
     unit: Unit,
     tokens: Tokens,
     account: Account,
-    organizations: Iterable[str],
+    organizations: Sequence[str],
     provider_id: str | None = None,
 ) -> Login:
+    if membership := await _first_active(unit, account, organizations):
+        return start_login(unit, tokens, account, membership, provider_id)
+    refusal = Forbidden("This account has been deactivated.", code="ACCOUNT_DEACTIVATED")
+    raise Denied(refusal, organizations[0], account.id)
+
+
+async def _first_active(
+    unit: Unit, account: Account, organizations: Sequence[str]
+) -> Membership | None:
     for organization in organizations:
         membership = await unit.get(Membership, membership_id(account.id, organization))
         if membership.active:
-            return start_login(unit, tokens, account, membership, provider_id)
-    refusal = Forbidden("This account has been deactivated.", code="ACCOUNT_DEACTIVATED")
-    raise sign_in_denied(refusal, account)
-
-
-def sign_in_denied(refusal: Refusal, account: Account | None) -> Denied:
-    if account is None:
-        return Denied(refusal, INSTANCE, None)
-    return Denied(refusal, account.organizations[0], account.id)
+            return membership
+    return None
 
 
 def start_login(

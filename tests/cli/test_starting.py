@@ -70,6 +70,7 @@ def test_bad_settings_are_named(embedded):
         ({"auth_providers": provider.replace("https", "http")}, "issuer: must be an https URL"),
         ({"auth_providers": provider.replace("clientSecret", "secret")}, "PROVIDERS: secret"),
         ({"rate_limit_login_ip": "ten"}, "THREADLOG_RATE_LIMIT_LOGIN_IP"),
+        ({"rate_limit_login_ip": "2/0minutes"}, "THREADLOG_RATE_LIMIT_LOGIN_IP"),
         ({"rate_limit_logon_ip": "1/hour"}, "LOGON_IP: no such limit"),
         ({"trusted_proxies": "*"}, "THREADLOG_TRUSTED_PROXIES"),
         ({"allowed_hosts": "*.example.com"}, "THREADLOG_ALLOWED_HOSTS"),

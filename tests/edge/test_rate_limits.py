@@ -28,6 +28,11 @@ def test_the_defaults_by_address_and_by_account(deployment):
         sign_in(server, owner.email, PASSWORD, f"2001:db8::{n}") for n in range(11)
     ) == [200] * 10 + [429]
     assert sign_in(server, owner.email, PASSWORD, "2001:db8:0:1::1").is_success
+    with ThreadPoolExecutor(8) as pool:
+        at_once = pool.map(
+            lambda n: sign_in(server, owner.email, PASSWORD, f"203.0.113.{n}"), range(8)
+        )
+    assert statuses(at_once) == [200] * 8
     for email in (owner.email, "nobody@example.com"):
         with ThreadPoolExecutor(8) as pool:
             guesses = pool.map(

@@ -29,6 +29,7 @@ class _Quiet(WSGIRequestHandler):
 class IdentityProvider:
     def __init__(self):
         self.calls, self.down, self.forge = Counter(), False, None
+        self._counting = threading.Lock()
         self.answering = threading.Event()
         self.answering.set()
         app = oidc_provider_mock.app(require_nonce=True)
@@ -102,7 +103,8 @@ class IdentityProvider:
 
     def _before(self):
         self.storage, form = flask.g.oidc_provider_mock_storage, flask.request.form
-        self.calls[form.get("grant_type") or flask.request.path] += 1
+        with self._counting:
+            self.calls[form.get("grant_type") or flask.request.path] += 1
         assert "code" not in form or "code_verifier" in form
         assert self.answering.wait(30)
         return ("down for maintenance", 502) if self.down else None

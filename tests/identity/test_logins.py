@@ -1,6 +1,7 @@
 import pytest
 
 from tests.harness.people import PASSWORD, data, refused
+from tests.harness.waiting import wait_for
 
 ME, LOGINS, REVOKED = "/api/auth/me", "/api/auth/sessions", (401, "TOKEN_REVOKED")
 
@@ -88,20 +89,24 @@ def test_switching_context(server, owner, outsider):
 
     guest = outsider.new_user("admin", name="At home")
     assert refused(switch(guest, organizationId=owner.organization)) == (404, "NOT_FOUND")
-    again = {
-        "email": guest.email,
-        "displayName": "Visiting",
-        "role": "viewer",
-        "password": "ignored one",
-    }
+    again = {"email": guest.email, "displayName": "Visiting", "role": "viewer"}
+    assert refused(owner.post("/api/users", json=again | {"password": PASSWORD}))[0] == 409
     assert refused(owner.new_user("owner").post("/api/users", json=again)) == (
         409,
         "USER_ALREADY_EXISTS",
     )
     assert data(owner.post("/api/users", json=again), 201)["id"] == guest.id
     assert refused(owner.post("/api/users", json=again)) == (409, "USER_ALREADY_EXISTS")
-    at_home = guest.again()
+    at_home, expiry = guest.again(), guest.me["session"]["expiresAt"]
+    wait_for(lambda: at_home.refresh().me["session"]["expiresAt"] > expiry)
     guest.adopt(switch(guest, organizationId=owner.organization))
+    assert guest.me["session"]["expiresAt"] == expiry
+    guest.post("/api/auth/password", json={"currentPassword": "wrong", "newPassword": PASSWORD})
+    failures = {"action": "session.denied", "userId": guest.id}
+    assert [len(admin.everything("/api/audit-log", **failures)) for admin in (owner, outsider)] == [
+        1,
+        0,
+    ]
     assert guest.me["context"] == guest.refresh().me["context"] == owner.me["context"]
     assert (guest.me["user"]["displayName"], guest.me["user"]["roleIds"]) == (
         "Visiting",

@@ -118,8 +118,9 @@ def test_administration_from_the_host(embedded):
     member = owner.new_user()
     assert "standard input" in embedded.refusal(*create, "new@example.com")
     assert "e-mail address" in embedded.refusal(*create, "nonsense")
-    assert "slug second" in embedded.run(*create, f" {member.email.upper()}").stdout
-    assert "already goes by" in embedded.refusal(*create, member.email)
+    assert "--existing" in embedded.refusal(*create, member.email, typed=PASSWORD)
+    assert "slug second" in embedded.run(*create, f" {member.email.upper()}", "--existing").stdout
+    assert "already goes by" in embedded.refusal(*create, member.email, "--existing")
     assert len(data(member.get("/api/auth/me"))["user"]["organizationIds"]) == 2
 
     for command in ("reset-password", "grant-super-admin"):

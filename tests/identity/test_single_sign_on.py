@@ -294,3 +294,32 @@ def test_linking_drops_a_password_and_provider_tokens_are_sealed_and_swept(embed
         assert kept.on(server).get(ME).is_success
         assert refused(owner.on(server).get(ME)) == (401, "TOKEN_REVOKED")
         assert refused(owner.on(server).post("/api/auth/refresh")) == (401, "TOKEN_REVOKED")
+
+
+def test_someone_who_was_added_keeps_no_role_that_claims_gave(idp, node, owner):
+    email = f"{secrets.token_hex(6)}@example.com"
+    owner.post("/api/users", json={"email": email, "displayName": "Added", "role": "viewer"})
+    idp.describe(email, email=email, email_verified=True, orgs="acme-inc", realm={"roles": "owner"})
+    person = idp.sign_in(node, email)
+    assert person.me["user"]["roleIds"] == ["owner"]
+    idp.describe(email)
+    assert person.refresh().me["user"]["roleIds"] == ["viewer"]
+
+
+def test_claims_that_only_the_id_token_carries(embedded):
+    with IdentityProvider() as idp:
+        server = embedded.serve(auth_providers=idp.setting(**CLAIMS))
+        server.bootstrap()
+        other = embedded.new_organization(server).organization
+
+        def sign_in(**claims):
+            idp.forge = lambda signed: idp.sign(signed | claims)
+            return idp.sign_in(server, "someone")
+
+        earlier = sign_in(orgs=["workspace", other])
+        later = sign_in(orgs=["workspace"], realm={"roles": ["viewer"]})
+        assert data(earlier.get(ME))["user"]["roleIds"] == ["viewer"]
+        assert (
+            refused(later.post("/api/auth/switch-context", json={"organizationId": other}))
+            == REVOKED
+        )
