@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run run-cluster test lint tour bench
+.PHONY: run run-cluster test test-model lint tour bench
 
 run: $(INSTALLED)
 	$(BIN)/threadlog serve $(ARGS)
@@ -11,7 +11,16 @@ run-cluster: $(INSTALLED)
 	$(BIN)/python -m examples.cluster $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 4 $(ARGS)
+
+# Opt-in. It downloads a small real model, and a server for it, unless MODEL_URL names one.
+test-model: $(INSTALLED) $(if $(MODEL_URL),,.venv-model/installed)
+	$(BIN)/pytest -s tests/real_model/check_a_run.py
+
+.venv-model/installed:
+	$(PYTHON) -m venv .venv-model
+	.venv-model/bin/pip install --quiet torch==2.13.0 'transformers[serving]' requests
+	touch $@
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

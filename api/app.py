@@ -17,6 +17,7 @@ from api.http.guards import guarded
 from api.http.inputs import check_url
 from api.http.route import DeclaredRoute, Rate
 from api.node import Node
+from api.sessions import children, events, goals, inbox, model_configs, projects, runs, sessions
 from api.streams import routes as streams
 from api.workspace import (
     audit,
@@ -47,14 +48,15 @@ _MODULES = (
     ops,
     metrics,
 )
-ROUTES = [module.routes for module in _MODULES]
+_OF_SESSIONS = (sessions, events, runs, goals, inbox, children, projects, model_configs)
+ROUTES = [module.routes for module in (*_MODULES, *_OF_SESSIONS)]
 
 
 def build_api() -> FastAPI:
     api = FastAPIOffline(
         title="Threadlog",
         version=version("threadlog"),
-        description="Team chat on one append-only event log.",
+        description="Team chat and agent sessions on one append-only event log.",
         redoc_url=None,
         static_url="/docs/static",
         redirect_slashes=False,

@@ -71,6 +71,7 @@ async def _of_the_store(node: Node) -> list[Metric]:
         statuses = await node.reads.run(projection_statuses, node.store, PROJECTIONS.values())
         found += _of_projections(statuses)
         debts, _ = await node.readers[owed].read(list_owed, at_least=0)
+        debts = [debt for debt in debts if not (debt.worker or debt.waiting)]
         age = time.time() - clock.to_seconds(debts[0].since) if debts else 0
         found.append(
             GaugeMetricFamily("threadlog_job_age_seconds", "Age of the oldest work owed.", age)

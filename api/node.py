@@ -14,6 +14,7 @@ from infra.concurrency import Admission, Lane, alongside
 from infra.limiter import Limiter
 from infra.log.log import Log, following
 from infra.oidc.provider import Provider
+from infra.pubsub import open_pubsub
 from infra.readmodels.reader import Reader
 from infra.settings import Settings
 from infra.store.store import Store
@@ -54,5 +55,12 @@ class Node:
 async def running_node(settings: Settings, store: Store, public_url: str) -> AsyncIterator[Node]:
     async with following(store.recorder, store.signals, COMMIT_SECONDS.observe) as log:
         node = Node(settings, store, log, public_url)
-        async with aclosing(node), alongside(node.hub.run(), node.denials.run()):
+        async with (
+            aclosing(node),
+            alongside(
+                node.hub.run(),
+                node.denials.run(),
+                open_pubsub(settings, store).receive(node.hub.pass_on),
+            ),
+        ):
             yield node

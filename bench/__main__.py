@@ -2,11 +2,11 @@ import argparse
 import os
 import platform
 
-from bench import flooding, posting, rebuilding
+from bench import agents, flooding, posting, rebuilding
 from tests.harness.chat import load_chat
 from tests.harness.services import MissingProgram
 
-BENCHMARKS = {"posting": posting, "rebuilding": rebuilding, "flooding": flooding}
+BENCHMARKS = {"posting": posting, "rebuilding": rebuilding, "flooding": flooding, "agents": agents}
 ENGINES = ["sqlite", "postgresql"]
 
 parser = argparse.ArgumentParser(description="Run it on a machine that is otherwise idle.")

@@ -4,6 +4,14 @@ from commands import claim, upkeep
 from commands.access import denials
 from commands.chat import channel, message, thread
 from commands.identity import account, instance, login, membership, organization, places
+from commands.sessions import (
+    model_configs,
+    run_events,
+    session_events,
+    shelf,
+    work_events,
+    workdirs,
+)
 
 __all__ = [
     "account",
@@ -14,8 +22,14 @@ __all__ = [
     "login",
     "membership",
     "message",
+    "model_configs",
     "organization",
     "places",
+    "run_events",
+    "session_events",
+    "shelf",
     "thread",
     "upkeep",
+    "work_events",
+    "workdirs",
 ]

@@ -19,6 +19,7 @@ class KeyRing:
     cursors: bytes = field(repr=False)
     ids: bytes = field(repr=False)
     nonces: bytes = field(repr=False)
+    model_keys: bytes = field(repr=False)
     vault: bytes = field(repr=False)
 
     @property

@@ -23,6 +23,12 @@ def origin_of(url: str) -> str | None:
     return f"{scheme}://{host}" + ("" if port == _DEFAULT_PORTS[scheme] else f":{port}")
 
 
+def checked_url(url: str) -> str:
+    if not origin_of(url) or "?" in url or "#" in url:
+        raise ValueError("must be an http or https URL, with no password or query")
+    return url.removesuffix("/")
+
+
 def exact_origin(text: str) -> str | None:
     """None if it has a wildcard, a path, a query or a fragment."""
     found = _URL.fullmatch(text)

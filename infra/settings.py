@@ -19,7 +19,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from infra.errors import SetupError
 from infra.oidc.config import ProviderConfig
-from infra.origins import host_of, origin_of
+from infra.origins import checked_url, host_of
 
 PREFIX = "THREADLOG_"
 TEN_YEARS = 10 * 365 * 86_400
@@ -45,12 +45,6 @@ def _split(text: str | tuple[str, ...]) -> tuple[str, ...]:
 
 def _json(text: object) -> object:
     return json.loads(text) if isinstance(text, str) else text
-
-
-def _web_url(url: str) -> str:
-    if not origin_of(url) or "?" in url or "#" in url:
-        raise ValueError("must be an http or https URL, such as https://chat.example.com")
-    return url.removesuffix("/")
 
 
 def _host(text: str) -> str:
@@ -92,7 +86,11 @@ class Settings(BaseSettings):
     )
     auth_refresh_grace: int = Field(default=60, ge=0, le=TEN_YEARS)
 
-    api_public_url: Annotated[str, AfterValidator(_web_url)] | None = Field(
+    sessions_auth: Annotated[Literal["token", "none"], BeforeValidator(str.lower)] = "token"
+    run_lease: float = Field(default=10, ge=0.5, le=3600)
+    model_timeout: float = Field(default=300, gt=0, le=86_400)
+
+    api_public_url: Annotated[str, AfterValidator(checked_url)] | None = Field(
         default=None, validation_alias=_also("API_PUBLIC_URL", "NESSIE_API_PUBLIC_URL")
     )
     cors_origins: Annotated[tuple[str, ...], NoDecode, Commas] = Field(

@@ -12,8 +12,12 @@ APPENDED = "appended"
 """The log has grown to this position."""
 WANTED = "wanted"
 """A request is waiting for the build with this number to catch up."""
+URGENT = "urgent"
+"""Workers should read the log up to this position now."""
+TEXT = "text"
+"""Live text, between an embedded worker and its server."""
 
-Listener = Callable[[str, int], None]
+Listener = Callable[[str, str], None]
 
 
 class Signals(ABC):
@@ -22,7 +26,7 @@ class Signals(ABC):
         self._receiver: threading.Thread | None = None
         self._lock = threading.Lock()
 
-    def send(self, topic: str, value: int) -> None:
+    def send(self, topic: str, value: int | str) -> None:
         with suppress(OSError, StoreUnavailable):
             self._send(f"{topic} {value}")
 
@@ -43,10 +47,10 @@ class Signals(ABC):
     def _relay(self) -> None:
         for message in self._receive():
             topic, _, value = message.partition(" ")
-            if value.isdecimal():
+            if topic == TEXT or value.isdecimal():
                 with self._lock:
                     for listener in self._listeners:
-                        listener(topic, int(value))
+                        listener(topic, value)
 
     @abstractmethod
     def _send(self, message: str) -> None: ...
@@ -68,4 +72,4 @@ class SocketSignals(Signals):
 
     def _receive(self) -> Iterator[str]:
         while self._peer:
-            yield self._peer.recv(256).decode()
+            yield self._peer.recv(2048).decode()

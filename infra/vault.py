@@ -1,15 +1,12 @@
 """Tokens that others have granted us. They change too often for the log, so they live beside it."""
 
-import os
 import time
 from typing import Any
 
 import orjson
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from infra.database.base import Database
-
-_NONCE_BYTES = 12
+from infra.sealing import seal, unseal
 
 
 class Vault:
@@ -17,24 +14,18 @@ class Vault:
 
     def __init__(self, database: Database, key: bytes) -> None:
         self._database = database
-        self._cipher = AESGCM(key)
+        self._key = key
 
     def get(self, id: str) -> Any:
         found = self._database.rows("SELECT sealed FROM vault WHERE id = ?", id)
-        if not found:
-            return None
-        sealed = bytes.fromhex(found[0][0])
-        return orjson.loads(
-            self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], id.encode())
-        )
+        return orjson.loads(unseal(self._key, found[0][0], id)) if found else None
 
     def put(self, id: str, value: Any) -> None:
-        nonce = os.urandom(_NONCE_BYTES)
-        sealed = nonce + self._cipher.encrypt(nonce, orjson.dumps(value), id.encode())
+        sealed = seal(self._key, orjson.dumps(value).decode(), id)
         self._database.rows(
             "INSERT INTO vault VALUES (?, ?, ?, 0) ON CONFLICT (id) DO UPDATE"
             " SET sealed = excluded.sealed, saved_at = excluded.saved_at RETURNING 1",
-            *(id, sealed.hex(), int(time.time())),
+            *(id, sealed, int(time.time())),
         )
 
     def hold(self, id: str, seconds: int) -> bool:

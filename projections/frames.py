@@ -5,12 +5,15 @@ from typing import NamedTuple
 import orjson
 
 from commands.chat.message import Message, MessageDeleted, MessageEdited, MessagePosted
+from commands.sessions.session import Session
 from infra.concurrency import Lane
 from infra.log.codec import decode
+from infra.log.history import history_of
 from infra.log.log import Log
 from infra.log.row import Row
 from projections.messages import message_view
 from projections.names import display_names
+from projections.session_frames import envelope
 
 _MESSAGE_FRAMES = {
     MessagePosted.TOPIC: "message.new",
@@ -28,6 +31,24 @@ class Frame(NamedTuple):
 
 
 async def render(log: Log, lane: Lane, rows: list[Row], *, replay: bool) -> list[Frame]:
+    """In order within each thread. A session is a thread of its own."""
+    frames = await _message_frames(log, lane, rows, replay)
+    if of_sessions := [row for row in rows if row.aggregate.startswith(f"{Session.KIND}:")]:
+        epoch_id = (await history_of(log.aggregates)).epoch_id
+        frames += [
+            Frame(
+                r.position,
+                r.thread or "",
+                str(r.position),
+                "session_event",
+                orjson.dumps(envelope(r, epoch_id)),
+            )
+            for r in of_sessions
+        ]
+    return frames
+
+
+async def _message_frames(log: Log, lane: Lane, rows: list[Row], replay: bool) -> list[Frame]:
     """A frame shows its message as it now stands, so replay never shows text that is gone."""
     rows = [row for row in rows if row.name in _MESSAGE_FRAMES]
     messages: dict[str, Message] = {

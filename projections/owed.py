@@ -1,16 +1,18 @@
 """Work that the log says is owed. Each row is a job, offered to workers until it is done."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Connection, Table, select
+from sqlalchemy import Boolean, Column, Connection, Table, select
 
+from commands.sessions import run_events as run
 from commands.upkeep import RebuildRequested, RebuildStarted
-from infra.readmodels.projection import TEXT, Change, Delete, Insert, Projection
+from infra.log.model import Event
+from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
 
 owed = Projection("owed", version=1)
 
-REBUILD = "rebuild"
+REBUILD, RUN = "rebuild", "run"
 
 OWED = Table(
     "owed",
@@ -18,13 +20,31 @@ OWED = Table(
     Column("job", TEXT, primary_key=True),
     Column("key", TEXT, primary_key=True),
     Column("since", TEXT, nullable=False),
+    Column("position", NUMBER, nullable=False),
+    Column("worker", TEXT),
+    Column("waiting", Boolean, nullable=False),
 )
+
+
+def _owe(job: str, key: str, event: Event[Any]) -> Insert:
+    unclaimed = {"worker": None, "waiting": False}
+    return Insert(
+        OWED, {"job": job, "key": key, "since": event.at, "position": event.position, **unclaimed}
+    )
+
+
+owed.on(run.RunStarted)(lambda e: [_owe(RUN, e.id, e)])
+owed.on(run.RunClaimed)(lambda e: [Update(OWED, (RUN, e.id), {"worker": e.worker})])
+owed.on(run.RunSuspended)(lambda e: [Update(OWED, (RUN, e.id), {"worker": None, "waiting": True})])
+owed.on(run.RunResumed)(lambda e: [Update(OWED, (RUN, e.id), {"waiting": False, "since": e.at})])
+for _ending in (run.RunCompleted, run.RunFailed, run.RunCancelled):
+    owed.on(_ending)(lambda e: [Delete(OWED, (RUN, e.id))])
 
 
 @owed.on(RebuildRequested)
 def _rebuild_requested(event: RebuildRequested) -> Iterator[Change]:
     key = f"{event.projection}:{event.projection_version}"
-    yield Insert(OWED, {"job": REBUILD, "key": key, "since": event.at})
+    yield _owe(REBUILD, key, event)
 
 
 @owed.on(RebuildStarted)
@@ -36,6 +56,9 @@ class Owed(NamedTuple):
     job: str
     key: str
     since: str
+    position: int
+    worker: str | None
+    waiting: bool
 
 
 def list_owed(connection: Connection) -> list[Owed]:

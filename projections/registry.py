@@ -8,10 +8,11 @@ from projections.directory import directory
 from projections.logins import logins
 from projections.messages import messages
 from projections.owed import owed
+from projections.sessions import sessions
 
 PROJECTIONS = {
     projection.name: projection
-    for projection in (audit, channels, directory, logins, messages, owed)
+    for projection in (audit, channels, directory, logins, messages, owed, sessions)
 }
 
 

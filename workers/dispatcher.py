@@ -2,11 +2,15 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 from infra.concurrency import Lane
 from infra.errors import Unavailable
 from infra.jobs.queue import JobQueue
+from infra.leases import Leases
+from infra.log.history import HISTORY_ID, History
+from infra.log.log import Log
 from infra.readmodels.reader import Reader
 from infra.store.store import Store
 from projections.owed import Owed, list_owed, owed
@@ -15,15 +19,27 @@ LOOK_SECONDS = 0.25
 REPEAT_SECONDS = 2
 
 
-async def dispatch(store: Store, queue: JobQueue) -> None:
+async def dispatch(
+    store: Store, log: Log, queue: JobQueue, worker: str, is_in_hand: Callable[[str], bool]
+) -> None:
+    """`is_in_hand` says whether this worker is really at work on what it has claimed."""
     offered_at: dict[Owed, float] = {}
-    with closing(Reader(owed, store.catalog, store.signals, Lane("owed work", 1))) as reader:
+    lane = Lane("owed work", 1)
+    with closing(Reader(owed, store.catalog, store.signals, lane)) as reader:
         while True:
             with suppress(Unavailable):
                 debts, _ = await reader.read(list_owed, at_least=0)
-                offered_at = {debt: offered_at.get(debt, -REPEAT_SECONDS) for debt in debts}
-                for debt in debts:
-                    if time.monotonic() >= offered_at[debt] + REPEAT_SECONDS:
+                history = await log.aggregates.find(History, HISTORY_ID)
+                holders = await lane.run(Leases(store.database).holders) if debts else set()
+                offered_at = {
+                    debt: offered_at.get(debt, -REPEAT_SECONDS)
+                    for debt in debts
+                    if (history and debt.position < history.revoked_at)
+                    or not (debt.waiting or debt.worker in holders)
+                    or (debt.worker == worker and not is_in_hand(debt.key))
+                }
+                for debt, at in offered_at.items():
+                    if time.monotonic() >= at + REPEAT_SECONDS:
                         offered_at[debt] = time.monotonic()
                         await queue.offer(debt.job, debt.key)
             await asyncio.sleep(LOOK_SECONDS)

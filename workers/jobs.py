@@ -10,12 +10,13 @@ from infra.log.codec import Stamp
 from infra.log.log import Log
 from infra.log.unit import Unit
 from infra.store.store import Store
-from projections.owed import REBUILD
+from projections.owed import REBUILD, RUN
 from projections.registry import PROJECTIONS
+from workers.agent.carrier import Carrier
 
 
-def all_jobs(store: Store, log: Log) -> dict[str, Job]:
-    return {REBUILD: partial(_start_rebuild, store, log)}
+def all_jobs(store: Store, log: Log, carrier: Carrier) -> dict[str, Job]:
+    return {REBUILD: partial(_start_rebuild, store, log), RUN: carrier.wake}
 
 
 async def _start_rebuild(store: Store, log: Log, key: str) -> None:

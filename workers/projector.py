@@ -67,12 +67,12 @@ class Projector:
             if entry.state is State.RETIRED:
                 catalog.drop(entry)
 
-    def _on_signal(self, topic: str, value: int) -> None:
+    def _on_signal(self, topic: str, value: str) -> None:
         if topic == APPENDED:
             for keeper in list(self._keepers.values()):
                 keeper.appended.set()
         elif topic == WANTED:
-            if waited_for := self._keepers.get(value):
+            if waited_for := self._keepers.get(int(value)):
                 waited_for.hurry()
             else:
                 self._rescan.set()

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 def execute(store: Store, decide: Callable[[Unit], Awaitable[T]]) -> T:
     async def run() -> T:
-        async with following(store.recorder) as log:
+        async with following(store.recorder, store.signals) as log:
             result, _ = await log.execute(decide, Stamp(new_id(), actor_type="operator"))
         return result
 

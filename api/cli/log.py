@@ -9,9 +9,8 @@ import orjson
 import typer
 
 from api.cli.progress import progress_bar
-from infra.log.codec import private_values
+from infra.log.codec import shown_values
 from infra.log.fence import append_fence
-from infra.log.model import EVENTS
 from infra.log.row import MAX_POSITION, Row
 from infra.settings import load_settings
 from infra.store.export import export_log, import_log
@@ -69,12 +68,8 @@ def report_fence(position: int) -> None:
 
 
 def _shown(row: Row) -> dict[str, Any]:
-    body, event = orjson.loads(row.body), EVENTS.get(row.name)
+    body, private = orjson.loads(row.body), shown_values(row)
     del body["digests"]
-    # Only its own release knows which of an event's values are secret.
-    known = event is not None and row.name_version == event.class_version
-    values = private_values(row).items() if known else ()
-    private = {name: value for name, value in values if event and name not in event.SECRET}
     return row._asdict() | {
         "ends_command": bool(row.ends_command),
         "body": body,

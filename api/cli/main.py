@@ -12,7 +12,7 @@ from infra.logs import configure_logs, logger
 from infra.processes import tune_process
 
 app = typer.Typer(
-    help="Team chat on one append-only event log. Settings come from THREADLOG_* variables.",
+    help="Team chat and agent sessions. Settings come from THREADLOG_* variables.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -1,21 +1,24 @@
 """`threadlog worker`: the one place that wires a worker process together."""
 
-import asyncio
 import signal
 import socket
 import threading
+from contextlib import aclosing
 from typing import Annotated
 
 import typer
 import uvloop
 
-from infra.concurrency import alongside
+from infra.concurrency import Lane, alongside
 from infra.jobs.choice import job_queue
+from infra.leases import Leases
 from infra.log.log import following
 from infra.processes import exit_soon, stop_with_parent
 from infra.settings import Settings, load_settings
+from infra.signals import URGENT
 from infra.store.store import Store, open_store
 from projections.registry import PROJECTIONS
+from workers.agent.carrier import Carrier
 from workers.dispatcher import dispatch
 from workers.jobs import all_jobs
 from workers.lapsed import keep_sweeping
@@ -42,15 +45,16 @@ def worker(peer: Annotated[int | None, typer.Option(hidden=True)] = None) -> Non
 
 async def _work(settings: Settings, store: Store, stopping: threading.Event) -> None:
     queue = job_queue(settings, store.keys)
-    async with (
-        following(store.recorder) as log,
-        alongside(
-            dispatch(store, queue),
-            queue.work(all_jobs(store, log)),
+    async with following(store.recorder, store.signals, woken_by=URGENT) as log:
+        carrier = Carrier(settings, store, log, queue)
+        loops = (
+            dispatch(store, log, queue, carrier.id, carrier.carries),
+            queue.work(all_jobs(store, log, carrier)),
             keep_sweeping(store.vault, log),
-        ),
-    ):
-        try:
-            await asyncio.to_thread(Projector(store, PROJECTIONS).run, stopping)
-        finally:
-            stopping.set()
+        )
+        with Leases(store.database).holding(carrier.id, settings.run_lease):
+            async with aclosing(carrier), alongside(*loops):
+                try:
+                    await Lane("projector", 1).run(Projector(store, PROJECTIONS).run, stopping)
+                finally:
+                    stopping.set()

@@ -79,6 +79,9 @@ class PublicCall:
 
     request: Request
     unit: Unit
+    ids: dict[str, str]
+    head: int
+    """The log's head when the request arrived, or later."""
 
     @property
     def node(self) -> Node:
@@ -87,17 +90,6 @@ class PublicCall:
     @property
     def keys(self) -> KeyRing:
         return self.node.store.keys
-
-
-@dataclass(slots=True)
-class Call(PublicCall, Generic[R]):
-    """From someone who is signed in, and who may take the route's action on `resource`."""
-
-    caller: Caller
-    resource: R
-    ids: dict[str, str]
-    head: int
-    """The log's head when the request arrived, or later."""
 
     def pager(self, query: PageQuery) -> Pager:
         return Pager(self.keys.cursors, query.limit, query.cursor, query.direction == "backward")
@@ -111,6 +103,19 @@ class Call(PublicCall, Generic[R]):
         await self.node.log.tail.reach(position)
         await self.unit.confirm()
         return result, position
+
+    async def read_upto(self, projection: Projection, query: Callable[[Any], T]) -> T:
+        """For rows that go with the aggregates already read, however busy those are."""
+        result, _ = await self.node.readers[projection].read(query, self.node.log.tail.position)
+        return result
+
+
+@dataclass(slots=True)
+class Call(PublicCall, Generic[R]):
+    """From someone who is signed in, and who may take the route's action on `resource`."""
+
+    caller: Caller
+    resource: R
 
 
 def search_of(query: Any) -> Search:

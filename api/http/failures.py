@@ -1,9 +1,9 @@
-"""Every failure, in one shape."""
+"""Every failure, in one shape for each surface."""
 
 from typing import Any, NotRequired
 
 from cachetools import TTLCache
-from starlette.types import Scope
+from starlette.types import Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from api.http.replies import Reply
@@ -34,8 +34,26 @@ class Failure(TypedDict):
     error: Problem
 
 
+class SessionsFailure(TypedDict):
+    error: str
+    code: str
+
+
+SESSIONS_PATHS = ("/sessions", "/projects", "/model-configs", "/ssh", "/mcp_library")
+
+
+class _FailureReply(Reply[Any]):
+    """Takes the shape of the surface that was asked."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith(SESSIONS_PATHS):
+            problem = self.body["error"]
+            self.body = SessionsFailure(error=problem["message"], code=problem["code"])
+        await super().__call__(scope, receive, send)
+
+
 def failure(status: int, code: str, message: str) -> Reply[Failure]:
-    return Reply({"error": {"code": code, "message": message}}, status)
+    return _FailureReply({"error": {"code": code, "message": message}}, status)
 
 
 def explain(error: Exception, scope: Scope) -> Reply[Failure]:

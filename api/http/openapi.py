@@ -9,13 +9,13 @@ from fastapi import Header, Path, Query, Security
 from fastapi.security import HTTPBearer
 from starlette.responses import Response
 
-from api.http.failures import Failure
+from api.http.failures import SESSIONS_PATHS, Failure, SessionsFailure
 from api.http.replies import Reply
 
 _BEARER = Security(HTTPBearer(scheme_name="token", bearerFormat="JWT"))
 _FAILURES = {
-    "4XX": {"model": Failure, "description": "Refused. `error.code` says why."},
-    "5XX": {"model": Failure, "description": "Failed. A 503 may be retried after `Retry-After`."},
+    "4XX": "Refused. The code says why.",
+    "5XX": "Failed. A 503 may be retried after `Retry-After`.",
 }
 
 
@@ -52,11 +52,12 @@ def documentation(
     if get_origin(hints["return"]) is Reply:
         (schema,) = get_args(hints["return"])
         answer = {"response_model": None if schema is type(None) else schema}
+    failure = SessionsFailure if path.startswith(SESSIONS_PATHS) else Failure
     return answer | {
         "endpoint": endpoint,
         "summary": summary.rstrip("."),
         "description": description.strip(),
         "status_code": status,
-        "responses": _FAILURES,
+        "responses": {s: {"model": failure, "description": why} for s, why in _FAILURES.items()},
         "dependencies": [] if public else [_BEARER],
     }

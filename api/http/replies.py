@@ -1,6 +1,6 @@
 """Answers in the workspace's envelope, and the shapes that describe them in OpenAPI."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NotRequired, TypeVar
 
@@ -38,10 +38,16 @@ class Reply(Generic[T]):
     position: int | None = None
     """For `X-Log-Position`, when the request appends nothing."""
     headers: list[tuple[bytes, bytes]] = field(default_factory=list)
+    nullable: bool = False
+    """None is then the JSON value null."""
+    later: Callable[[], Awaitable[T]] | None = None
+    """Gives the body instead, once the request's events are committed."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         content, headers = b"", self.headers
-        if self.body is not None:
+        if self.later:
+            self.body = await self.later()
+        if self.body is not None or self.nullable:
             content = orjson.dumps(self.body)
             headers.append((b"content-type", b"application/json"))
             headers.append((b"content-length", b"%d" % len(content)))

@@ -157,13 +157,20 @@ class DeclaredRoute(APIRoute):
         declared, log = self.declaration, request.node.log
         if declared.rate is not Rate.NONE:
             await request.node.limiter.hit(declared.rate.value, network_of(request.address))
-        claims = None if declared.action is PUBLIC else request.claims()
+        as_local_user = (
+            declared.action is Action.USE_AGENTS and request.node.settings.sessions_auth == "none"
+        )
+        claims = None if declared.action is PUBLIC or as_local_user else request.claims()
         raw_body = b""
         if self._body:
             raw_body = await inputs.read_body(receive, request.headers.get(b"content-length"))
 
         async def decide(unit: Unit) -> ASGIApp:
-            call = await self._admit(request, unit, claims) if claims else PublicCall(request, unit)
+            call = (
+                await self._admit(request, unit, claims)
+                if claims
+                else PublicCall(request, unit, _path_values(request.scope), log.tail.position)
+            )
             given: dict[str, Any] = {}
             if self._query:
                 given["query"] = inputs.parse_query(self._query, request.scope["query_string"])
@@ -192,13 +199,13 @@ class DeclaredRoute(APIRoute):
             await keep_mirrored(unit, request.node.store.keys, caller, profile)
         ids = _path_values(request.scope)
         resource = await authorize(unit, caller, declared.action, declared.resource, ids)
-        return Call(request, unit, caller, resource, ids, head)
+        return Call(request, unit, ids, head, caller, resource)
 
 
 def _path_values(scope: Scope) -> dict[str, str]:
     values = dict(scope["path_params"])
     for name, text in values.items():
-        if name.endswith("Id"):
+        if name.endswith(("Id", "_id")):
             values[name] = parse_id(text)
             if values[name] is None:
                 raise not_found()

@@ -1,40 +1,60 @@
 """Whether a subscriber may still read, for as long as its stream is open."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
+from math import inf
 from typing import Any
 
-from api.http.call import Call
+from api.http.call import Call, PublicCall
 from commands.access.caller import authenticate
 from commands.access.decision import authorize
-from commands.access.resources import Locator
+from commands.access.resources import Locator, own_organization
 from commands.access.rules import Action
 from commands.identity.federation import require_placed
+from commands.identity.tokens import Claims
 from infra.log.unit import Unit
 
 STANDING_SECONDS = 10
+LONGEST_SECONDS = 3600
 
 
 class StreamAccess:
-    def __init__(self, call: Call[Any], locate: Locator[Any]) -> None:
-        self._node, self._locate, self._ids = call.node, locate, call.ids
-        self._claims, self._stamp = call.caller.claims, call.unit.stamp
-        by_provider = call.caller.login.provider_id is not None
-        self._standing_until = time.time() + STANDING_SECONDS if by_provider else float("inf")
+    def __init__(
+        self,
+        call: PublicCall,
+        action: Action,
+        locate: Locator[Any] = own_organization,
+        also: Callable[[Unit], Awaitable[None]] | None = None,
+    ) -> None:
+        """A call with no caller is the local user's, and only `also` applies to it."""
+        self._node, self._ids, self._stamp = call.node, call.ids, call.unit.stamp
+        self._action, self._locate, self._also = action, locate, also
+        caller = call.caller if isinstance(call, Call) else None
+        self._claims = caller.claims if caller else None
+        by_provider = caller and caller.login.provider_id
+        self._standing_until = time.time() + STANDING_SECONDS if by_provider else inf
 
     @property
     def good_until(self) -> float:
         """When to check again even if the log has said nothing."""
-        return min(self._claims.expires_at, self._standing_until)
+        expiry = self._claims.expires_at if self._claims else time.time() + LONGEST_SECONDS
+        return min(expiry, self._standing_until)
 
     async def check(self) -> Collection[str]:
         """Raises a refusal, or gives the aggregates that access now rests on."""
+        if self._claims and time.time() >= self._standing_until:
+            await self._check_standing(self._claims)
         unit = Unit(self._node.log.aggregates, self._stamp)
-        caller = await authenticate(unit, self._claims)
-        if time.time() >= self._standing_until:
-            if profile := await self._node.standing.of(caller.login):
-                await require_placed(unit, caller.membership, profile)
-            self._standing_until = time.time() + STANDING_SECONDS
-            return await self.check()  # The log may have moved while the provider answered.
-        await authorize(unit, caller, Action.READ, self._locate, self._ids)
+        if self._claims:
+            caller = await authenticate(unit, self._claims)
+            await authorize(unit, caller, self._action, self._locate, self._ids)
+        if self._also:
+            await self._also(unit)
         return tuple(unit.expected)
+
+    async def _check_standing(self, claims: Claims) -> None:
+        unit = Unit(self._node.log.aggregates, self._stamp)
+        caller = await authenticate(unit, claims)
+        if profile := await self._node.standing.of(caller.login):
+            await require_placed(unit, caller.membership, profile)
+        self._standing_until = time.time() + STANDING_SECONDS

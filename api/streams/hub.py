@@ -141,6 +141,11 @@ class Hub:
             if not self._watchers[key]:
                 del self._watchers[key]
 
+    def pass_on(self, thread_id: str, text: str) -> None:
+        """A model's words as they come, to those who are caught up. They are never replayed."""
+        if topic := self._topics.get(thread_id):
+            self._write(topic, sse.unnumbered("assistant_delta", {"text": text}))
+
     def close(self) -> None:
         self.closing = True
         self._release_all()

@@ -1,6 +1,6 @@
 """The routes that open streams."""
 
-from api.http.call import Call
+from api.http.call import Call, Request
 from api.http.route import Routes
 from api.streams.access import StreamAccess
 from api.streams.stream import ThreadStream
@@ -29,12 +29,13 @@ async def stream_thread(call: Call[InThread]) -> ThreadStream:
     return ThreadStream(
         call.node,
         call.resource.thread.id,
-        after=_position(call.request.header("Last-Event-ID")),
-        access=StreamAccess(call, resources.thread),
+        after=last_event_id(call.request),
+        access=StreamAccess(call, Action.READ, resources.thread),
     )
 
 
-def _position(text: str | None) -> int | None:
+def last_event_id(request: Request) -> int | None:
+    text = request.header("Last-Event-ID")
     if text is None:
         return None
     if text.isascii() and text.isdecimal() and len(text) <= 20 and int(text) <= MAX_POSITION:

@@ -39,7 +39,10 @@ class ThreadStream(EventSourceResponse):
         *,
         after: int | None,
         access: StreamAccess,
+        opening: bytes | None = None,
     ) -> None:
+        """One with an `opening` frame of its own gets neither `ready` nor `reset`."""
+        self._opening = opening
         # The hub sends the heartbeats.
         super().__init__(self._frames(), ping=0)
         self._log, self._hub = node.log, node.hub
@@ -55,13 +58,15 @@ class ThreadStream(EventSourceResponse):
     async def _frames(self) -> AsyncIterator[bytes]:
         head, after = self._head_at_start, self._after
         try:
+            if self._opening:
+                yield self._opening
             if after is not None and after > head:
                 yield sse.at_position(b"reset", head)
                 after = None
             start = head if after is None else after
             with self._hub.following(self._thread_id, self._send, start) as subscriber:
                 await self._hub.reach(max(head, subscriber.topic.floor))
-                greeted = False
+                greeted = self._opening is not None
                 while True:
                     async for data in self._replay(subscriber):
                         yield data
@@ -80,7 +85,10 @@ class ThreadStream(EventSourceResponse):
         limit, caught_up = FIRST_PAGE_EVENTS, False
         while not caught_up and subscriber.position < (upto := self._hub.position):
             history = await self._log.aggregates.find(History, HISTORY_ID)
-            if history and history.is_lost(subscriber.position):
+            new_epoch = history and self._opening and history.position > self._head_at_start
+            if history and (new_epoch or history.is_lost(subscriber.position)):
+                if self._opening:
+                    raise Unavailable("It must connect again, to be told of the new epoch.")
                 await self._hub.reach(history.position)
                 subscriber.position = self._hub.position
                 yield sse.at_position(b"reset", subscriber.position)

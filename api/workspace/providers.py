@@ -70,7 +70,7 @@ async def list_providers(call: PublicCall) -> Reply[Paged[ProviderView]]:
 @routes("GET /api/auth/providers/{provider}/authorize", PUBLIC, rate=Rate.PUBLIC_ROUTE)
 async def authorize(call: PublicCall, query: AuthorizeQuery) -> Reply[Data[Authorization]]:
     """Where to send a browser to sign in. The caller makes `state`, and checks it on return."""
-    provider = call.node.providers.get(call.request.scope["path_params"]["provider"])
+    provider = call.node.providers.get(call.ids["provider"])
     if provider is None:
         raise NotFound("There is no such provider.")
     if not _may_redirect(call, provider, query.redirect_uri):

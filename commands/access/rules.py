@@ -25,6 +25,7 @@ class Action(Enum):
     EDIT_MESSAGE = "edit this message"
     DELETE_MESSAGE = "delete this message"
     READ_AUDIT_LOG = "read the revision log"
+    USE_AGENTS = "use agent sessions, which need a super admin"
     OPERATE = "operate this server"
 
 
@@ -86,6 +87,7 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.EDIT_MESSAGE: _author,
     Action.DELETE_MESSAGE: _author_or_admin,
     Action.READ_AUDIT_LOG: _admin_or_auditor,
+    Action.USE_AGENTS: _super_admin,
     Action.OPERATE: _super_admin,
 }
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from rich.console import Console
 from rich.table import Table
 
+from examples.tour.agents import goal_through_a_crash
 from examples.tour.subscriber import Subscriber
 from examples.tour.tally import tally
 from tests.harness.chat import load_chat
@@ -126,8 +127,12 @@ class Tour:
         say(f"Meanwhile {load.result():,} reads each showed the write just before them.")
         self.rebuilt = self.list_everything()
 
+    def agent(self):
+        step("5. An agent works toward a goal, and its worker dies")
+        goal_through_a_crash(self.server, self.owner, self.deployment.directory / "work", say)
+
     def count(self):
-        step(f"5. Compare each view with the {len(self.sent):,} messages sent")
+        step(f"6. Compare each view with the {len(self.sent):,} messages sent")
         names = ("acknowledged", "streamed", "listed", "rebuilt")
         table, agree = tally(self.sent, {name: getattr(self, name) for name in names})
         console.print(table)
@@ -144,12 +149,16 @@ def main():
         chat = load_chat(parser.parse_args().corpus)
     except (OSError, ValueError, KeyError) as error:
         sys.exit(f"The corpus cannot be read: {error!r}")
-    with tempfile.TemporaryDirectory() as directory, Deployment(directory) as deployment:
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        Deployment(directory, run_lease=2) as deployment,
+    ):
         tour = Tour(deployment, chat)
         tour.set_up()
         tour.post_through_a_crash()
         tour.audit()
         tour.rebuild_under_load()
+        tour.agent()
         tour.count()
 
 

@@ -49,6 +49,7 @@ class Database(ABC):
 
     BEGIN_SNAPSHOT: ClassVar[str]
     BEGIN_WRITE: ClassVar[str]
+    NOW_MILLISECONDS: ClassVar[str]
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine

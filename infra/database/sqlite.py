@@ -22,6 +22,7 @@ _PASSING = {
 class SqliteDatabase(Database):
     BEGIN_SNAPSHOT = "BEGIN"
     BEGIN_WRITE = "BEGIN IMMEDIATE"
+    NOW_MILLISECONDS = "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)"
 
     def __init__(self, path: Path | None, *, connections: int, durable: bool) -> None:
         """The file must exist, so that a deleted one is never silently made again.

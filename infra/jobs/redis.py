@@ -13,7 +13,7 @@ from infra.jobs.queue import Job, run_job
 from infra.logs import logger
 from infra.redis import redis_pool
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.015
 RECONNECT_SECONDS = 0.5
 JOB_SECONDS = 30
 
@@ -43,6 +43,7 @@ class RedisQueue:
                 poll_delay=POLL_SECONDS,
                 job_timeout=JOB_SECONDS,
                 keep_result=0,
+                max_jobs=100,
                 handle_signals=False,
             )
             try:

@@ -99,6 +99,14 @@ def private_values(row: Row) -> dict[str, str]:
     return {name: entry[2] for name, entry in orjson.loads(row.private).items()}
 
 
+def shown_values(row: Row) -> dict[str, str]:
+    """Without secrets. Only an event's own release knows which those are, so others show none."""
+    kind = EVENTS.get(row.name)
+    if kind is None or row.name_version > kind.class_version:
+        return {}
+    return {name: value for name, value in private_values(row).items() if name not in kind.SECRET}
+
+
 _upcaster = Mapper[str](JSONTranscoder())
 
 

@@ -3,6 +3,8 @@
 from typing import Literal
 
 from infra.log.model import Aggregate, Event
+from infra.log.row import INSTANCE
+from infra.log.unit import Aggregates
 
 HISTORY_ID = "00000000-0000-8000-8000-000000000001"
 
@@ -12,6 +14,7 @@ Cause = Literal["restore", "import", "fence", "automatic"]
 class History(Aggregate, kind="log"):
     gaps: tuple[tuple[int, int], ...] = ()
     """The last position that survived each restore, and the position of its fence."""
+    epoch_id = HISTORY_ID
     revoked_at = 0
     """Whatever was granted before this position has ended."""
 
@@ -31,5 +34,10 @@ class LogRestored(Event[History], name="log.restored"):
 
     def apply(self, history: History) -> None:
         history.gaps += ((self.last_position, self.position),)
+        history.epoch_id = self.epoch_id
         if self.revokes:
             history.revoked_at = self.position
+
+
+async def history_of(aggregates: Aggregates) -> History:
+    return await aggregates.find(History, HISTORY_ID) or History(HISTORY_ID, INSTANCE)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -15,7 +15,7 @@ from infra.log.committer import Committer
 from infra.log.recorder import Recorder
 from infra.log.tail import FRESH_SECONDS, Tail
 from infra.log.unit import Outdated, RefusedOnRecord, Unit
-from infra.signals import APPENDED, Signals
+from infra.signals import APPENDED, URGENT, Signals
 
 T = TypeVar("T")
 
@@ -25,7 +25,10 @@ MAX_ATTEMPTS = 100
 
 
 class Log:
-    def __init__(self, recorder: Recorder, head: int, commit_timed: Timer) -> None:
+    def __init__(
+        self, recorder: Recorder, signals: Signals, head: int, commit_timed: Timer
+    ) -> None:
+        self._signals = signals
         self.recorder = recorder
         self.tail = Tail(recorder, head)
         self.aggregates = AggregateCache(recorder, self.tail)
@@ -68,7 +71,12 @@ class Log:
         return result, await self._commit(unit, began_at)
 
     async def _commit(self, unit: Unit, began_at: int) -> int:
-        return await self._committer.commit(unit, began_at) if unit.events else 0
+        if not unit.events:
+            return 0
+        position = await self._committer.commit(unit, began_at)
+        if any(event.WAKES_WORKERS for event, _ in unit.events):
+            asyncio.get_running_loop().run_in_executor(None, self._signals.send, URGENT, position)
+        return position
 
     async def _catch_up(self) -> None:
         seen = self.tail.position
@@ -83,19 +91,22 @@ class Log:
 
 @asynccontextmanager
 async def following(
-    recorder: Recorder, signals: Signals | None = None, commit_timed: Timer = lambda _: None
+    recorder: Recorder,
+    signals: Signals,
+    commit_timed: Timer = lambda _: None,
+    woken_by: str = APPENDED,
 ) -> AsyncIterator[Log]:
     """A `Log` whose tail runs for as long as the block does.
 
-    Without signals, the tail moves only on its timer and for the barrier, which costs less.
+    A worker's is woken only by URGENT, and otherwise reads on its timer, which costs less.
     """
-    log = Log(recorder, await recorder.current_head(), commit_timed)
+    log = Log(recorder, signals, await recorder.current_head(), commit_timed)
     loop = asyncio.get_running_loop()
 
-    def on_signal(topic: str, value: int) -> None:
-        if topic == APPENDED and value > log.tail.position:
-            loop.call_soon_threadsafe(log.tail.wake, value)
+    def on_signal(topic: str, value: str) -> None:
+        if topic == woken_by and int(value) > log.tail.position:
+            loop.call_soon_threadsafe(log.tail.wake, int(value))
 
     async with alongside(log.tail.run()):
-        with signals.listening(on_signal) if signals else nullcontext():
+        with signals.listening(on_signal):
             yield log

@@ -70,6 +70,8 @@ class Event(Generic[A]):
     PRIVATE: ClassVar[dict[str, bool]]
     """Each private field, and whether it is personal."""
     SECRET: ClassVar[frozenset[str]]
+    WAKES_WORKERS: ClassVar[bool] = False
+    """Workers should see it at once, rather than on their timer."""
 
     # The write path sets these. `position` is 0 until the event is read back from the log.
     originator_id: str

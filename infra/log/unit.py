@@ -70,9 +70,13 @@ class Unit:
             if (current.version if current else 0) != self.expected[key]:
                 raise Outdated(key)
 
+    def latest(self, aggregate: A) -> A:
+        """With the events recorded here so far."""
+        return cast(A, self._seen.get(aggregate.key) or aggregate)
+
     def record(self, aggregate: A, event: Event[A]) -> A:
         """Add an event to an aggregate, new or found here. Returns the state after it."""
-        aggregate = cast(A, self._seen.get(aggregate.key) or aggregate)
+        aggregate = self.latest(aggregate)
         self.expected.setdefault(aggregate.key, aggregate.version)
         event.originator_id = aggregate.key
         event.originator_version = aggregate.version + 1

@@ -46,6 +46,7 @@ ALLOWED = {
     Action.CREATE_USER: ADMINS,
     Action.MANAGE_USER: ADMINS,
     Action.READ_AUDIT_LOG: ADMINS | {"auditor"},
+    Action.USE_AGENTS: {"super admin"},
     Action.OPERATE: {"super admin"},
 }
 
@@ -66,6 +67,10 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment):
         "entryId": data(owner.get("/api/audit-log"))[0]["id"],
         "name": "owed",
     }
+    # Each is unknown, so that no route deletes what the next one needs.
+    ids |= dict.fromkeys(
+        re.findall(r"{([a-z_]+_id|item|request)}", " ".join(r.path for r in DECLARED)), author.id
+    )
 
     def outcome(person, route):
         own = {"sessionId": person.me["session"]["sessionId"]} if hasattr(person, "me") else {}
@@ -73,7 +78,12 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment):
         with person.stream(route.method, path, json={}) as answer:
             if answer.status_code in (401, 403, 404) or answer.is_server_error:
                 answer.read()
-                return refused(answer)[1]
+                code = refused(answer)[1]
+                return (
+                    "let through"
+                    if (route.action, code) == (Action.USE_AGENTS, "NOT_FOUND")
+                    else code
+                )
             return "let through"
 
     for route in DECLARED:

@@ -278,7 +278,7 @@ def test_linking_drops_a_password_and_provider_tokens_are_sealed_and_swept(embed
         with embedded.store() as store:
 
             async def sweep():
-                async with following(store.recorder) as log:
+                async with following(store.recorder, store.signals) as log:
                     await sweep_vault(store.vault, log, time.time())
 
             asyncio.run(sweep())

@@ -35,6 +35,8 @@ CREATE TABLE vault (
     held_until bigint NOT NULL
 );
 
+CREATE TABLE leases (holder text PRIMARY KEY, expires_at bigint NOT NULL);
+
 CREATE TABLE builds (
     number integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name text NOT NULL,

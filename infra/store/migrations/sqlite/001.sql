@@ -35,6 +35,8 @@ CREATE TABLE vault (
     held_until INTEGER NOT NULL
 );
 
+CREATE TABLE leases (holder TEXT PRIMARY KEY, expires_at INTEGER NOT NULL);
+
 CREATE TABLE builds (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL,

@@ -1,0 +1,1 @@
+"""The routes of agent sessions: snake_case, with no envelope."""

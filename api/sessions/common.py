@@ -1,0 +1,107 @@
+"""What the routes of this surface share."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
+from urllib.parse import parse_qsl, urlencode
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from api.http.call import Call, PublicCall
+from api.http.inputs import Id, Input
+from api.http.replies import Reply
+from commands.identity.instance import INSTANCE_ID, Instance
+from commands.sessions.endings import session_named
+from commands.sessions.session import Session
+from infra.errors import Invalid
+from infra.log.row import INSTANCE, MAX_POSITION
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+SESSION = "/sessions/{session_id}"
+MAX_PAGE = 1000
+
+
+class Plain(Input):
+    model_config = ConfigDict(alias_generator=lambda name: name)
+
+    def changed(self, name: str, otherwise: T) -> T:
+        """In a PATCH, a field left out is kept and null clears it."""
+        value: T = getattr(self, name) if name in self.model_fields_set else otherwise
+        return value
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("needs some text")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_not_blank)]
+Count = Annotated[int, Field(ge=0, le=MAX_POSITION)]
+Limit = Annotated[Count, AfterValidator(lambda limit: min(limit, MAX_PAGE))]
+
+
+class Listing(Plain):
+    limit: Limit | None = Field(None, ge=1, description="Without it, everything is returned.")
+    after: str | None = Field(None, description="From the `Link` header.")
+
+
+class Versioned(Plain):
+    expected_version: Count
+
+
+class Location(Plain):
+    cwd: str | None = Field(None, max_length=4096)
+    ssh_host: str | None = None
+    ssh_port: int | None = None
+    ssh_identity_file: str | None = None
+
+    def require_local(self) -> None:
+        if (self.ssh_host or "").strip() or self.ssh_port or (self.ssh_identity_file or "").strip():
+            raise unsupported("directories over SSH")
+
+
+class Ordering(Plain):
+    pinned: bool
+    expected_versions: dict[Id, int]
+
+
+def unsupported(what: str) -> Invalid:
+    return Invalid(f"This server does not support {what}.", code="UNSUPPORTED")
+
+
+async def session_of(call: PublicCall) -> Session:
+    return await session_named(call.unit, call.ids["session_id"])
+
+
+async def organization_of(call: PublicCall) -> str:
+    """The token's, or the first one where there is no token."""
+    if isinstance(call, Call):
+        return call.caller.organization
+    instance = await call.unit.find(Instance, INSTANCE_ID)
+    return (instance and instance.first_organization) or INSTANCE
+
+
+def page_of(
+    call: PublicCall, query: Listing, items: Sequence[T], key: Callable[[T], str] = str
+) -> tuple[Sequence[T], list[tuple[bytes, bytes]]]:
+    """One page of a list whose order is in hand, and the header that leads to the next."""
+    if query.after:
+        keys = [key(item) for item in items]
+        if query.after not in keys:
+            raise Invalid.at("query", "after", "is no longer in this list; start again")
+        items = items[keys.index(query.after) + 1 :]
+    if query.limit is None or len(items) <= query.limit:
+        return items, []
+    return items[: query.limit], next_link(call, key(items[query.limit - 1]))
+
+
+def next_link(call: PublicCall, after: str) -> list[tuple[bytes, bytes]]:
+    scope = call.request.scope
+    query = urlencode(dict(parse_qsl(scope["query_string"].decode())) | {"after": after})
+    return [(b"link", b'<%b?%b>; rel="next"' % (scope["raw_path"], query.encode()))]
+
+
+def accepted(body: Json) -> Reply[Json]:
+    return Reply(body, 202)

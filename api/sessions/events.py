@@ -1,0 +1,103 @@
+"""A session's events: in pages, and as a stream."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from api.http.call import PublicCall
+from api.http.replies import Reply
+from api.http.route import Routes
+from api.sessions.common import MAX_PAGE, SESSION, Count, Json, Limit, Plain, session_of
+from api.streams import sse
+from api.streams.access import StreamAccess
+from api.streams.routes import last_event_id
+from api.streams.stream import ThreadStream
+from commands.access.rules import Action
+from commands.sessions.session import Session
+from commands.sessions.shelf import SESSIONS, shelf_of
+from infra.errors import NotFound
+from infra.log.history import history_of
+from infra.log.unit import Unit
+from projections.session_frames import envelope
+
+routes = Routes("Agent sessions")
+
+RECENT_EVENTS = 256
+
+
+class Cursor(Plain):
+    after_epoch_id: str | None = None
+    after_sequence_id: Count | None = None
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if (self.after_epoch_id is None) != (self.after_sequence_id is None):
+            raise ValueError("Give both after_epoch_id and after_sequence_id, or neither.")
+        return self
+
+    def within(self, boundary: Json) -> int | None:
+        """A cursor from another epoch counts as none."""
+        same = (self.after_epoch_id or "").lower() == boundary["epoch_id"]
+        return self.after_sequence_id if same else None
+
+
+class EventQuery(Cursor):
+    limit: Limit = MAX_PAGE
+
+
+async def boundary_of(call: PublicCall, session: Session) -> Json:
+    return {"epoch_id": (await history_of(call.unit)).epoch_id, "sequence_id": session.version}
+
+
+@routes(f"GET {SESSION}/events", Action.USE_AGENTS)
+async def list_session_events(call: PublicCall, query: EventQuery) -> Reply[Json]:
+    """A page of events, oldest first. There are more until one reaches the boundary."""
+    session = await session_of(call)
+    boundary, recorder = await boundary_of(call, session), call.node.log.recorder
+    after = query.within(boundary) or 0
+    upto = min(session.version, after + query.limit)
+    stored = await call.node.reads.run(
+        lambda: recorder.select_events(session.key, gt=after, lte=upto)
+    )
+    return Reply(
+        {"boundary": boundary, "events": [envelope(s.row, boundary["epoch_id"]) for s in stored]}
+    )
+
+
+@routes(
+    f"GET {SESSION}/events/stream",
+    Action.USE_AGENTS,
+    media_type="text/event-stream",
+    headers={"Last-Event-ID": "A log position, which wins over the query. 0 is the start."},
+)
+async def stream_session_events(call: PublicCall, query: Cursor) -> ThreadStream:
+    """Follow a session.
+
+    First `replay_boundary`; then `session_event`, and `assistant_delta` while the model speaks.
+    With no cursor, the last 256 events are replayed.
+    """
+    session, log = await session_of(call), call.node.log
+    boundary, after = await boundary_of(call, session), last_event_id(call.request)
+    if after is None or after > log.tail.position or (await history_of(call.unit)).is_lost(after):
+        seen = query.within(boundary) if after is None else None
+        seen = (
+            max(session.version - RECENT_EVENTS, 0) if seen is None else min(seen, session.version)
+        )
+        found = await call.node.reads.run(
+            lambda: log.recorder.select_events(session.key, gt=seen - 1, lte=seen)
+        )
+        after = found[0].id if found else 0
+
+    async def still_exists(unit: Unit) -> None:
+        # By the shelf, since the session itself changes with every event.
+        if (session.parent_id or session.id) not in (await shelf_of(unit, SESSIONS)).slots:
+            raise NotFound("The session has been deleted.")
+
+    opening = {"epoch_id": boundary["epoch_id"], "replay_boundary_sequence_id": session.version}
+    return ThreadStream(
+        call.node,
+        session.id,
+        after=after,
+        access=StreamAccess(call, Action.USE_AGENTS, also=still_exists),
+        opening=sse.unnumbered("replay_boundary", opening),
+    )

@@ -1,0 +1,150 @@
+"""/projects: the directories that agents work in."""
+
+import asyncio
+from typing import Literal
+
+from pydantic import Field
+
+from api.http.call import PublicCall
+from api.http.inputs import Id, Keyword, Name
+from api.http.replies import Reply
+from api.http.route import Routes
+from api.sessions.common import (
+    Json,
+    Listing,
+    Location,
+    Ordering,
+    Plain,
+    organization_of,
+    page_of,
+    unsupported,
+)
+from commands.access.rules import Action
+from commands.sessions import lifecycle, shelf, workdirs
+from commands.sessions.endings import session_named
+from commands.sessions.shelf import WORKDIRS, shelf_of
+from commands.sessions.workdirs import Workdir, workdir_named
+from infra.errors import Invalid
+from infra.workspace.directories import canonical_directory, default_name
+
+routes = Routes("Agent projects")
+
+PROJECT = "/projects/{project_id}"
+
+
+class Description(Plain):
+    name: Name | None = None
+    description: str | None = Field(None, max_length=10_000)
+    default_model_config_id: Id | None = None
+
+
+class NewWorkdir(Description, Location):
+    pass
+
+
+class WorkdirChange(Description):
+    pinned: bool | None = None
+
+
+class WorkdirOrder(Ordering):
+    project_ids: list[Id]
+
+
+class Removal(Plain):
+    sessions: Keyword[Literal["keep", "delete"]] = "keep"
+
+
+class Attachment(Plain):
+    session_id: Id
+
+
+@routes("GET /projects", Action.USE_AGENTS)
+async def list_workdirs(call: PublicCall, query: Listing) -> Reply[Json]:
+    """List projects: the pinned first, then by `sort_order`."""
+    ids, link = page_of(call, query, (await shelf_of(call.unit, WORKDIRS)).in_order())
+    return Reply({"projects": [await _view(call, id) for id in ids]}, headers=link)
+
+
+@routes("POST /projects", Action.USE_AGENTS, status=201)
+async def create_workdir(call: PublicCall, body: NewWorkdir) -> Reply[Json]:
+    """Make a project of a directory."""
+    body.require_local()
+    if not (body.cwd and body.cwd.strip()):
+        raise Invalid.at("body", "cwd", "Field required")
+    cwd = await asyncio.to_thread(canonical_directory, body.cwd)
+    name = body.name or await call.request.once("name", lambda: default_name(cwd))
+    workdir = await workdirs.create_workdir(call.unit, call.keys, await organization_of(call), cwd)
+    await workdirs.describe(
+        call.unit, workdir, name, body.description, body.default_model_config_id
+    )
+    return Reply(await _view(call, workdir.id), 201)
+
+
+@routes("PUT /projects/order", Action.USE_AGENTS)
+async def order_workdirs(call: PublicCall, body: WorkdirOrder) -> Reply[Json]:
+    """Put the pinned projects, or the others, in a new order."""
+    order = (body.pinned, body.project_ids, body.expected_versions)
+    shelf.reorder(call.unit, await shelf_of(call.unit, WORKDIRS), *order)
+    return Reply(
+        {"pinned": body.pinned, "projects": [await _view(call, id) for id in body.project_ids]}
+    )
+
+
+@routes(f"PATCH {PROJECT}", Action.USE_AGENTS)
+async def change_workdir(call: PublicCall, body: WorkdirChange) -> Reply[Json]:
+    """Change a project. Its directory never changes."""
+    unit, workdir = call.unit, await workdir_named(call.unit, call.ids["project_id"])
+    await workdirs.describe(
+        unit,
+        workdir,
+        body.changed("name", workdir.name) or await default_name(workdir.cwd),
+        body.changed("description", workdir.description),
+        body.changed("default_model_config_id", workdir.model_config_id),
+    )
+    order = await shelf_of(unit, WORKDIRS)
+    if body.pinned is not None and body.pinned != order.slots[workdir.id].pinned:
+        shelf.place(unit, order, workdir.id, body.pinned)
+    return Reply(await _view(call, workdir.id))
+
+
+@routes(f"DELETE {PROJECT}", Action.USE_AGENTS)
+async def delete_workdir(call: PublicCall, query: Removal) -> Reply[Json]:
+    """Delete a project, and release or delete its sessions."""
+    workdir, keep = await workdir_named(call.unit, call.ids["project_id"]), query.sessions == "keep"
+    for session in [await session_named(call.unit, id) for id in workdir.sessions]:
+        if keep:
+            lifecycle.release(call.unit, session)
+        else:
+            await lifecycle.delete_session(call.unit, session)
+    await workdirs.delete_workdir(call.unit, call.keys, workdir)
+    ids = list(workdir.sessions)
+    return Reply({"released_session_ids": ids * keep, "deleted_session_ids": ids * (not keep)})
+
+
+@routes(f"POST {PROJECT}/sessions", Action.USE_AGENTS)
+async def attach_session(call: PublicCall, body: Attachment) -> Reply[Json]:
+    """Give a session with no project to the project of its directory."""
+    workdir = await workdir_named(call.unit, call.ids["project_id"])
+    lifecycle.attach(call.unit, await session_named(call.unit, body.session_id), workdir)
+    return Reply(await _view(call, workdir.id))
+
+
+@routes("POST /ssh/browse", Action.USE_AGENTS)
+async def browse_ssh(call: PublicCall) -> Reply[Json]:
+    """Not supported: always 400."""
+    raise unsupported("directories over SSH")
+
+
+async def _view(call: PublicCall, id: str) -> Json:
+    workdir = await call.unit.get(Workdir, id)
+    return {
+        "project_id": id,
+        "name": workdir.name,
+        "description": workdir.description,
+        "cwd": workdir.cwd,
+        **dict.fromkeys(["ssh_host", "ssh_port", "ssh_identity_file"]),
+        "default_model_config_id": workdir.model_config_id,
+        **(await shelf_of(call.unit, WORKDIRS)).slots[id]._asdict(),
+        "created_at": workdir.created_at,
+        "updated_at": workdir.updated_at,
+    }

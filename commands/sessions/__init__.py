@@ -1,0 +1,1 @@
+"""Agent sessions: their directories, runs, goals, inboxes and children."""

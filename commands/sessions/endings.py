@@ -1,0 +1,138 @@
+"""Every way that a run ends, with all that follows from it, in one commit."""
+
+from typing import NamedTuple
+
+from commands.sessions import steps
+from commands.sessions.run_events import PASSING, RunCancelled, RunCompleted, RunFailed
+from commands.sessions.session import Child, Failure, GoalStatus, Session
+from commands.sessions.session_events import PermissionReplied
+from commands.sessions.work_events import ChildFinished
+from infra.errors import NotFound
+from infra.log.history import HISTORY_ID, History
+from infra.log.unit import Unit
+
+STRIKES = 3
+
+
+class Outcome(NamedTuple):
+    status: str
+    """As a child's: completed, failed, cancelled or interrupted."""
+    text: str = ""
+    failure: Failure | None = None
+    change_summary: str | None = None
+    verification_summary: str | None = None
+
+    @classmethod
+    def failed(cls, failure: Failure, message: str) -> "Outcome":
+        return cls("interrupted" if failure is Failure.INTERRUPTED else "failed", message, failure)
+
+
+CANCELLED = Outcome("cancelled")
+
+
+async def session_named(unit: Unit, id: str) -> Session:
+    """The way to a session for any command, so that nothing from before a restore ever goes on."""
+    session = await unit.find(Session, id)
+    if session is None or session.deleted:
+        raise NotFound("There is no such session.")
+    history = await unit.find(History, HISTORY_ID)
+    if history and history.revoked_at:
+        root = await unit.get(Session, session.parent_id or id)
+        await _settle_restore(unit, root, history.revoked_at)
+    return unit.latest(session)
+
+
+async def end_run(unit: Unit, session: Session, outcome: Outcome) -> None:
+    session = unit.latest(session)
+    bound = session.goal is not None and session.goal.accounting_run_id == session.running.id
+    session = await close_run(unit, session, outcome)
+    if bound and (status := _goal_status_after(session, outcome)):
+        steps.halt_goal(unit, session, status)
+    if session.parent_id:
+        _tell_parent(unit, await unit.get(Session, session.parent_id), session, outcome)
+    else:
+        steps.advance(unit, session)
+
+
+async def close_run(unit: Unit, session: Session, outcome: Outcome) -> Session:
+    """The run alone. Nothing is started in its place."""
+    session = unit.latest(session)
+    run, root = session.running, await unit.get(Session, session.parent_id or session.id)
+    for request in root.requests:
+        if request.session_id == session.id:
+            unit.record(root, PermissionReplied(request_id=request.request_id, reply="withdrawn"))
+    for child in session.children.values():
+        if child.status == "running" and run.calls and child.call_id == run.calls[0].id:
+            await stop_child(unit, session, child, CANCELLED)
+    # Models refuse a transcript that has a call with no result.
+    for number in range(len(run.calls)):
+        fate = "it may have run in part" if number == 0 and run.call_begun else "it was not run"
+        steps.finish_call(unit, session, f"The run was {outcome.status}; {fate}.", is_error=True)
+    if session.parent_id:
+        steps.cancel_pending(unit, session)
+    if outcome.failure:
+        return unit.record(
+            session, RunFailed(run_id=run.id, failure=outcome.failure, message=outcome.text)
+        )
+    if outcome.status == "cancelled":
+        return unit.record(session, RunCancelled(run_id=run.id))
+    return unit.record(session, RunCompleted(run_id=run.id, response=outcome.text))
+
+
+async def stop_child(unit: Unit, parent: Session, child: Child, outcome: Outcome) -> None:
+    """Without waking its parent, which is itself stopping."""
+    await close_run(unit, await unit.get(Session, child.id), outcome)
+    _record_outcome(unit, parent, child.id, outcome, inbox_id=None)
+
+
+def _goal_status_after(session: Session, outcome: Outcome) -> GoalStatus | None:
+    goal = session.goal
+    assert goal
+    if outcome.status == "cancelled":
+        return GoalStatus.PAUSED
+    if outcome.failure is Failure.QUOTA:
+        return GoalStatus.USAGE_LIMITED
+    hard = outcome.failure not in (None, Failure.BUDGET, *PASSING)
+    struck_out = max(goal.transient_failures, goal.idle_continuations) >= STRIKES
+    return GoalStatus.BLOCKED if hard or struck_out else None
+
+
+def _tell_parent(unit: Unit, parent: Session, session: Session, outcome: Outcome) -> None:
+    child, inbox_id = parent.children[session.id], None
+    news = f"Subagent {child.id} ({child.description}): {outcome.status}.\n\n{outcome.text}".strip()
+    if child.background:
+        inbox_id = steps.add_item(unit, parent, "queue", news, origin="child").id
+    _record_outcome(unit, parent, child.id, outcome, inbox_id)
+    if child.call_id:
+        steps.finish_call(unit, parent, news, is_error=outcome.status != "completed")
+        steps.resume(unit, parent)
+    steps.advance(unit, parent)
+
+
+def _record_outcome(
+    unit: Unit, parent: Session, child_id: str, outcome: Outcome, inbox_id: int | None
+) -> None:
+    finished = ChildFinished(
+        child_session_id=child_id,
+        status=outcome.status,
+        report=outcome.text if outcome.status == "completed" else None,
+        failure=outcome.text if outcome.failure else None,
+        change_summary=outcome.change_summary,
+        verification_summary=outcome.verification_summary,
+        completion_inbox_id=inbox_id,
+    )
+    unit.record(parent, finished)
+
+
+async def _settle_restore(unit: Unit, root: Session, fence: int) -> None:
+    """The log has forgotten what was done after its backup, and no agent may do it again."""
+    restored = Outcome.failed(Failure.INTERRUPTED, "The store was restored from a backup.")
+    for child in root.children.values():
+        if child.status == "running":
+            run = (await unit.get(Session, child.id)).running
+            if 0 < run.started_at_position < fence:
+                await stop_child(unit, root, child, restored)
+    if root.run and 0 < root.run.started_at_position < fence:
+        await close_run(unit, root, restored)
+        steps.halt_goal(unit, root, GoalStatus.PAUSED)
+        steps.cancel_pending(unit, root)

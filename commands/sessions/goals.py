@@ -1,0 +1,72 @@
+"""A goal keeps a session working until the model says that it is done, or a limit stops it."""
+
+from commands.sessions import steps
+from commands.sessions.session import Goal, GoalStatus, Session
+from commands.sessions.shelf import check_version
+from commands.sessions.work_events import GoalCreated, GoalDeleted, GoalUpdated
+from infra.errors import Conflict, Invalid, NotFound
+from infra.ids import new_id
+from infra.log.unit import Unit
+
+
+def require_goals(session: Session) -> None:
+    if session.parent_id:
+        raise Invalid("A delegate has no goal.")
+
+
+def create_goal(unit: Unit, session: Session, objective: str, token_budget: int | None) -> Session:
+    require_goals(session)
+    if session.goal and session.goal.status is not GoalStatus.COMPLETE:
+        raise Conflict("This session has an unfinished goal.", code="GOAL_EXISTS")
+    created = GoalCreated(
+        goal_id=new_id(),
+        objective=objective,
+        token_budget=token_budget,
+        run_id=session.run.id if session.run else None,
+        baseline_tokens=session.run.tokens if session.run else 0,
+    )
+    return steps.advance(unit, unit.record(session, created))
+
+
+def goal_at(session: Session, goal_id: str, expected_version: int) -> Goal:
+    require_goals(session)
+    if session.goal is None or session.goal.id != goal_id:
+        raise NotFound("There is no such goal.")
+    check_version(expected_version, session.goal.version)
+    return session.goal
+
+
+def update_goal(
+    unit: Unit,
+    session: Session,
+    goal: Goal,
+    *,
+    objective: str | None,
+    token_budget: int | None,
+    status: GoalStatus,
+) -> Session:
+    if goal.status is GoalStatus.COMPLETE:
+        raise Conflict("This goal is complete. Create another.", code="GOAL_COMPLETE")
+    if status is GoalStatus.COMPLETE:
+        raise Invalid("Only the model completes a goal.")
+    if (
+        status is GoalStatus.ACTIVE
+        and token_budget is not None
+        and goal.tokens_used >= token_budget
+    ):
+        status = GoalStatus.BUDGET_LIMITED
+    updated = GoalUpdated(
+        goal_id=goal.id, objective=objective, token_budget=token_budget, status=status
+    )
+    return steps.advance(unit, unit.record(session, updated))
+
+
+def conclude_goal(unit: Unit, session: Session, status: GoalStatus) -> Session:
+    """The model's own verdict."""
+    if session.goal is None or session.goal.status is GoalStatus.COMPLETE:
+        raise Conflict("There is no unfinished goal.")
+    return steps.set_goal_status(unit, session, status)
+
+
+def delete_goal(unit: Unit, session: Session, goal: Goal) -> None:
+    unit.record(session, GoalDeleted(goal_id=goal.id))

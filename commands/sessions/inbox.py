@@ -1,0 +1,28 @@
+"""Changing an inbox item while it is still pending."""
+
+from commands.sessions import steps
+from commands.sessions.runs import require_primary
+from commands.sessions.session import InboxItem, Session
+from commands.sessions.shelf import check_version
+from infra.errors import Conflict, NotFound
+from infra.log.unit import Unit
+
+
+def pending_item(session: Session, item_id: int, expected_version: int) -> InboxItem:
+    require_primary(session)
+    if not 0 < item_id <= session.inbox_size:
+        raise NotFound("There is no such inbox item.")
+    item = next((item for item in session.pending if item.id == item_id), None)
+    if item is None:
+        raise Conflict("This item is no longer pending.", code="NOT_PENDING")
+    check_version(expected_version, item.version)
+    return item
+
+
+def redirect(unit: Unit, session: Session, item: InboxItem, delivery: str) -> InboxItem:
+    target = session.run.id if session.run and delivery == "steer" else None
+    return steps.update_item(unit, session, item, delivery=delivery, target_run_id=target)
+
+
+def withdraw(unit: Unit, session: Session, item: InboxItem) -> InboxItem:
+    return steps.update_item(unit, session, item, status="cancelled")

@@ -1,0 +1,96 @@
+"""Creating, arranging and deleting sessions."""
+
+from typing import Any
+
+from commands.sessions.endings import CANCELLED, close_run, stop_child
+from commands.sessions.model_configs import ModelConfig
+from commands.sessions.runs import require_primary
+from commands.sessions.session import Session
+from commands.sessions.session_events import (
+    SessionCreated,
+    SessionDeleted,
+    SessionMoved,
+    SessionTitled,
+)
+from commands.sessions.shelf import SESSIONS, Unshelved, check_version, place, shelf_of
+from commands.sessions.workdirs import Workdir, WorkdirSessionsChanged
+from infra.errors import Conflict, Invalid
+from infra.ids import new_id
+from infra.log.unit import Unit
+
+
+async def create_session(
+    unit: Unit,
+    organization: str,
+    *,
+    behavior: str,
+    cwd: str,
+    workdir: Workdir | None,
+    config: ModelConfig | None,
+    overrides: dict[str, Any],
+) -> Session:
+    """The model's settings are copied, so later edits reach later sessions only."""
+    if behavior != "direct":
+        raise Invalid(
+            f'This server does not run the {behavior} behavior. Send "behavior": "direct".',
+            code="UNSUPPORTED",
+        )
+    model, sealed_key = (dict(config.settings), config.sealed_key) if config else ({}, None)
+    if any(
+        overrides.get(name, model.get(name)) != model.get(name) for name in ("base_url", "backend")
+    ):
+        model["api_key_env"] = sealed_key = None  # A key goes only where it was saved for.
+    created = SessionCreated(
+        cwd=cwd,
+        behavior=behavior,
+        project_id=workdir.id if workdir else None,
+        model=model | overrides,
+        sealed_key=sealed_key,
+        parent_session_id=None,
+        description=None,
+    )
+    session = unit.record(Session(new_id(), organization), created)
+    place(unit, await shelf_of(unit, SESSIONS), session.id, pinned=False)
+    if workdir:
+        unit.record(workdir, WorkdirSessionsChanged(session_id=session.id, attached=True))
+    return session
+
+
+def attach(unit: Unit, session: Session, workdir: Workdir) -> None:
+    require_primary(session)
+    if session.workdir_id:
+        raise Conflict("This session already has a project.")
+    if session.cwd != workdir.cwd:
+        raise Conflict("This session's directory is not the project's.")
+    unit.record(session, SessionMoved(project_id=workdir.id))
+    unit.record(workdir, WorkdirSessionsChanged(session_id=session.id, attached=True))
+
+
+def release(unit: Unit, session: Session) -> None:
+    unit.record(session, SessionMoved(project_id=None))
+
+
+async def present(
+    unit: Unit, session: Session, title: str | None, pinned: bool, expected: int
+) -> None:
+    require_primary(session)
+    shelf = await shelf_of(unit, SESSIONS)
+    check_version(expected, shelf.slots[session.id].presentation_version)
+    if title != session.title:
+        unit.record(session, SessionTitled(title=title))
+    place(unit, shelf, session.id, pinned)
+
+
+async def delete_session(unit: Unit, session: Session) -> None:
+    require_primary(session)
+    if session.run:
+        session = await close_run(unit, session, CANCELLED)
+    for child in session.children.values():
+        if child.status == "running":
+            await stop_child(unit, session, child, CANCELLED)
+        unit.record(await unit.get(Session, child.id), SessionDeleted())
+    if session.workdir_id:
+        detached = WorkdirSessionsChanged(session_id=session.id, attached=False)
+        unit.record(await unit.get(Workdir, session.workdir_id), detached)
+    unit.record(await shelf_of(unit, SESSIONS), Unshelved(item_id=session.id))
+    unit.record(session, SessionDeleted())

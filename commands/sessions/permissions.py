@@ -1,0 +1,45 @@
+"""Asking before a command runs. A child follows its root's mode, and asks at its root."""
+
+from commands.sessions import steps
+from commands.sessions.run_events import RunSuspended
+from commands.sessions.session import Session
+from commands.sessions.session_events import ApprovalModeChanged, PermissionAsked, PermissionReplied
+from infra.errors import NotFound
+from infra.log.unit import Unit
+
+
+async def root_of(unit: Unit, session: Session) -> Session:
+    return await unit.get(Session, session.parent_id or session.id)
+
+
+async def may_run(unit: Unit, session: Session, command: str) -> bool:
+    """If not, its call has been refused, or its run now waits for a reply."""
+    run, root = session.running, await root_of(unit, session)
+    if run.verdict == "reject":
+        steps.finish_call(unit, session, "A person refused to let this command run.", is_error=True)
+        return False
+    if run.verdict or root.approval_mode == "auto_approve" or command in root.grants:
+        return True
+    call = run.calls[0]
+    asked = PermissionAsked(
+        request_id=call.id, session_id=session.id, tool=call.name, command=command
+    )
+    unit.record(root, asked)
+    unit.record(session, RunSuspended(run_id=run.id))
+    return False
+
+
+async def answer(unit: Unit, root: Session, request_id: str, reply: str) -> None:
+    request = next((r for r in root.requests if r.request_id == request_id), None)
+    if request is None:
+        raise NotFound("There is no such request, or it has been answered.")
+    unit.record(root, PermissionReplied(request_id=request_id, reply=reply))
+    steps.resume(unit, await unit.get(Session, request.session_id), verdict=reply)
+
+
+async def set_mode(unit: Unit, root: Session, mode: str) -> None:
+    if mode != root.approval_mode:
+        unit.record(root, ApprovalModeChanged(mode=mode))
+    if mode == "auto_approve":
+        for request in root.requests:
+            await answer(unit, root, request.request_id, "once")

@@ -1,0 +1,184 @@
+"""The steps of a run. An event with a `message_index` is that message of the transcript."""
+
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from commands.sessions.session import Failure, GoalStatus, Run, Session, ToolCall
+from infra import clock
+from infra.log.model import Event, private
+
+
+def _change_run(session: Session, **changes: Any) -> None:
+    if session.run:
+        session.run = replace(session.run, **changes)
+
+
+class RunStarted(Event[Session], name="run.started"):
+    WAKES_WORKERS = True
+    run_id: str
+    origin: str
+    prompt: str | None = private()
+    message_index: int
+
+    def apply(self, session: Session) -> None:
+        session.run = Run(self.run_id, self.origin, self.at, self.position, self.originator_version)
+        session.message_count += 1
+        if session.goal and session.goal.status is GoalStatus.ACTIVE:
+            session.goal = replace(
+                session.goal, accounting_run_id=self.run_id, counted_until=self.at
+            )
+
+
+class RunSteered(Event[Session], name="run.steered"):
+    run_id: str
+    prompt: str | None = private()
+    message_index: int
+
+    def apply(self, session: Session) -> None:
+        session.message_count += 1
+
+
+class RunClaimed(Event[Session], name="run.claimed"):
+    run_id: str
+    worker: str
+
+    def apply(self, session: Session) -> None:
+        _change_run(session, worker=self.worker)
+
+
+class RunSuspended(Event[Session], name="run.suspended"):
+    """It waits for a permission or a child, and holds no worker."""
+
+    run_id: str
+
+    def apply(self, session: Session) -> None:
+        _change_run(session, worker=None, waiting=True)
+
+
+class RunResumed(Event[Session], name="run.resumed"):
+    WAKES_WORKERS = True
+    run_id: str
+    verdict: str | None
+
+    def apply(self, session: Session) -> None:
+        _change_run(session, waiting=False, verdict=self.verdict)
+
+
+class AssistantReplied(Event[Session], name="run.assistant_replied"):
+    run_id: str
+    content: str | None = private()
+    tool_calls: str | None = private()
+    """JSON: an `[id, name, arguments]` for each."""
+    message_index: int
+
+    @property
+    def calls(self) -> tuple[ToolCall, ...]:
+        return tuple(ToolCall(*call) for call in orjson.loads(self.tool_calls or "[]"))
+
+    def apply(self, session: Session) -> None:
+        session.message_count += 1
+        if calls := self.calls:
+            _change_run(session, calls=calls, called_a_tool=True)
+
+
+class ToolStarted(Event[Session], name="run.tool_started"):
+    run_id: str
+    tool_call_id: str
+    name: str
+
+    def apply(self, session: Session) -> None:
+        _change_run(session, call_begun=True)
+
+
+class ToolFinished(Event[Session], name="run.tool_finished"):
+    run_id: str
+    tool_call_id: str
+    content: str | None = private()
+    is_error: bool
+    message_index: int
+
+    def apply(self, session: Session) -> None:
+        session.message_count += 1
+        rest = session.run.calls[1:] if session.run else ()
+        _change_run(session, calls=rest, call_begun=False, verdict=None)
+
+
+class UsageCounted(Event[Session], name="run.usage_counted"):
+    run_id: str
+    input_tokens: int
+    output_tokens: int
+    estimated: bool
+
+    def apply(self, session: Session) -> None:
+        tokens = self.input_tokens + self.output_tokens
+        _change_run(session, tokens=(session.run.tokens if session.run else 0) + tokens)
+        _account(session, self.run_id, self.at, tokens)
+
+
+class TranscriptSummarized(Event[Session], name="run.summarized"):
+    run_id: str
+    summary: str | None = private()
+    covers_upto: int
+
+    def apply(self, session: Session) -> None:
+        session.context_after = self.covers_upto
+
+
+class RunCompleted(Event[Session], name="run.completed"):
+    run_id: str
+    response: str | None = private()
+
+    def apply(self, session: Session) -> None:
+        _end(session, self.run_id, self.at, None)
+
+
+class RunFailed(Event[Session], name="run.failed"):
+    WAKES_WORKERS = True
+    run_id: str
+    failure: str
+    message: str | None = private()
+
+    def apply(self, session: Session) -> None:
+        _end(session, self.run_id, self.at, self)
+
+
+class RunCancelled(Event[Session], name="run.cancelled"):
+    WAKES_WORKERS = True
+    run_id: str
+
+    def apply(self, session: Session) -> None:
+        _end(session, self.run_id, self.at, None)
+
+
+PASSING = (Failure.TRANSIENT, Failure.INTERRUPTED)
+
+
+def _account(session: Session, run_id: str, at: str, tokens: int) -> bool:
+    """Count against the goal that this run is bound to, if any. The goal's version stays."""
+    goal = session.goal
+    if not (goal and goal.accounting_run_id == run_id):
+        return False
+    seconds = max(clock.to_seconds(at) - clock.to_seconds(goal.counted_until or at), 0)
+    session.goal = replace(
+        goal,
+        tokens_used=goal.tokens_used + tokens,
+        time_used_ms=goal.time_used_ms + round(seconds * 1000),
+        counted_until=at,
+    )
+    return True
+
+
+def _end(session: Session, run_id: str, at: str, failed: RunFailed | None) -> None:
+    run, session.run = session.run, None
+    if run and _account(session, run_id, at, 0) and (goal := session.goal):
+        idle = run.origin == "goal" and not (run.called_a_tool or failed)
+        passing = failed is not None and failed.failure in PASSING
+        session.goal = replace(
+            goal,
+            accounting_run_id=None,
+            last_failure=failed.message if failed else goal.last_failure,
+            transient_failures=goal.transient_failures + 1 if passing else 0,
+            idle_continuations=goal.idle_continuations + 1 if idle else 0,
+        )

@@ -1,0 +1,129 @@
+"""Starting, steering and cancelling runs, and what a worker records as it carries one."""
+
+import orjson
+
+from commands.sessions import steps
+from commands.sessions.endings import CANCELLED, Outcome, end_run, session_named
+from commands.sessions.run_events import AssistantReplied, RunClaimed, RunSteered, UsageCounted
+from commands.sessions.session import Failure, Goal, GoalStatus, InboxItem, Session, ToolCall
+from commands.sessions.work_events import GoalCharged
+from infra.errors import Conflict
+from infra.log.unit import Unit
+
+MAX_PENDING = 1000
+
+
+class Superseded(Exception):
+    """The run has ended, or has been taken from this worker. Its late writes are refused."""
+
+
+def require_primary(session: Session) -> None:
+    if session.parent_id:
+        raise Conflict(
+            "This session is a delegate. Go through its parent.", code="DELEGATE_SESSION"
+        )
+
+
+def start_run(unit: Unit, session: Session, prompt: str) -> Session:
+    require_primary(session)
+    if session.run:
+        raise Conflict("A run is under way. Steer it, or use the inbox.", code="RUN_ACTIVE")
+    return steps.begin_run(unit, session, "prompt", prompt)
+
+
+def steer(unit: Unit, session: Session, instruction: str) -> InboxItem:
+    if session.run is None:
+        raise Conflict("No run is under way.", code="NO_ACTIVE_RUN")
+    return enqueue(unit, session, "steer", instruction)
+
+
+def enqueue(unit: Unit, session: Session, delivery: str, prompt: str) -> InboxItem:
+    if len(session.pending) >= MAX_PENDING:
+        raise Conflict(f"An inbox holds at most {MAX_PENDING:,} pending items.", code="INBOX_FULL")
+    item = steps.add_item(unit, session, delivery, prompt, origin="user")
+    steps.advance(unit, session)
+    return item
+
+
+async def cancel(unit: Unit, session: Session) -> None:
+    if session.run:
+        await end_run(unit, session, CANCELLED)
+
+
+def claim(unit: Unit, session: Session, worker: str) -> Session:
+    return unit.record(session, RunClaimed(run_id=session.running.id, worker=worker))
+
+
+async def interrupt(unit: Unit, session: Session) -> None:
+    message = "The worker that carried this run stopped."
+    await end_run(unit, session, Outcome.failed(Failure.INTERRUPTED, message))
+
+
+async def carried(unit: Unit, session_id: str, run_id: str, worker: str) -> Session:
+    """Each of a worker's commands begins here, and so relies on its claim."""
+    found = await unit.find(Session, session_id)
+    session = found and not found.deleted and await session_named(unit, session_id)
+    if not (session and session.run and (session.run.id, session.run.worker) == (run_id, worker)):
+        raise Superseded
+    return session
+
+
+async def prepare_model_call(unit: Unit, session: Session) -> Session | None:
+    """Deliver the steers that are waiting. None if the budget is spent, which ends the run."""
+    _, goal = await _paying(unit, session)
+    if goal and goal.is_spent:
+        await end_run(
+            unit, session, Outcome.failed(Failure.BUDGET, "The goal's token budget is spent.")
+        )
+        return None
+    run_id = session.running.id
+    for item in session.pending:
+        if item.delivery == "steer" and item.target_run_id == run_id:
+            index = unit.latest(session).message_count
+            unit.record(session, RunSteered(run_id=run_id, prompt=item.prompt, message_index=index))
+            steps.update_item(unit, session, item, status="delivered", delivered_run_id=run_id)
+    return unit.latest(session)
+
+
+async def count_usage(
+    unit: Unit, session: Session, input_tokens: int, output_tokens: int, estimated: bool
+) -> None:
+    used = UsageCounted(
+        run_id=session.running.id,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        estimated=estimated,
+    )
+    payer, goal = await _paying(unit, unit.record(session, used))
+    if goal and payer.id != session.id:
+        charged = GoalCharged(child_session_id=session.id, tokens=input_tokens + output_tokens)
+        goal = unit.record(payer, charged).goal
+    if goal and goal.is_spent:
+        steps.halt_goal(unit, payer, GoalStatus.BUDGET_LIMITED)
+
+
+async def reply(unit: Unit, session: Session, calls: list[ToolCall], outcome: Outcome) -> None:
+    """With no tool to run and no steer waiting, the run is complete."""
+    session = unit.latest(session)
+    replied = AssistantReplied(
+        run_id=session.running.id,
+        content=outcome.text,
+        tool_calls=orjson.dumps([tuple(call) for call in calls]).decode() if calls else None,
+        message_index=session.message_count,
+    )
+    unit.record(session, replied)
+    steered = any(
+        i.delivery == "steer" and i.target_run_id == replied.run_id for i in session.pending
+    )
+    if not (calls or steered):
+        await end_run(unit, session, outcome)
+
+
+async def _paying(unit: Unit, session: Session) -> tuple[Session, Goal | None]:
+    """The goal that this run's calls count against, if any, and the session that has it."""
+    if session.parent_id is None:
+        goal = session.goal
+        return session, goal if goal and goal.accounting_run_id == session.running.id else None
+    parent = await unit.get(Session, session.parent_id)
+    goal = parent.goal
+    return parent, goal if goal and goal.id == parent.children[session.id].goal_id else None

@@ -1,0 +1,157 @@
+"""A session's state. It owns its run, goal, inbox and children, but not its transcript's text.
+
+Its version is its `sequence_id`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from infra.log.model import Aggregate, Reach
+
+
+class Failure(StrEnum):
+    CONFIGURATION = "configuration"
+    AUTHENTICATION = "authentication"
+    REJECTED = "rejected"
+    CONTEXT = "context"
+    INTERNAL = "internal"
+    QUOTA = "quota"
+    BUDGET = "budget"
+    TRANSIENT = "transient"
+    INTERRUPTED = "interrupted"
+
+
+class GoalStatus(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    BLOCKED = "blocked"
+    USAGE_LIMITED = "usage_limited"
+    BUDGET_LIMITED = "budget_limited"
+    COMPLETE = "complete"
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    id: str
+    origin: str
+    started_at: str
+    started_at_position: int
+    first_sequence_id: int
+    worker: str | None = None
+    waiting: bool = False
+    calls: tuple[ToolCall, ...] = ()
+    """Those that have no result yet. Only the first can have begun."""
+    call_begun: bool = False
+    verdict: str | None = None
+    """The reply to the first call's request for permission."""
+    called_a_tool: bool = False
+    tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Goal:
+    id: str
+    objective: str
+    token_budget: int | None
+    created_at: str
+    updated_at: str
+    status: GoalStatus = GoalStatus.ACTIVE
+    version: int = 0
+    tokens_used: int = 0
+    time_used_ms: int = 0
+    counted_until: str | None = None
+    accounting_run_id: str | None = None
+    last_failure: str | None = None
+    transient_failures: int = 0
+    idle_continuations: int = 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self.token_budget is not None and self.tokens_used >= self.token_budget
+
+
+@dataclass(frozen=True, slots=True)
+class InboxItem:
+    id: int
+    delivery: str
+    prompt: str
+    origin: str
+    target_run_id: str | None
+    created_at: str
+    updated_at: str
+    status: str = "pending"
+    delivered_run_id: str | None = None
+    version: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Child:
+    id: str
+    description: str
+    generation: int
+    run_id: str
+    background: bool
+    call_id: str | None
+    """The parent's tool call that waits for it."""
+    goal_id: str | None
+    """The parent's goal that its usage counts against."""
+    created_at: str
+    updated_at: str
+    version: int
+    status: str = "running"
+    report: str | None = None
+    failure: str | None = None
+    change_summary: str | None = None
+    verification_summary: str | None = None
+    completion_inbox_id: int | None = None
+
+
+class PermissionRequest(NamedTuple):
+    request_id: str
+    session_id: str
+    tool: str
+    command: str
+    created_at: str
+
+
+class Session(Aggregate, kind="agent_session"):
+    cwd: str
+    behavior: str
+    model: dict[str, Any]
+    sealed_key: str | None
+    parent_id: str | None
+    description: str | None
+    created_at: str
+    workdir_id: str | None
+    title: str | None = None
+    deleted = False
+
+    run: Run | None = None
+    goal: Goal | None = None
+    pending: tuple[InboxItem, ...] = ()
+    inbox_size = 0
+    children: Mapping[str, Child] = {}
+
+    approval_mode = "manual"
+    requests: tuple[PermissionRequest, ...] = ()
+    grants: frozenset[str] = frozenset()
+
+    message_count = 0
+    context_after = 0
+    """The model is shown the latest summary, and the messages after this sequence id."""
+
+    def reach(self) -> Reach:
+        return Reach(f"session:{self.id}", thread=self.id)
+
+    @property
+    def running(self) -> Run:
+        assert self.run
+        return self.run

@@ -1,0 +1,101 @@
+"""The small moves that sessions' commands are made of. Each acts on the unit's latest state."""
+
+from dataclasses import replace
+from typing import Any
+
+from commands.sessions.run_events import RunResumed, RunStarted, ToolFinished
+from commands.sessions.session import GoalStatus, InboxItem, Session
+from commands.sessions.work_events import GoalUpdated, InboxAdded, InboxUpdated
+from infra.ids import new_id
+from infra.log.unit import Unit
+
+_CONTINUATION = (
+    "Go on with your goal:\n\n{}\n\nWhen it is achieved, call update_goal with the status"
+    ' "complete". If you cannot go on without a person, call it with "blocked".'
+)
+
+
+def begin_run(unit: Unit, session: Session, origin: str, prompt: str) -> Session:
+    index = unit.latest(session).message_count
+    return unit.record(
+        session, RunStarted(run_id=new_id(), origin=origin, prompt=prompt, message_index=index)
+    )
+
+
+def advance(unit: Unit, session: Session) -> Session:
+    """Start an idle session's next work in this same commit, so none is ever left owed."""
+    session = unit.latest(session)
+    if session.run or session.parent_id:
+        return session
+    if session.pending:
+        item = session.pending[0]
+        session = begin_run(unit, session, "inbox", item.prompt)
+        update_item(unit, session, item, status="delivered", delivered_run_id=session.running.id)
+    elif session.goal and session.goal.status is GoalStatus.ACTIVE:
+        begin_run(unit, session, "goal", _CONTINUATION.format(session.goal.objective))
+    return unit.latest(session)
+
+
+def add_item(unit: Unit, session: Session, delivery: str, prompt: str, origin: str) -> InboxItem:
+    session = unit.latest(session)
+    added = InboxAdded(
+        item_id=session.inbox_size + 1,
+        delivery=delivery,
+        prompt=prompt,
+        origin=origin,
+        target_run_id=session.run.id if session.run and delivery == "steer" else None,
+    )
+    unit.record(session, added)
+    return added.item
+
+
+def update_item(unit: Unit, session: Session, item: InboxItem, **changes: Any) -> InboxItem:
+    wanted = replace(item, **changes)
+    updated = InboxUpdated(
+        item_id=item.id,
+        item_version=item.version + 1,
+        delivery=wanted.delivery,
+        status=wanted.status,
+        target_run_id=wanted.target_run_id,
+        delivered_run_id=wanted.delivered_run_id,
+    )
+    unit.record(session, updated)
+    return updated.changed(item)
+
+
+def cancel_pending(unit: Unit, session: Session) -> None:
+    for item in unit.latest(session).pending:
+        update_item(unit, session, item, status="cancelled")
+
+
+def set_goal_status(unit: Unit, session: Session, status: GoalStatus) -> Session:
+    goal = unit.latest(session).goal
+    assert goal
+    updated = GoalUpdated(
+        goal_id=goal.id, objective=None, token_budget=goal.token_budget, status=status
+    )
+    return unit.record(session, updated)
+
+
+def halt_goal(unit: Unit, session: Session, status: GoalStatus) -> None:
+    """Only a goal that is active."""
+    goal = unit.latest(session).goal
+    if goal and goal.status is GoalStatus.ACTIVE:
+        set_goal_status(unit, session, status)
+
+
+def finish_call(unit: Unit, session: Session, content: str, *, is_error: bool = False) -> Session:
+    """Give the run's first open call its one result."""
+    session = unit.latest(session)
+    finished = ToolFinished(
+        run_id=session.running.id,
+        tool_call_id=session.running.calls[0].id,
+        content=content,
+        is_error=is_error,
+        message_index=session.message_count,
+    )
+    return unit.record(session, finished)
+
+
+def resume(unit: Unit, session: Session, verdict: str | None = None) -> None:
+    unit.record(session, RunResumed(run_id=unit.latest(session).running.id, verdict=verdict))

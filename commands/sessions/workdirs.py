@@ -1,0 +1,92 @@
+"""A directory that agents work in. On the wire it is a project under /projects."""
+
+from commands.claim import release_claim, take_claim
+from commands.sessions.model_configs import ModelConfigUseChanged, config_named
+from commands.sessions.shelf import WORKDIRS, Unshelved, place, shelf_of
+from infra.errors import Conflict, NotFound
+from infra.ids import derived_id, new_id
+from infra.keys import KeyRing
+from infra.log.model import Aggregate, Event, private
+from infra.log.row import INSTANCE
+from infra.log.unit import Unit
+
+
+class Workdir(Aggregate, kind="workdir"):
+    cwd: str
+    name: str | None
+    description: str | None
+    model_config_id: str | None = None
+    sessions: tuple[str, ...] = ()
+    created_at: str
+    updated_at: str
+    deleted = False
+
+
+class WorkdirCreated(Event[Workdir], name="workdir.created"):
+    cwd: str | None = private(personal=False)
+
+    def apply(self, workdir: Workdir) -> None:
+        workdir.cwd, workdir.created_at = self.cwd or "", self.at
+
+
+class WorkdirDescribed(Event[Workdir], name="workdir.described"):
+    name: str | None = private(personal=False)
+    description: str | None = private(personal=False)
+    model_config_id: str | None
+
+    def apply(self, workdir: Workdir) -> None:
+        workdir.name, workdir.description = self.name, self.description
+        workdir.model_config_id, workdir.updated_at = self.model_config_id, self.at
+
+
+class WorkdirSessionsChanged(Event[Workdir], name="workdir.sessions_changed"):
+    session_id: str
+    attached: bool
+
+    def apply(self, workdir: Workdir) -> None:
+        others = tuple(id for id in workdir.sessions if id != self.session_id)
+        workdir.sessions = (*others, self.session_id) if self.attached else others
+
+
+class WorkdirDeleted(Event[Workdir], name="workdir.deleted"):
+    def apply(self, workdir: Workdir) -> None:
+        workdir.deleted = True
+
+
+async def workdir_named(unit: Unit, id: str) -> Workdir:
+    workdir = await unit.find(Workdir, id)
+    if workdir is None or workdir.deleted:
+        raise NotFound("There is no such project.")
+    return workdir
+
+
+async def create_workdir(unit: Unit, keys: KeyRing, organization: str, cwd: str) -> Workdir:
+    workdir = Workdir(new_id(), organization)
+    if not await take_claim(unit, derived_id(keys.ids, "workdir", cwd), INSTANCE, workdir.id):
+        raise Conflict("Another project has this directory.", code="LOCATION_TAKEN")
+    place(unit, await shelf_of(unit, WORKDIRS), workdir.id, pinned=False)
+    return unit.record(workdir, WorkdirCreated(cwd=cwd))
+
+
+async def describe(
+    unit: Unit, workdir: Workdir, name: str | None, description: str | None, config_id: str | None
+) -> Workdir:
+    await _use_config(unit, workdir, config_id)
+    described = WorkdirDescribed(name=name, description=description, model_config_id=config_id)
+    return unit.record(workdir, described)
+
+
+async def delete_workdir(unit: Unit, keys: KeyRing, workdir: Workdir) -> None:
+    """Its sessions have been released or deleted."""
+    await _use_config(unit, workdir, None)
+    await release_claim(unit, derived_id(keys.ids, "workdir", workdir.cwd))
+    unit.record(await shelf_of(unit, WORKDIRS), Unshelved(item_id=workdir.id))
+    unit.record(workdir, WorkdirDeleted())
+
+
+async def _use_config(unit: Unit, workdir: Workdir, config_id: str | None) -> None:
+    if config_id != workdir.model_config_id:
+        for id, used in ((workdir.model_config_id, False), (config_id, True)):
+            if id:
+                change = ModelConfigUseChanged(workdir_id=workdir.id, used=used)
+                unit.record(await config_named(unit, id), change)

@@ -1,0 +1,49 @@
+"""A worker's lease: one row, on the database's clock, that covers every run that it has claimed."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from infra.database.base import Database, StoreUnavailable
+
+
+class Leases:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._now = database.NOW_MILLISECONDS
+
+    def holders(self) -> set[str]:
+        """Those whose lease has not run out."""
+        found = self._database.rows(f"SELECT holder FROM leases WHERE expires_at > {self._now}")
+        return {holder for (holder,) in found}
+
+    @contextmanager
+    def holding(self, holder: str, seconds: float) -> Iterator[None]:
+        """Renewed on a thread of its own, so that no slow step can let it lapse."""
+        done = threading.Event()
+
+        def renew() -> None:
+            self._database.rows(
+                f"INSERT INTO leases VALUES (?, {self._now} + ?) ON CONFLICT (holder)"
+                " DO UPDATE SET expires_at = excluded.expires_at RETURNING 1",
+                *(holder, int(seconds * 1000)),
+            )
+
+        def keep() -> None:
+            while not done.wait(seconds / 4):
+                with suppress(StoreUnavailable):
+                    renew()
+
+        renew()
+        keeper = threading.Thread(target=keep, name="lease", daemon=True)
+        keeper.start()
+        try:
+            yield
+        finally:
+            done.set()
+            keeper.join(1)
+            with suppress(StoreUnavailable):
+                ended = (
+                    f"DELETE FROM leases WHERE holder = ? OR expires_at < {self._now} RETURNING 1"
+                )
+                self._database.rows(ended, holder)

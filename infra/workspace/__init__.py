@@ -1,0 +1,1 @@
+"""A directory that tools work in: its files, and commands run in it."""

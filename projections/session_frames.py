@@ -1,0 +1,56 @@
+"""A session's events as clients see them: as envelopes, and as messages of the transcript."""
+
+from typing import Any
+
+import orjson
+
+from commands.sessions.run_events import (
+    AssistantReplied,
+    RunStarted,
+    RunSteered,
+    ToolFinished,
+    ToolStarted,
+    UsageCounted,
+)
+from infra.log.codec import decode, shown_values
+from infra.log.model import Event
+from infra.log.row import Row
+
+_AGENT_EVENTS = {
+    AssistantReplied.TOPIC: "assistant_message",
+    ToolStarted.TOPIC: "tool_call_started",
+    ToolFinished.TOPIC: "tool_call_finished",
+    UsageCounted.TOPIC: "token_usage_updated",
+}
+
+
+def envelope(row: Row, epoch_id: str) -> dict[str, Any]:
+    """Every row has one, even a later release's, so that `sequence_id` has no holes."""
+    body = orjson.loads(row.body)
+    event = body["fields"] | {k: v for k, v in shown_values(row).items() if k[0] != "@"}
+    run_id = event.pop("run_id", None)
+    if row.name == AssistantReplied.TOPIC:
+        event["tool_calls"] = message_of(decode(row))["tool_calls"]
+    if row.name in _AGENT_EVENTS:
+        event = {"type": "agent", "event": event | {"type": _AGENT_EVENTS[row.name]}}
+    else:
+        event["type"] = row.name.removeprefix("agent_").replace(".", "_")
+    head = {"session_id": row.thread, "epoch_id": epoch_id, "sequence_id": row.version}
+    return head | ({"run_id": run_id} if run_id else {}) | {"at": body["at"], "event": event}
+
+
+def message_of(event: Event[Any]) -> dict[str, Any]:
+    """Empty for an event that is no message."""
+    match event:
+        case RunStarted() | RunSteered():
+            return {"role": "user", "content": event.prompt or ""}
+        case AssistantReplied():
+            calls = [
+                {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+                for id, name, arguments in event.calls
+            ]
+            return {"role": "assistant", "content": event.content or "", "tool_calls": calls}
+        case ToolFinished():
+            result = {"content": event.content or "", "is_error": event.is_error}
+            return {"role": "tool", "tool_call_id": event.tool_call_id, **result}
+    return {}

@@ -1,0 +1,97 @@
+"""An agent session, as a client uses one."""
+
+from tests.harness.people import Stream
+from tests.harness.waiting import wait_for
+
+CHAT = "openai-chat-completions"
+ENDINGS = ("run_completed", "run_failed", "run_cancelled")
+
+
+def body(response, status=None):
+    assert response.status_code == status if status else response.is_success, response.text
+    return response.json() if response.content else None
+
+
+def new_agent(person, server, cwd, *steps, child=(), auto=True, **config):
+    """A direct session whose model follows these steps."""
+    model = server.script(*steps, child=child)
+    config = {"name": "test", "backend": CHAT, "model": model, "base_url": server.url} | config
+    config_id = body(person.post("/model-configs", json=config), 201)["config_id"]
+    wanted = {"behavior": "direct", "cwd": str(cwd), "model_config_id": config_id}
+    agent = Agent(
+        person, body(person.post("/sessions", json=wanted), 201)["metadata"]["session_id"]
+    )
+    agent.asked = server.requests[model]
+    if auto:
+        body(agent.send("PUT", "/permissions/mode", mode="auto_approve"))
+    return agent
+
+
+class Agent:
+    def __init__(self, person, id):
+        self.person, self.id, self.path = person, id, f"/sessions/{id}"
+
+    def on(self, server):
+        return Agent(self.person.on(server), self.id)
+
+    def send(self, method, path="", **fields):
+        return self.person.request(method, self.path + path, json=fields or None)
+
+    def get(self, path="", **query):
+        return body(self.person.get(self.path + path, params=query))
+
+    def prompt(self, prompt="go"):
+        return body(self.send("POST", "/runs", prompt=prompt), 202)["run_id"]
+
+    def run(self, prompt="go"):
+        """The event that the run ends with."""
+        self.prompt(prompt)
+        return self.settled()
+
+    def settled(self, seconds=60):
+        wait_for(
+            lambda: not self.get(message_limit=0)["active_run"], seconds, "the session to go idle"
+        )
+        return self.events(*ENDINGS)[-1]
+
+    def envelopes(self):
+        found, query = [], {}
+        while True:
+            page = self.get("/events", **query)
+            found += page["events"]
+            if len(found) == page["boundary"]["sequence_id"]:
+                assert [e["sequence_id"] for e in found] == list(range(1, len(found) + 1))
+                return found
+            query = {
+                "after_epoch_id": page["boundary"]["epoch_id"],
+                "after_sequence_id": len(found),
+            }
+
+    def events(self, *types):
+        events = (
+            envelope["event"].get("event", envelope["event"]) for envelope in self.envelopes()
+        )
+        return [event for event in events if event["type"] in types]
+
+    def results(self):
+        """Checks on the way that each tool call has exactly one."""
+        messages = self.get("/messages")["messages"]
+        results = [message for message in messages if message["role"] == "tool"]
+        calls = [call["id"] for message in messages for call in message.get("tool_calls", ())]
+        assert [result["tool_call_id"] for result in results] == calls
+        return [("Error: " * result["is_error"]) + result["content"] for result in results]
+
+    def follow(self, last_id=None, **query):
+        headers = {} if last_id is None else {"Last-Event-ID": str(last_id)}
+        request = self.person.build_request(
+            "GET", f"{self.path}/events/stream", headers=headers, params=query
+        )
+        return Stream(self.person.send(request, stream=True))
+
+    def delegate(self, **fields):
+        return self.send(
+            "POST", "/children", **{"description": "helper", "prompt": "help"} | fields
+        )
+
+    def child(self, found):
+        return Agent(self.person, found["child_session_id"])

@@ -1,0 +1,96 @@
+"""A scripted model server on loopback, which speaks three providers' streaming protocols."""
+
+import asyncio
+import json
+import secrets
+import socket
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import uvicorn
+from starlette.requests import Request
+from starlette.responses import JSONResponse, StreamingResponse
+
+from tests.harness import wire
+
+
+@dataclass
+class Say:
+    text: str = ""
+    calls: list = field(default_factory=list)
+    usage: tuple = (10, 5)
+    gate: threading.Event | None = None
+    """It stops after its first words until this is set."""
+    breaks_off: bool = False
+
+
+@dataclass
+class Fail:
+    status: int
+    type: str
+    message: str = "scripted"
+    headers: dict = field(default_factory=dict)
+
+
+def call(name, **arguments):
+    return Say(calls=[(name, json.dumps(arguments))])
+
+
+class ModelServer:
+    def __init__(self):
+        self.scripts, self.requests = {}, defaultdict(list)
+        listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        config = uvicorn.Config(
+            self._serve, interface="asgi3", lifespan="off", log_level="critical"
+        )
+        self._server = uvicorn.Server(config)
+        threading.Thread(target=self._server.run, args=([listener],), daemon=True).start()
+
+    def script(self, *steps, child=()):
+        """A new model's name. Each step is a reply, or a function of the request that gives one.
+
+        The last step repeats. Subagents, which share the model, have steps of their own.
+        """
+        self.scripts[name := f"scripted-{secrets.token_hex(4)}"] = (list(steps), list(child))
+        return name
+
+    async def _serve(self, scope, receive, send):
+        http = Request(scope, receive)
+        body, protocol = await http.json(), wire.PROTOCOLS[scope["path"]]
+        asked = protocol.read(body)
+        asked.headers, asked.at = http.headers, time.time()
+        self.requests[body["model"]].append(asked)
+        steps = self.scripts[body["model"]]["You are a subagent" in asked.system]
+        step = steps.pop(0) if len(steps) > 1 else steps[0]
+        step = step(asked) if callable(step) else step
+        if not asked.is_paired():
+            step = Fail(400, "invalid_request_error", "a tool call has no result")
+        if isinstance(step, Fail):
+            response = JSONResponse(protocol.error(step), step.status, step.headers)
+        else:
+            reply = Say(step) if isinstance(step, str) else step
+            response = StreamingResponse(_streamed(protocol, reply), media_type="text/event-stream")
+        await response(scope, receive, send)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._server.should_exit = self._server.force_exit = True
+
+
+async def _streamed(protocol, reply):
+    for event in protocol.stream(reply):
+        if event is wire.MIDWAY:
+            while reply.gate and not reply.gate.is_set():  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+            if reply.breaks_off:
+                return
+        elif isinstance(event, str):
+            yield f"data: {event}\n\n"
+        else:
+            named = f"event: {event['type']}\n" if "type" in event else ""
+            yield f"{named}data: {json.dumps(event)}\n\n"

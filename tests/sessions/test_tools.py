@@ -1,0 +1,130 @@
+import os
+
+import psutil
+
+from tests.harness.agents import body, new_agent
+from tests.harness.deployment import is_gone
+from tests.harness.model import Say, call
+from tests.harness.people import refused
+from tests.harness.waiting import wait_for
+
+
+def results_of(make, *calls):
+    session = make(Say(calls=[one for step in calls for one in step.calls]), "done")
+    assert session.run()["type"] == "run_completed"
+    return session.results()
+
+
+def test_file_tools(agent, work):
+    (work / "src").mkdir()
+    (work / "src" / "a.py").write_bytes(b"one\r\ntwo \xff\r\ntwo\r\n")
+    (work / "slow").write_text("a" * 5000 + "!")
+    assert results_of(
+        agent,
+        call("edit", path="src/a.py", old_text="two", new_text="2"),
+        call("edit", path="src/a.py", old_text="one", new_text="1"),
+        call("read", path=str(work / "src/a.py"), offset=3),
+        call("glob", pattern="**/*.py"),
+        call("grep", pattern="^tw.\\s$"),
+    ) == [
+        "Error: old_text occurs 2 times in src/a.py; it must occur exactly once.",
+        "Made 1 replacement(s) in src/a.py.",
+        "two\r\n",
+        "src/a.py",
+        "src/a.py:3:two\r",
+    ]
+    assert (work / "src" / "a.py").read_bytes() == b"1\r\ntwo \xff\r\ntwo\r\n"
+    assert all(
+        r.startswith("Error")
+        for r in results_of(
+            agent,
+            call("grep", pattern="("),
+            call("read", path="no"),
+            call("grep", pattern="(a|aa)+$"),
+        )
+    )
+
+
+def test_file_tools_stay_inside_and_out_of_the_store(embedded, model):
+    owner, cwd = embedded.serve().bootstrap(), embedded.directory
+    (outside := cwd.parent / "outside").write_text("marker")
+    (cwd / "link").symlink_to(outside)
+    (cwd / "up").symlink_to(cwd.parent)
+    os.mkfifo(cwd / "pipe")
+    paths = ["../outside", str(outside), "link", "up/outside", "data/secret.key", "pipe"]
+    *refusals, found, listed = results_of(
+        lambda *steps: new_agent(owner, model, cwd, *steps),
+        *(call("read", path=path) for path in paths),
+        *(call("write", path=path, content="x") for path in [*paths, ".git/config"]),
+        call("grep", pattern="marker|^[\\w-]{43}$"),
+        call("glob", pattern="**"),
+    )
+    assert all(result.startswith("Error") for result in refusals)
+    assert (found, listed, outside.read_text()) == ("No matches.", "1-serve.log", "marker")
+
+
+def test_commands_have_a_clean_environment_and_limits(agent, work):
+    environment, failed, slow, loud, endless, background = results_of(
+        agent,
+        call("exec_command", cmd="env; cat; pwd"),
+        call("exec_command", cmd="echo oops >&2; exit 3"),
+        call("exec_command", cmd="echo begun; sleep 60", timeout_seconds=0.3),
+        call("exec_command", cmd="seq 200000"),
+        call("exec_command", cmd="yes"),
+        call("exec_command", cmd="sleep 600 & echo $!"),
+    )
+    assert "THREADLOG" not in environment and environment.endswith(f"{work}\n")
+    assert failed == "Error: oops\n\nExit status 3."
+    assert slow.startswith("Error: begun") and "Stopped" in slow and "Stopped" in endless
+    assert len(loud) < 31_000 and loud.startswith("1\n2\n") and loud.endswith("200000\n")
+    wait_for(
+        lambda: not psutil.pid_exists(int(background)) or is_gone(psutil.Process(int(background)))
+    )
+
+
+def test_permissions(agent, work):
+    session = agent(
+        *(call("exec_command", cmd=f"echo {n} >> ran") for n in (1, 2, 2, 3)), "done", auto=False
+    )
+    session.prompt()
+    for command, reply in (
+        ("echo 1 >> ran", "reject"),
+        ("echo 2 >> ran", "always"),
+        ("echo 3 >> ran", None),
+    ):
+        (request,) = wait_for(lambda: session.get("/permissions")["requests"])
+        assert (request["command"], session.get()["active_run"]["waiting"]) == (command, True)
+        if reply:
+            body(session.send("POST", f"/permissions/{request['request_id']}", reply=reply))
+            assert (
+                refused(
+                    session.send("POST", f"/permissions/{request['request_id']}", reply="once")
+                )[0]
+                == 404
+            )
+    body(session.send("PUT", "/permissions/mode", mode="auto_approve"))
+    assert session.settled()["response"] == "done"
+    assert (work / "ran").read_text() == "2\n2\n3\n"
+    assert "refused" in session.results()[0]
+
+
+def test_cancelling_before_during_and_between_calls(agent, work):
+    slow = (
+        call("exec_command", cmd="sleep 600 & echo $! > pid; wait").calls
+        + call("read", path="x").calls
+    )
+    session = agent(Say(calls=slow), Say(calls=slow), "answered", auto=False)
+    body(session.send("POST", "/cancel-active-run"), 202)
+    session.prompt()
+    wait_for(lambda: session.get("/permissions")["requests"])
+    session.send("POST", "/cancel-active-run")
+    assert session.get("/permissions")["requests"] == []
+    session.send("PUT", "/permissions/mode", mode="auto_approve")
+    session.prompt()
+    command = psutil.Process(
+        int(wait_for(lambda: (work / "pid").exists() and (work / "pid").read_text()))
+    )
+    session.send("POST", "/cancel-active-run")
+    wait_for(lambda: is_gone(command))
+    assert session.run()["response"] == "answered"
+    assert ["in part" in result for result in session.results()] == [False, False, True, False]

@@ -1,0 +1,98 @@
+"""The runs that this worker carries: claiming them, and settling those of a worker that died."""
+
+import asyncio
+from contextlib import suppress
+
+from commands.sessions import runs
+from commands.sessions.endings import session_named
+from commands.sessions.run_events import RunCancelled, RunFailed, RunResumed, RunStarted
+from commands.sessions.session import Session
+from infra.errors import NotFound
+from infra.ids import new_id
+from infra.jobs.queue import JobQueue
+from infra.leases import Leases
+from infra.log.codec import Stamp, decode
+from infra.log.history import LogRestored
+from infra.log.log import Log
+from infra.log.row import Row
+from infra.log.unit import Unit
+from infra.pubsub import open_pubsub
+from infra.settings import Settings
+from infra.store.store import Store
+from infra.workspace.files import Files
+from projections.owed import RUN
+from workers.agent.loop import AgentLoop
+from workers.agent.model import SessionModel
+
+MAX_RUNS = 1000
+
+
+class Carrier:
+    def __init__(self, settings: Settings, store: Store, log: Log, queue: JobQueue) -> None:
+        self.id = new_id()
+        self._settings, self._store, self._log, self._queue = settings, store, log, queue
+        self._live = open_pubsub(settings, store)
+        self._leases = Leases(store.database)
+        self._runs: dict[asyncio.Task[None], tuple[str, str]] = {}
+        self._claiming: set[str] = set()
+        self._offers: set[asyncio.Task[None]] = set()
+        log.tail.listen(self._watch)
+
+    def carries(self, session_id: str) -> bool:
+        return any(session_id == carried for carried, _ in self._runs.values())
+
+    async def wake(self, session_id: str) -> None:
+        """The job. It claims the run with an event, starts it as a task, and returns."""
+        if session_id in self._claiming or len(self._runs) >= MAX_RUNS:
+            return
+        self._claiming.add(session_id)
+        try:
+            with suppress(NotFound):
+                claimed, _ = await self._log.execute(
+                    lambda unit: self._claim(unit, session_id), Stamp(new_id())
+                )
+                if claimed:
+                    self._start(claimed)
+        finally:
+            self._claiming.remove(session_id)
+
+    async def aclose(self) -> None:
+        """Their commands end with them, and another worker then settles the runs."""
+        for task in self._runs:
+            task.cancel()
+        await asyncio.gather(*self._runs, return_exceptions=True)
+
+    async def _claim(self, unit: Unit, session_id: str) -> Session | None:
+        session = await session_named(unit, session_id)
+        run = session.run
+        if run is None or run.waiting:
+            return None
+        if run.worker is None:
+            return runs.claim(unit, session, self.id)
+        if run.worker == self.id:
+            alive = self.carries(session_id)
+        else:
+            alive = run.worker in await asyncio.to_thread(self._leases.holders)
+        if not alive:
+            await runs.interrupt(unit, session)
+        return None
+
+    def _start(self, session: Session) -> None:
+        model = SessionModel(session, self._settings, self._store, self._live)
+        loop = AgentLoop(self._log, session, model, Files(session.cwd, self._settings.data_dir))
+        task = asyncio.create_task(loop.carry())
+        self._runs[task] = (session.id, session.running.id)
+        task.add_done_callback(self._runs.pop)
+
+    def _watch(self, rows: list[Row]) -> None:
+        """Act on the log at once. The dispatcher makes up for whatever is missed here."""
+        for row in rows:
+            if row.name in (RunStarted.TOPIC, RunResumed.TOPIC) and row.thread:
+                offer = asyncio.create_task(self._queue.offer(RUN, row.thread))
+                self._offers.add(offer)
+                offer.add_done_callback(self._offers.discard)
+            elif row.name in (RunCancelled.TOPIC, RunFailed.TOPIC, LogRestored.TOPIC):
+                ended = getattr(decode(row), "run_id", None) if row.name_version == 1 else ""
+                for task, (_, run_id) in self._runs.items():
+                    if ended in (run_id, None):
+                        task.cancel()

@@ -1,0 +1,77 @@
+"""What the model is shown of a transcript: the latest summary, and the messages after it."""
+
+from commands.sessions.run_events import TranscriptSummarized
+from commands.sessions.session import Session
+from infra.log.codec import decode
+from infra.log.recorder import Recorder
+from infra.models.calls import Message, size_of
+from projections.session_frames import message_of
+
+SUMMARIZER = (
+    "Summarize this transcript of an agent's work, so that the agent can go on from the summary"
+    " alone. Keep the task, decisions, file paths, results, and what remains to be done."
+)
+
+
+class Context:
+    """Each step reads only the new events, so it costs the same however long the session."""
+
+    def __init__(self, recorder: Recorder, session: Session) -> None:
+        self._recorder = recorder
+        self._read_upto = session.context_after
+        self._summary: list[Message] = []
+        self._recent: list[tuple[int, Message]] = []
+
+    @property
+    def messages(self) -> list[Message]:
+        return [*self._summary, *(message for _, message in self._recent)]
+
+    def catch_up(self, session: Session) -> None:
+        """Blocks."""
+        for stored in self._recorder.select_events(
+            session.key, gt=self._read_upto, lte=session.version
+        ):
+            event = decode(stored.row)
+            if isinstance(event, TranscriptSummarized):
+                content = f"A summary of the conversation so far:\n\n{event.summary or ''}"
+                self._summary = [{"role": "user", "content": content}]
+                self._recent = [entry for entry in self._recent if entry[0] > event.covers_upto]
+            elif message := message_of(event):
+                self._recent.append((stored.originator_version, message))
+        self._read_upto = session.version
+
+    def oldest_part(self, room: int) -> tuple[str, int]:
+        """Text to summarize, within half of `room` characters, and the last sequence id in it."""
+        cut, kept = len(self._recent), 0
+        for index in range(len(self._recent) - 1, 0, -1):
+            message = self._recent[index][1]
+            if (kept := kept + size_of(message)) > room // 4:
+                break
+            if message["role"] != "tool":  # Never between a call and its result.
+                cut = index
+        old = [*self._summary, *(message for _, message in self._recent[:cut])]
+        each = max(room // 2 // len(old), room // 16)
+        text = "\n\n".join(f"{m['role']}: {shortened(_text_of(m), each)}" for m in old)
+        return shortened(text, room // 2), self._recent[cut - 1][0] if cut else self._read_upto
+
+    def commands_since(self, sequence_id: int) -> str | None:
+        """The latest commands that were run, and how each ended."""
+        commands, lines = {}, []
+        for version, message in self._recent:
+            for call in message.get("tool_calls", ()) if version > sequence_id else ():
+                if call["function"]["name"] == "exec_command":
+                    commands[call["id"]] = shortened(call["function"]["arguments"], 200)
+            if command := commands.get(message.get("tool_call_id")):
+                lines.append(f"{'failed' if message['is_error'] else 'passed'}: {command}")
+        return "\n".join(lines[-10:]) or None
+
+
+def shortened(text: str, size: int) -> str:
+    if len(text) <= size:
+        return text
+    return f"{text[: size // 2]}\n[{len(text) - size:,} characters left out]\n{text[-size // 2 :]}"
+
+
+def _text_of(message: Message) -> str:
+    calls = (call["function"] for call in message.get("tool_calls", ()))
+    return " ".join([message["content"], *(f"{c['name']}({c['arguments']})" for c in calls)])

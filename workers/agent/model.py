@@ -1,0 +1,99 @@
+"""A session's model: its settings, its instructions, and passing its words on as they come."""
+
+import asyncio
+import importlib
+import os
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from types import ModuleType
+
+from commands.sessions.session import Session
+from infra.errors import Invalid
+from infra.models.calls import CHARACTERS_A_TOKEN, Answer, Endpoint, Message, ModelFailure, Tool
+from infra.pubsub import PubSub
+from infra.sealing import unseal
+from infra.settings import Settings
+from infra.store.store import Store
+from infra.workspace.files import Files
+from workers.agent.context import shortened
+
+DEFAULT_WINDOW = 128_000
+DELTA_SECONDS = 0.03
+
+
+@cache
+def _loading_client() -> asyncio.Future[ModuleType]:
+    """On a thread, and only once a run needs it, since it takes seconds."""
+    return asyncio.ensure_future(asyncio.to_thread(importlib.import_module, "infra.models.client"))
+
+
+class SessionModel:
+    def __init__(self, session: Session, settings: Settings, store: Store, live: PubSub) -> None:
+        self._session, self._live = session, live
+        self._silence = settings.model_timeout
+        variable = session.model.get("api_key_env")
+        sealed = session.sealed_key
+        self._key = (
+            unseal(store.keys.model_keys, sealed) if sealed else os.environ.get(variable or "")
+        )
+        self.room = (session.model.get("context_window") or DEFAULT_WINDOW) * CHARACTERS_A_TOKEN
+        """The window, in characters."""
+
+    def cleaned(self, text: str) -> str:
+        """Fit to store: without the key, NUL or a lone surrogate."""
+        text = re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+        # A short one is a local server's placeholder, and may well be an ordinary word.
+        return text.replace(self._key, "[API key]") if self._key and len(self._key) >= 8 else text
+
+    def instructions(self, files: Files) -> str:
+        """Blocks."""
+        text = f"You are a coding agent, working in {self._session.cwd}. Use your tools to act."
+        if self._session.parent_id:
+            text += " You are a subagent, and your last message is your report."
+        with suppress(OSError, Invalid):
+            rules = shortened(files.read("AGENTS.md"), self.room // 8)
+            text += f"\n\nThe directory's AGENTS.md:\n\n{rules}"
+        return self.cleaned(text)
+
+    async def ask(
+        self, instructions: str, messages: Sequence[Message], tools: Sequence[Tool], *, aloud: bool
+    ) -> Answer:
+        endpoint, unsent, sent_at = self._endpoint(), "", 0.0
+
+        async def on_text(text: str) -> None:
+            nonlocal unsent, sent_at
+            unsent = self.cleaned(unsent + text) if aloud else ""
+            if (
+                unsent
+                and time.monotonic() > sent_at + DELTA_SECONDS
+                and not self._may_end_in_key(unsent)
+            ):
+                await self._live.publish(self._session.id, unsent)
+                unsent, sent_at = "", time.monotonic()
+
+        client = await asyncio.shield(_loading_client())
+        answer: Answer = await client.ask(
+            endpoint, instructions, messages, tools, on_text, self._silence
+        )
+        if unsent:
+            await self._live.publish(self._session.id, unsent)
+        return answer
+
+    def _may_end_in_key(self, text: str) -> bool:
+        key = self._key or ""
+        return any(text.endswith(key[:size]) for size in range(1, len(key)))
+
+    def _endpoint(self) -> Endpoint:
+        model = self._session.model
+        if not (model.get("model") and model.get("backend")):
+            raise ModelFailure(
+                "configuration",
+                "This session has no model. Create one with model_config_id, or with model and"
+                " backend, or in a project that has a default_model_config_id.",
+            )
+        if not self._key and (variable := model.get("api_key_env")):
+            raise ModelFailure("configuration", f"Set {variable} in the worker's environment.")
+        return Endpoint(model["backend"], model["model"], model.get("base_url"), self._key)
