@@ -19,7 +19,7 @@ from infra.leases import Leases
 routes = Routes("Goals")
 
 GOAL = f"{SESSION}/goal"
-Budget = Annotated[Count, Field(gt=0)]
+Budget = Annotated[Count, Field(gt=0, strict=True)]
 
 
 class NewGoal(Plain):

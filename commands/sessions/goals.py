@@ -28,6 +28,15 @@ def create_goal(unit: Unit, session: Session, objective: str, token_budget: int 
     return steps.advance(unit, unit.record(session, created))
 
 
+def create_own_goal(
+    unit: Unit, session: Session, objective: str, token_budget: int | None
+) -> Session:
+    """The model's. It cannot shed a budget by trading its goal for another."""
+    if session.goal and session.goal.token_budget and session.goal.accounting_run_id:
+        raise Conflict("This run is under a goal's budget, so it cannot set another goal.")
+    return create_goal(unit, session, objective, token_budget)
+
+
 def goal_at(session: Session, goal_id: str, expected_version: int) -> Goal:
     require_goals(session)
     if session.goal is None or session.goal.id != goal_id:
@@ -63,8 +72,10 @@ def update_goal(
 
 def conclude_goal(unit: Unit, session: Session, status: GoalStatus) -> Session:
     """The model's own verdict."""
-    if session.goal is None or session.goal.status is GoalStatus.COMPLETE:
-        raise Conflict("There is no unfinished goal.")
+    # The call that says so may be the very one that spent the budget.
+    concludable = (GoalStatus.ACTIVE, GoalStatus.BLOCKED, GoalStatus.BUDGET_LIMITED)
+    if session.goal is None or session.goal.status not in concludable:
+        raise Conflict("There is no goal to conclude, or a person has paused it.")
     return steps.set_goal_status(unit, session, status)
 
 

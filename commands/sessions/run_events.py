@@ -25,7 +25,10 @@ class RunStarted(Event[Session], name="run.started"):
     def apply(self, session: Session) -> None:
         session.run = Run(self.run_id, self.origin, self.at, self.position, self.originator_version)
         session.message_count += 1
-        if session.goal and session.goal.status is GoalStatus.ACTIVE:
+        status = session.goal.status if session.goal else GoalStatus.COMPLETE
+        # No person asked for a run that a child's report starts, so a stopped goal still limits it.
+        unasked = self.origin == "child" and status is not GoalStatus.COMPLETE
+        if session.goal and (status is GoalStatus.ACTIVE or unasked):
             session.goal = replace(
                 session.goal, accounting_run_id=self.run_id, counted_until=self.at
             )

@@ -72,9 +72,9 @@ async def prepare_model_call(unit: Unit, session: Session) -> Session | None:
     """Deliver the steers that are waiting. None if the budget is spent, which ends the run."""
     _, goal = await _paying(unit, session)
     if goal and goal.is_spent:
-        await end_run(
-            unit, session, Outcome.failed(Failure.BUDGET, "The goal's token budget is spent.")
-        )
+        done = goal.status is GoalStatus.COMPLETE and session.parent_id is None
+        spent = Outcome.failed(Failure.BUDGET, "The goal's token budget is spent.")
+        await end_run(unit, session, Outcome("completed") if done else spent)
         return None
     run_id = session.running.id
     for item in session.pending:

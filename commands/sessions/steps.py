@@ -29,7 +29,9 @@ def advance(unit: Unit, session: Session) -> Session:
         return session
     if session.pending:
         item = session.pending[0]
-        session = begin_run(unit, session, "inbox", item.prompt)
+        session = begin_run(
+            unit, session, "child" if item.origin == "child" else "inbox", item.prompt
+        )
         update_item(unit, session, item, status="delivered", delivered_run_id=session.running.id)
     elif session.goal and session.goal.status is GoalStatus.ACTIVE:
         begin_run(unit, session, "goal", _CONTINUATION.format(session.goal.objective))

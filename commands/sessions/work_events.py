@@ -6,6 +6,14 @@ from commands.sessions.session import Child, Goal, GoalStatus, InboxItem, Sessio
 from infra.log.model import Event, private
 
 
+def _bind_children(session: Session, goal_id: str) -> None:
+    """Those that are running count against the goal from now on."""
+    session.children = {
+        id: replace(child, goal_id=goal_id) if child.status == "running" else child
+        for id, child in session.children.items()
+    }
+
+
 class GoalCreated(Event[Session], name="goal.created"):
     goal_id: str
     objective: str | None = private()
@@ -17,6 +25,7 @@ class GoalCreated(Event[Session], name="goal.created"):
     def apply(self, session: Session) -> None:
         goal = Goal(self.goal_id, self.objective or "", self.token_budget, self.at, self.at)
         session.goal = replace(goal, accounting_run_id=self.run_id, counted_until=self.at)
+        _bind_children(session, goal.id)
 
 
 class GoalUpdated(Event[Session], name="goal.updated"):
@@ -31,6 +40,7 @@ class GoalUpdated(Event[Session], name="goal.updated"):
             return
         if self.status == GoalStatus.ACTIVE and goal.status is not GoalStatus.ACTIVE:
             goal = replace(goal, transient_failures=0, idle_continuations=0)
+            _bind_children(session, goal.id)
             if session.run and goal.accounting_run_id is None:
                 goal = replace(goal, accounting_run_id=session.run.id, counted_until=self.at)
         session.goal = replace(

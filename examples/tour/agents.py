@@ -27,9 +27,8 @@ def goal_through_a_crash(server, owner, directory, say):
     outcomes = [found["status"] for found in session.get("/children")]
     goal, runs = session.get("/goal"), count.read_text().count("ran")
     say(f"A new worker took over. The children ended {' and '.join(outcomes)}.")
-    say(
-        f"The goal is {goal['status']} after {goal['tokens_used']} tokens. The command ran {runs} time."
-    )
+    say(f"The goal is {goal['status']} after {goal['tokens_used']} tokens.")
+    say(f"The command ran {runs} time.")
     if (outcomes, goal["status"], runs, note.exists()) != (
         ["interrupted", "completed"],
         "complete",

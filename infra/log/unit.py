@@ -3,7 +3,6 @@
 from typing import Any, Protocol, cast
 
 from infra import clock
-from infra.errors import Refusal
 from infra.ids import new_id
 from infra.log.codec import Stamp, encode
 from infra.log.model import A, Aggregate, Event, Reach
@@ -33,7 +32,7 @@ class Outdated(Exception):
 class RefusedOnRecord(Exception):
     """Commit the unit's events, and then raise: a refusal that has consequences, or `Outdated`."""
 
-    def __init__(self, refusal: Refusal | Outdated) -> None:
+    def __init__(self, refusal: Exception) -> None:
         self.refusal = refusal
 
 

@@ -1,6 +1,7 @@
 """One streamed model call, through pydantic-ai's direct API. It is slow to import."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -95,12 +96,28 @@ async def ask(
         raise failure from None
     calls = [(call.tool_name, _arguments(call)) for call in response.tool_calls]
     reported = Usage(response.usage.input_tokens, response.usage.output_tokens)
-    return Answer(response.text or "", calls, reported if any(reported) else estimate())
+    usage = reported if any(reported) else estimate()
+    # A call that was cut short gets an error as its result, so the model can try a smaller one.
+    if response.finish_reason in ("length", "content_filter") and not calls:
+        failure = ModelFailure("transient", f"The reply was cut short: {response.finish_reason}.")
+        failure.usage = usage
+        raise failure
+    return Answer(response.text or "", calls, usage)
 
 
 @lru_cache(maxsize=256)
 def _model(endpoint: Endpoint) -> Model:
-    # Every argument is given, so that no library takes a key or a URL from the environment.
+    """The libraries would add headers from the environment, and send them to any `base_url`."""
+    theirs = {k: v for k, v in os.environ.items() if k.startswith(("OPENAI_", "ANTHROPIC_"))}
+    for name in theirs:
+        del os.environ[name]
+    try:
+        return _new_model(endpoint)
+    finally:
+        os.environ.update(theirs)
+
+
+def _new_model(endpoint: Endpoint) -> Model:
     shared: dict[str, Any] = {
         "api_key": endpoint.api_key or "none",
         "http_client": _http,

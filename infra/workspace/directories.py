@@ -8,7 +8,11 @@ from pathlib import Path
 from infra.errors import Forbidden, Invalid, NotFound
 from infra.workspace.shell import run_command
 
-_GIT = "git -c core.fsmonitor=false -c safe.bareRepository=explicit --no-optional-locks"
+# An agent may have written the repository's configuration, so git must run nothing that it names.
+_GIT = (
+    "GIT_ALLOW_PROTOCOL=none git --no-optional-locks -c core.fsmonitor=false"
+    " -c core.hooksPath=/dev/null -c safe.bareRepository=explicit"
+)
 
 
 def canonical_directory(text: str) -> str:
@@ -35,8 +39,13 @@ async def default_name(cwd: str) -> str:
 
 async def change_summary(cwd: str) -> str | None:
     """None outside a checkout."""
-    diff = f"{_GIT} diff --stat --no-ext-diff --no-textconv HEAD -- . 2>/dev/null"
-    changes = await _git(cwd, f"{_GIT} status --short -- . && ({diff} || true)")
+    names = await _git(cwd, f"{_GIT} config --name-only --get-regexp '^filter[.]' || true")
+    if names is None or not all(re.fullmatch(r"filter\.[\w.-]+", n) for n in names.splitlines()):
+        return None
+    git = _GIT + "".join(f" -c {name}=" for name in names.splitlines())
+    here = "--ignore-submodules=all"
+    diff = f"{git} diff --stat --no-ext-diff --no-textconv {here} HEAD -- . 2>/dev/null"
+    changes = await _git(cwd, f"{git} status --short {here} -- . && ({diff} || true)")
     return None if changes is None else changes or "No changes."
 
 

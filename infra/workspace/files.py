@@ -67,6 +67,7 @@ class Files:
 
     def _walk(self, path: str) -> Iterator[tuple[str, Path]]:
         start, deadline = self._inside(path), time.monotonic() + SEARCH_SECONDS
+        start.stat()  # Or a missing path would look like an empty one.
         tree = os.walk(start) if start.is_dir() else [(str(start.parent), [], [start.name])]
         for folder, folders, names in tree:
             folders[:] = sorted(

@@ -24,6 +24,7 @@ class Say:
     gate: threading.Event | None = None
     """It stops after its first words until this is set."""
     breaks_off: bool = False
+    finish: str | None = None
 
 
 @dataclass

@@ -73,7 +73,7 @@ class Chat:
             begun = {"index": index, "id": "call_1", "type": "function"}
             yield chunk({"tool_calls": [begun | {"function": {"name": name, "arguments": ""}}]})
             yield chunk({"tool_calls": [{"index": index, "function": {"arguments": arguments}}]})
-        yield chunk({}, "tool_calls" if reply.calls else "stop")
+        yield chunk({}, reply.finish or ("tool_calls" if reply.calls else "stop"))
         used = dict(zip(("prompt_tokens", "completion_tokens"), reply.usage, strict=True))
         yield from (
             head | {"choices": [], "usage": used | {"total_tokens": sum(reply.usage)}},

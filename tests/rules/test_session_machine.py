@@ -102,6 +102,12 @@ def test_the_invariants_hold(world):
                     ):
                         assert not before.goal.is_spent
             root = world.aggregates[before.key]
+            if root.goal and root.goal.status is GoalStatus.ACTIVE:
+                # Everything that can call the model is then under the budget.
+                assert root.goal.accounting_run_id == root.run.id
+                assert {c.goal_id for c in root.children.values() if c.status == "running"} <= {
+                    root.goal.id
+                }
             pending = {item.id for item in root.pending}
             assert all(
                 fates[root_id, id] == (id not in pending) for id in range(1, root.inbox_size + 1)

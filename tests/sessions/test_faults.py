@@ -90,7 +90,7 @@ def test_a_long_step_runs_once_and_a_silent_or_absent_model_fails_the_run(deploy
     assert (long.settled()["response"], text_of(work / "ran")) == ("done", "x\n")
 
 
-def test_a_frozen_workers_late_writes_are_refused(cluster, model, work):
+def test_a_goal_set_mid_run_from_another_node(cluster, model, work):
     first, here, there = (
         cluster.start("worker", run_lease=1),
         *(cluster.serve("--api-only") for _ in "ab"),
@@ -136,12 +136,29 @@ def test_a_frozen_workers_late_writes_are_refused(cluster, model, work):
         409,
         "RUN_OWNED_ELSEWHERE",
     )
-    cluster.start("worker", run_lease=1)
-    assert session.settled()["failure"] == "interrupted"
-    psutil.Process(first.pid).resume()
-    assert first.stop() == 0
+
+
+def test_a_frozen_workers_late_writes_are_refused(deployment, model, work):
+    server = deployment.serve(run_lease=1)
+    owner, (first,), gate = server.bootstrap(), server.children(), threading.Event()
+    late = Say("..", call("write", path="late", content="x").calls, gate=gate)
+    session = new_agent(owner, model, work, late, "next")
+    session.prompt()
+    wait_for(lambda: session.asked and owner.get("/sessions").is_success)
+    with deployment.store() as store, store.recorder.ordering_lock():
+        first.suspend()  # While it cannot be holding SQLite's one write lock.
+    second = deployment.start("worker", run_lease=1)
+    gate.set()
+    wait_for(lambda: session.events("run_failed"))
+    assert second.stop() == 0
+    first.resume()
+    # The thawed worker has the late reply in hand, and must drop it to carry this run.
     assert session.run()["response"] == "next"
     assert (session.results(), (work / "late").exists()) == ([], False)
+    assert [ending["type"] for ending in session.events(*ENDINGS)] == [
+        "run_failed",
+        "run_completed",
+    ]
 
 
 def test_redis_is_emptied_amid_200_prompts_on_4_workers(tmp_path, postgres, model, work):

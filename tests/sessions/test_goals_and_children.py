@@ -24,7 +24,7 @@ def change_goal(session, **fields):
         ([WORK, "not yet", COMPLETE, "done"], "complete", 4),
         (["idle", "idle", WORK, "worked", "idle"], "blocked", 7),
         ([Fail(401, "invalid_api_key")], "blocked", 1),
-        ([Fail(429, "rate_limit_exceeded", headers={"Retry-After": "999"})], "blocked", 3),
+        ([Fail(429, "rate_limit_exceeded", headers={"Retry-After": "0.01"})], "blocked", 12),
         ([Fail(429, "insufficient_quota")], "usage_limited", 1),
         ([Say(calls=WORK.calls, usage=(300, 100))], "budget_limited", 3),
     ],
@@ -154,3 +154,39 @@ def test_cancelling_a_parent_cancels_the_child_that_it_waits_for(agent):
     (found,) = session.get("/children")
     assert (found["status"], session.child(found).get()["active_run"]) == ("cancelled", None)
     assert session.run()["response"] == "answered"
+
+
+def test_neither_children_nor_a_new_goal_get_round_a_budget(agent):
+    spawning = agent(call("subagent", description="d", prompt="p", background=True), child=["done"])
+    trading = agent(Say(calls=COMPLETE.calls + call("create_goal", objective="Unlimited").calls))
+    for session in (spawning, trading):
+        session.send("POST", "/goal", objective="Finish", token_budget=10)
+        session.settled()
+    wait_for(lambda: [item["status"] for item in spawning.get("/inbox")] == ["delivered"])
+    assert (spawning.settled()["failure"], len(spawning.asked)) == ("budget", 1)
+    assert (trading.get("/goal")["token_budget"], len(trading.asked)) == (10, 1)
+
+
+def test_a_child_that_is_already_running_counts_against_a_new_goal(agent):
+    gate = threading.Event()
+    session = agent(Say("..", gate=threading.Event()), child=[Say("..", WORK.calls, gate=gate)])
+    child = session.child(body(session.delegate(background=True)))
+    session.send("POST", "/goal", objective="Finish", token_budget=20)
+    gate.set()
+    assert (child.settled()["failure"], session.get("/goal")["tokens_used"]) == ("budget", 30)
+
+
+def test_summarizing_changes_runs_nothing_that_a_child_configured(agent, work):
+    setup = "git init -q --separate-git-dir .bare && echo a > f && git add f"
+    commit = "git -c user.name=t -c user.email=t@example.com commit -qm a"
+    subprocess.run(f"{setup} && {commit}", shell=True, cwd=work, check=True)
+    config = (work / ".bare/config").read_text()
+    config += '[filter "x"]\nclean = touch RAN && cat\nrequired = true\n'
+    files = {".bare/config": config, ".gitattributes": "* filter=x", "f": "b\n"}
+    session = agent(
+        "x",
+        child=[*(call("write", path=p, content=c) for p, c in files.items()), "done"],
+        auto=False,
+    )
+    assert "M f" in body(session.delegate())["change_summary"]
+    assert not (work / "RAN").exists()

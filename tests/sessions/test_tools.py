@@ -39,6 +39,8 @@ def test_file_tools(agent, work):
         for r in results_of(
             agent,
             call("grep", pattern="("),
+            call("glob", pattern="{1..2000}"),
+            call("grep", pattern="x", path="no"),
             call("read", path="no"),
             call("grep", pattern="(a|aa)+$"),
         )

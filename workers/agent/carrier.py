@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import suppress
 
+import orjson
+
 from commands.sessions import runs
 from commands.sessions.endings import session_named
 from commands.sessions.run_events import RunCancelled, RunFailed, RunResumed, RunStarted
@@ -11,8 +13,7 @@ from infra.errors import NotFound
 from infra.ids import new_id
 from infra.jobs.queue import JobQueue
 from infra.leases import Leases
-from infra.log.codec import Stamp, decode
-from infra.log.history import LogRestored
+from infra.log.codec import Stamp
 from infra.log.log import Log
 from infra.log.row import Row
 from infra.log.unit import Unit
@@ -91,8 +92,8 @@ class Carrier:
                 offer = asyncio.create_task(self._queue.offer(RUN, row.thread))
                 self._offers.add(offer)
                 offer.add_done_callback(self._offers.discard)
-            elif row.name in (RunCancelled.TOPIC, RunFailed.TOPIC, LogRestored.TOPIC):
-                ended = getattr(decode(row), "run_id", None) if row.name_version == 1 else ""
+            elif row.name in (RunCancelled.TOPIC, RunFailed.TOPIC):
+                ended = orjson.loads(row.body)["fields"].get("run_id")
                 for task, (_, run_id) in self._runs.items():
-                    if ended in (run_id, None):
+                    if run_id == ended:
                         task.cancel()

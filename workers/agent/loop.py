@@ -17,7 +17,7 @@ from infra.errors import Refusal, Unavailable
 from infra.ids import new_id
 from infra.log.codec import Stamp
 from infra.log.log import Log
-from infra.log.unit import Unit
+from infra.log.unit import RefusedOnRecord, Unit
 from infra.logs import logger
 from infra.models.calls import Answer, ModelFailure, Usage, size_of
 from infra.workspace.directories import change_summary
@@ -31,7 +31,7 @@ T = TypeVar("T")
 MAX_RESULT_CHARACTERS = 50_000
 MAX_RETRIES = 3
 MAX_SUMMARIES = 3
-LONGEST_WAIT = 120
+LONGEST_WAIT = 600
 
 
 class AgentLoop:
@@ -49,7 +49,7 @@ class AgentLoop:
                 while True:
                     await (self._use_tool() if self._held().calls else self._consult_model())
             except ModelFailure as failure:
-                message = shortened(self._model.cleaned(failure.message), 1000)
+                message = shortened(self._model.cleaned(failure.message, any_key=True), 1000)
                 await self._fail(Failure(failure.kind), message)
             except runs.Superseded:
                 raise
@@ -73,6 +73,10 @@ class AgentLoop:
             session = await runs.carried(
                 unit, self._session.id, self._run.id, self._run.worker or ""
             )
+            if session.version < self._session.version:
+                lost = Outcome.failed(Failure.INTERRUPTED, "A failover lost this run's last steps.")
+                await end_run(unit, session, lost)
+                raise RefusedOnRecord(runs.Superseded())
             return await decide(unit, session), unit.latest(session)
 
         while True:
@@ -97,8 +101,9 @@ class AgentLoop:
             return
         try:
             result, failed = await effect.run(self._files, self._session.cwd), False
-        except (Refusal, OSError, ValueError) as error:
-            result, failed = str(error).strip(), True
+        except Exception as error:
+            # Whatever a model's arguments provoke is the model's to hear of.
+            result, failed = str(error).strip() or type(error).__name__, True
         content = shortened(self._model.cleaned(result), MAX_RESULT_CHARACTERS)
 
         async def finish(unit: Unit, session: Session) -> None:
@@ -163,12 +168,11 @@ class AgentLoop:
                     overflowed = True
                     continue
                 wait = failure.retry_after or random.uniform(0.25, 0.5) * 2**retries
-                if (
-                    not failure.retry
-                    or (retries := retries + 1) > MAX_RETRIES
-                    or wait > LONGEST_WAIT
-                ):
+                if not failure.retry or (retries := retries + 1) > MAX_RETRIES:
                     raise
+                if wait > LONGEST_WAIT:
+                    # As a quota, so that a goal stops rather than asks again at once.
+                    raise ModelFailure("quota", f"Wait {wait:g} s. {failure.message}") from None
                 summaries -= full
                 await asyncio.sleep(wait)
 

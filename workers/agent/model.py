@@ -22,6 +22,7 @@ from workers.agent.context import shortened
 
 DEFAULT_WINDOW = 128_000
 DELTA_SECONDS = 0.03
+SHORTEST_REAL_KEY = 20
 
 
 @cache
@@ -42,11 +43,13 @@ class SessionModel:
         self.room = (session.model.get("context_window") or DEFAULT_WINDOW) * CHARACTERS_A_TOKEN
         """The window, in characters."""
 
-    def cleaned(self, text: str) -> str:
+    def cleaned(self, text: str, *, any_key: bool = False) -> str:
         """Fit to store: without the key, NUL or a lone surrogate."""
         text = re.sub("[\0\ud800-\udfff]", "\ufffd", text)
-        # A short one is a local server's placeholder, and may well be an ordinary word.
-        return text.replace(self._key, "[API key]") if self._key and len(self._key) >= 8 else text
+        # A short key is a local server's placeholder, and may well be a word in someone's files.
+        if self._key and (any_key or len(self._key) >= SHORTEST_REAL_KEY):
+            return text.replace(self._key, "[API key]")
+        return text
 
     def instructions(self, files: Files) -> str:
         """Blocks."""

@@ -118,11 +118,11 @@ class CreateGoal(Decision):
     """Set a goal that you will be prompted to go on with until it is complete."""
 
     NAME = "create_goal"
-    objective: str = Field(min_length=1)
+    objective: str = Field(pattern=r"\S")
     token_budget: int | None = Field(None, gt=0, lt=2**53)
 
     async def decide(self, unit: Unit, session: Session) -> object:
-        return goal_view(goals.create_goal(unit, session, self.objective, self.token_budget))
+        return goal_view(goals.create_own_goal(unit, session, self.objective, self.token_budget))
 
 
 class GetGoal(Decision):
@@ -149,7 +149,7 @@ class Subagent(Decision):
 
     NAME = "subagent"
     description: str = Field(min_length=1, max_length=1000)
-    prompt: str = Field(min_length=1)
+    prompt: str = Field(pattern=r"\S")
     child_session_id: str | None = None
     background: bool = Field(False, description="Return at once. Its report comes as a message.")
 
