@@ -1,5 +1,6 @@
 """The HTTP application: every route, inside the frame that they share."""
 
+from collections import defaultdict
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -79,11 +80,24 @@ def build_app(node: Node) -> ASGIApp:
     # Of FastAPI's middleware, its own routes need only this. None may suspend inside `send`.
     router = AsyncExitStackMiddleware(api.router)
 
+    declared = defaultdict(list)
+    for route in api.routes:
+        if isinstance(route, DeclaredRoute):
+            declared[route.declaration.method].append(route)
+
+    def declared_route(scope: Scope) -> ASGIApp | None:
+        """The router would find the same one, at several times the cost."""
+        for route in declared.get(scope["method"], ()):
+            if found := route.path_regex.match(scope["path"]):
+                scope["route"], scope["path_params"] = route, found.groupdict()
+                return route.app
+        return None
+
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"], scope["node"] = api, node
         try:
             check_url(scope)
-            serve = await _outside_the_declaration(node, scope) or router
+            serve = await _outside_the_declaration(node, scope) or declared_route(scope) or router
             await serve(scope, receive, send)
         except HTTPException as error:
             await _unrouted(api, scope, error)(scope, receive, send)

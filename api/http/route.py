@@ -117,7 +117,7 @@ class Routes:
 
 
 class DeclaredRoute(APIRoute):
-    """FastAPI matches and documents it. Its dependency solver, the costly part, never runs."""
+    """FastAPI documents it. Its dependency solver, the costly part, never runs."""
 
     def __init__(self, declaration: Declaration, tag: str) -> None:
         self.declaration = declaration

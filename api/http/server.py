@@ -10,7 +10,11 @@ from typing import Any, cast
 import orjson
 import uvicorn
 from starlette.types import ASGIApp, Scope
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
 from api.http.failures import failure
 
@@ -22,6 +26,24 @@ _TRANSPORT = "threadlog.transport"
 def transport_of(scope: Scope) -> asyncio.Transport:
     """ASGI has no way to see a reader's progress, or to drop one without waiting for it."""
     return cast(asyncio.Transport, scope["extensions"][_TRANSPORT])
+
+
+class _OneWrite:
+    """Stands in for a transport, so that an answer's head and body share a system call."""
+
+    def __init__(self, cycle: RequestResponseCycle) -> None:
+        self._cycle, self._transport, self._head = cycle, cycle.transport, b""
+
+    def write(self, data: bytes) -> None:
+        if not self._head and b"\r\ncontent-length: " in data:
+            self._head = data
+        else:
+            # Also for a stream, whose head must not wait.
+            self._cycle.transport = self._transport
+            self._transport.write(self._head + data)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
 
 
 class _Protocol(HttpToolsProtocol):
@@ -50,6 +72,8 @@ class _Protocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._head_room = None
         super().on_headers_complete()
+        if self.cycle and self.cycle.scope is self.scope and self.scope["method"] != "HEAD":
+            self.cycle.transport = cast(asyncio.Transport, _OneWrite(self.cycle))
 
     def on_message_complete(self) -> None:
         self._head_room = MAX_HEAD_BYTES

@@ -37,9 +37,12 @@ def encode(event: Event[Any], reach: Reach, stamp: Stamp, command_id: str, last:
     digests: dict[str, str] = {}
     private: dict[str, tuple[str, str, str]] = {}
 
+    # One draw for all of them, since each is a system call that gives up the GIL.
+    salts = os.urandom(16 * (len(event.PRIVATE) + 2)).hex(" ", 16).split()
+
     def conceal(name: str, concerns: str | None, value: str | None) -> None:
         if value is not None:
-            private[name] = entry = (concerns or "", os.urandom(16).hex(), value)
+            private[name] = entry = (concerns or "", salts.pop(), value)
             digests[name] = private_digest(*entry)
 
     for name, personal in event.PRIVATE.items():

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from itertools import chain
 from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, PoolProxiedConnection
 
 from infra.database.sqlite import SqliteDatabase
 from infra.log.recorder import HEAD, Recorder, Seen, Stale, Versions, as_json
@@ -42,6 +42,7 @@ class SqliteRecorder(Recorder):
         super().__init__(SqliteDatabase(path, connections=2, durable=True))
         self._writer = SqliteDatabase(path, connections=1, durable=True)
         self._inline = SqliteDatabase(path, connections=1, durable=True)
+        self._held: PoolProxiedConnection | None = None
         self._signals = signals
 
     def append(self, rows: Sequence[Row], expected: Versions, seen: Seen = (0, 0)) -> int:
@@ -62,9 +63,15 @@ class SqliteRecorder(Recorder):
 
     async def current_head(self) -> int:
         # The newest page is in memory and WAL readers never wait, so a thread would only add cost.
-        return int(self._inline.rows(HEAD)[0][0])
+        with self._inline.translating():
+            self._held = self._held or self._inline.engine.raw_connection()
+            cursor = self._held.cursor()
+            cursor.execute(HEAD)
+            return int(cursor.fetchall()[0][0])
 
     def close(self) -> None:
+        if self._held:
+            self._held.close()
         for database in (self._inline, self._writer, self.database):
             database.close()
 
