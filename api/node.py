@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from typing import TYPE_CHECKING
 
 import commands.events  # noqa: F401
 from api.http.edge import Edge
@@ -13,12 +14,14 @@ from commands.identity.tokens import Tokens
 from infra.concurrency import Admission, Lane, alongside
 from infra.limiter import Limiter
 from infra.log.log import Log, following
-from infra.oidc.provider import Provider
 from infra.pubsub import open_pubsub
 from infra.readmodels.reader import Reader
 from infra.settings import Settings
 from infra.store.store import Store
 from projections.registry import PROJECTIONS
+
+if TYPE_CHECKING:
+    from infra.oidc.provider import Provider
 
 MAX_REQUESTS = 1024
 
@@ -30,10 +33,11 @@ class Node:
         self.limiter = Limiter(settings, store.keys.namespace)
         self.admission = Admission("requests", MAX_REQUESTS)
         self.tokens = Tokens(store.keys, settings)
-        self.providers = {
-            config.provider_id: Provider(config, store.keys.nonces)
-            for config in settings.auth_providers
-        }
+        self.providers: dict[str, Provider] = {}
+        for config in settings.auth_providers:
+            from infra.oidc import provider  # Slow to import, and many servers have none.
+
+            self.providers[config.provider_id] = provider.Provider(config, store.keys.nonces)
         self.standing = Standing(self.providers, store.vault, settings.allows_passwords)
         self.denials = Denials(log)
         self.hub = Hub(log)

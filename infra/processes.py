@@ -85,9 +85,8 @@ def exit_soon() -> None:
 
 def tune_process() -> None:
     """Call after imports, and again if start-up makes much more that lasts."""
-    # What exists now lives for ever, and what follows is mostly freed by reference counts.
+    # What exists now lives for ever, so no collection need look at it again.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
     _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))

@@ -18,9 +18,7 @@ from infra.settings import Settings, load_settings
 from infra.signals import URGENT
 from infra.store.store import Store, open_store
 from projections.registry import PROJECTIONS
-from workers.agent.carrier import Carrier
 from workers.dispatcher import dispatch
-from workers.jobs import all_jobs
 from workers.lapsed import keep_sweeping
 from workers.projector import Projector
 
@@ -44,6 +42,10 @@ def worker(peer: Annotated[int | None, typer.Option(hidden=True)] = None) -> Non
 
 
 async def _work(settings: Settings, store: Store, stopping: threading.Event) -> None:
+    # Imported here, so that other commands never pay for the agent's tools.
+    from workers.agent.carrier import Carrier
+    from workers.jobs import all_jobs
+
     queue = job_queue(settings, store.keys)
     async with following(store.recorder, store.signals, woken_by=URGENT) as log:
         carrier = Carrier(settings, store, log, queue)

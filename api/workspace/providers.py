@@ -1,6 +1,7 @@
 """/api/auth/providers, and the provider's half of signing in."""
 
 import re
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -12,8 +13,10 @@ from api.http.route import PUBLIC, Rate, Routes
 from commands.identity import federation, founding
 from commands.identity.login import Login
 from infra.errors import Invalid, NotFound
-from infra.oidc.errors import ProviderRefused
-from infra.oidc.provider import Provider
+from infra.oidc.terms import ProviderRefused
+
+if TYPE_CHECKING:
+    from infra.oidc.provider import Provider
 
 routes = Routes("Signing in")
 
@@ -114,5 +117,5 @@ _NOT_ALLOWED = (
 )
 
 
-def _may_redirect(call: PublicCall, provider: Provider, uri: str) -> bool:
+def _may_redirect(call: PublicCall, provider: "Provider", uri: str) -> bool:
     return uri in provider.config.redirect_uris or call.node.edge.is_ours(uri)

@@ -3,16 +3,18 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from commands.identity.login import Login
 from commands.identity.profile import Profile, mirrored_claims, read_profile
 from infra.concurrency import Lane, SharedCall
 from infra.errors import Forbidden, Unauthenticated
-from infra.oidc.errors import ProviderRefused, ProviderUnavailable
-from infra.oidc.provider import Claims, Grant, Provider
+from infra.oidc.terms import Claims, Grant, ProviderRefused, ProviderUnavailable
 from infra.vault import Vault
+
+if TYPE_CHECKING:
+    from infra.oidc.provider import Provider
 
 RENEWAL_SECONDS = 10
 
@@ -38,7 +40,7 @@ def access_revoked(why: str) -> Forbidden:
 
 
 class Standing:
-    def __init__(self, providers: Mapping[str, Provider], vault: Vault, passwords: bool) -> None:
+    def __init__(self, providers: Mapping[str, "Provider"], vault: Vault, passwords: bool) -> None:
         self._providers = providers
         self._vault = vault
         self._passwords = passwords
@@ -47,7 +49,7 @@ class Standing:
         self._asking: WeakValueDictionary[str, SharedCall[Profile]] = WeakValueDictionary()
 
     async def redeem(
-        self, provider: Provider, code: str, verifier: str, redirect_uri: str
+        self, provider: "Provider", code: str, verifier: str, redirect_uri: str
     ) -> tuple[Profile, Voucher]:
         signed, grant = await provider.redeem(code, verifier, redirect_uri)
         current = await provider.userinfo(grant, signed["sub"])
@@ -77,7 +79,7 @@ class Standing:
         except ProviderRefused as refused:
             raise access_revoked(str(refused)) from None
 
-    async def _ask(self, provider: Provider, login_id: str) -> Profile:
+    async def _ask(self, provider: "Provider", login_id: str) -> Profile:
         voucher = await self._load(login_id)
         try:
             claims = await provider.userinfo(voucher.grant, voucher.subject)
@@ -89,7 +91,7 @@ class Standing:
             return profile._replace(organizations=voucher.organizations or [])
         return profile
 
-    async def _reported(self, provider: Provider, userinfo: Claims) -> list[str]:
+    async def _reported(self, provider: "Provider", userinfo: Claims) -> list[str]:
         """The claims that this provider's userinfo has ever carried, for anyone.
 
         Providers leave an empty claim out. Only this tells that from one kept for the ID token.
@@ -106,7 +108,7 @@ class Standing:
             reported.append(claim)
         return reported
 
-    async def _renewed(self, provider: Provider, login_id: str, spent: Voucher) -> Voucher:
+    async def _renewed(self, provider: "Provider", login_id: str, spent: Voucher) -> Voucher:
         """One node at a time, since a provider may take a second use as theft."""
         deadline = time.monotonic() + RENEWAL_SECONDS + 2
         while not await self._lane.run(self._vault.hold, login_id, RENEWAL_SECONDS):

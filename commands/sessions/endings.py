@@ -9,7 +9,7 @@ from commands.sessions.session_events import PermissionReplied
 from commands.sessions.work_events import ChildFinished
 from infra.errors import NotFound
 from infra.log.history import HISTORY_ID, History
-from infra.log.unit import Unit
+from infra.log.unit import Outdated, RefusedOnRecord, Unit
 
 STRIKES = 3
 
@@ -38,7 +38,11 @@ async def session_named(unit: Unit, id: str) -> Session:
     history = await unit.find(History, HISTORY_ID)
     if history and history.revoked_at:
         root = await unit.get(Session, session.parent_id or id)
+        recorded = len(unit.events)
         await _settle_restore(unit, root, history.revoked_at)
+        if len(unit.events) > recorded:
+            # Committed by itself, so that the request then reads only what is in the log.
+            raise RefusedOnRecord(Outdated(root.key))
     return unit.latest(session)
 
 

@@ -13,7 +13,7 @@ from infra.jobs.queue import Job, run_job
 from infra.logs import logger
 from infra.redis import redis_pool
 
-POLL_SECONDS = 0.015
+POLL_SECONDS = 0.04
 RECONNECT_SECONDS = 0.5
 JOB_SECONDS = 30
 

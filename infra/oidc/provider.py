@@ -4,7 +4,7 @@ import hmac
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import httpx2
 from authlib.integrations.base_client import OAuthError
@@ -18,7 +18,7 @@ from joserfc.jwk import KeySet
 
 from infra.concurrency import SharedCall
 from infra.oidc.config import ProviderConfig
-from infra.oidc.errors import ProviderRefused, ProviderUnavailable
+from infra.oidc.terms import Claims, Grant, ProviderRefused, ProviderUnavailable
 
 WAIT_SECONDS = 5
 CLOCK_SKEW_SECONDS = 60
@@ -31,13 +31,6 @@ _ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 
 _ENDPOINTS = ("authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
 # These say nothing about the person: the provider is unwell, or our settings are wrong.
 _NOT_A_VERDICT = {"invalid_client", "server_error", "temporarily_unavailable", "too_many_requests"}
-
-Claims = dict[str, Any]
-
-
-class Grant(NamedTuple):
-    access_token: str
-    refresh_token: str | None
 
 
 class Provider:

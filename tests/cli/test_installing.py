@@ -16,31 +16,32 @@ def run(*command, cwd=None):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_serving_after_an_install(embedded, tmp_path, source):
+def test_serving_after_an_install(embedded, tmp_path):
     clone, environment = tmp_path / "clone", tmp_path / "environment"
     copy_sources(clone)
     for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / file, clone)
-    if source == "git":
-        git = [find_program("git"), "-c", "user.name=test", "-c", "user.email=test@example.com"]
-        for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "all"]):
-            run(*git, *step, cwd=clone)
-        package = f"git+{clone.as_uri()}"
-    else:
-        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, clone)
-        (package,) = tmp_path.glob("*.whl")
+    git = [find_program("git"), "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "all"]):
+        run(*git, *step, cwd=clone)
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, clone)
     run(sys.executable, "-m", "venv", "--without-pip", environment)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin" / "python"]
-    run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", package)
-    shutil.rmtree(clone)
     # The working directory holds someone else's package of the same name as one of ours.
     (embedded.directory / "api").mkdir()
     (embedded.directory / "api" / "__init__.py").write_text("raise SystemExit('shadowed')")
 
-    server = embedded.serve(program=[environment / "bin" / "threadlog"])
-    owner = server.bootstrap()
-    channel = owner.new_channel()
-    assert [owner.say(channel, "installed")] == owner.history(channel)
-    assert owner.get("/docs/static/swagger-ui.css").is_success
-    assert server.stop() == 0
+    for source, package in {
+        "wheel": next(tmp_path.glob("*.whl")),
+        "git": f"git+{clone.as_uri()}",
+    }.items():
+        run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", package)
+        server = embedded.serve(
+            program=[environment / "bin" / "threadlog"], data_dir=tmp_path / source
+        )
+        owner = server.bootstrap()
+        channel = owner.new_channel()
+        assert [owner.say(channel, "installed")] == owner.history(channel)
+        assert owner.get("/docs/static/swagger-ui.css").is_success
+        assert server.stop() == 0
+        run(*pip, "uninstall", "--yes", "threadlog")

@@ -3,6 +3,7 @@ from tests.harness.model import call
 
 
 def test_from_an_empty_store_to_a_finished_goal(embedded, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "meant for another server")
     server = embedded.serve()
     monkeypatch.setenv("TOKEN", server.bootstrap().token)
     name = model.script(
@@ -19,3 +20,4 @@ def test_from_an_empty_store_to_a_finished_goal(embedded, model, monkeypatch):
         "docs/sessions.md", "From an empty store to a finished goal", embedded, replace
     )
     assert '"status":"complete"' in output and output.endswith("Hello!\n")
+    assert "another server" not in str(model.requests[name][0].headers)

@@ -1,4 +1,15 @@
+"""What a provider gives, and how it fails. Unlike the client, this is cheap to import."""
+
+from typing import Any, NamedTuple
+
 from infra.errors import Unavailable
+
+Claims = dict[str, Any]
+
+
+class Grant(NamedTuple):
+    access_token: str
+    refresh_token: str | None
 
 
 class ProviderRefused(Exception):
