@@ -9,7 +9,7 @@ from infra.concurrency import Lane
 from infra.errors import Unavailable
 from infra.jobs.queue import JobQueue
 from infra.leases import Leases
-from infra.log.history import HISTORY_ID, History
+from infra.log.history import history_of
 from infra.log.log import Log
 from infra.readmodels.reader import Reader
 from infra.store.store import Store
@@ -29,12 +29,12 @@ async def dispatch(
         while True:
             with suppress(Unavailable):
                 debts, _ = await reader.read(list_owed, at_least=0)
-                history = await log.aggregates.find(History, HISTORY_ID)
+                history = await history_of(log.aggregates)
                 holders = await lane.run(Leases(store.database).holders) if debts else set()
                 offered_at = {
                     debt: offered_at.get(debt, -REPEAT_SECONDS)
                     for debt in debts
-                    if (history and debt.position < history.revoked_at)
+                    if debt.position < history.revoked_at
                     or not (debt.waiting or debt.worker in holders)
                     or (debt.worker == worker and not is_in_hand(debt.key))
                 }

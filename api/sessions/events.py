@@ -90,7 +90,7 @@ async def stream_session_events(call: PublicCall, query: Cursor) -> ThreadStream
 
     async def still_exists(unit: Unit) -> None:
         # By the shelf, since the session itself changes with every event.
-        if (session.parent_id or session.id) not in (await shelf_of(unit, SESSIONS)).slots:
+        if session.root_id not in (await shelf_of(unit, SESSIONS)).slots:
             raise NotFound("The session has been deleted.")
 
     opening = {"epoch_id": boundary["epoch_id"], "replay_boundary_sequence_id": session.version}

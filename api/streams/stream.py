@@ -14,7 +14,7 @@ from api.streams.access import StreamAccess
 from api.streams.hub import Subscriber
 from api.streams.stalls import patient
 from infra.errors import Refusal, Unavailable
-from infra.log.history import HISTORY_ID, History
+from infra.log.history import history_of
 from projections.frames import render
 
 FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
@@ -84,9 +84,9 @@ class ThreadStream(EventSourceResponse):
         """Read up to the hub, and never past it, so access is judged on state at least as new."""
         limit, caught_up = FIRST_PAGE_EVENTS, False
         while not caught_up and subscriber.position < (upto := self._hub.position):
-            history = await self._log.aggregates.find(History, HISTORY_ID)
-            new_epoch = history and self._opening and history.position > self._head_at_start
-            if history and (new_epoch or history.is_lost(subscriber.position)):
+            history = await history_of(self._log.aggregates)
+            new_epoch = self._opening and history.position > self._head_at_start
+            if new_epoch or history.is_lost(subscriber.position):
                 if self._opening:
                     raise Unavailable("It must connect again, to be told of the new epoch.")
                 await self._hub.reach(history.position)

@@ -16,7 +16,7 @@ from commands.identity import logins
 from commands.identity.signin import require_passwords
 from infra import clock
 from infra.log.codec import ADDRESS, USER_AGENT, private_values
-from infra.log.history import HISTORY_ID, History
+from infra.log.history import history_of
 from infra.passwords import MAX_PASSWORD
 from projections import logins as read_model
 
@@ -56,7 +56,7 @@ async def me(call: Call[Resource]) -> Reply[Data[Me]]:
 @routes("GET /api/auth/sessions", OWN)
 async def list_logins(call: Call[Resource], query: PageQuery) -> Reply[Paged[LoginView]]:
     """List one's own live logins, newest first."""
-    history = await call.unit.find(History, HISTORY_ID)
+    history = await history_of(call.unit)
     page, position = await call.read(
         read_model.logins,
         lambda connection: read_model.list_live(
@@ -64,7 +64,7 @@ async def list_logins(call: Call[Resource], query: PageQuery) -> Reply[Paged[Log
             call.pager(query),
             call.caller.account,
             clock.now(),
-            history.revoked_at if history else 0,
+            history.revoked_at,
         ),
     )
     starts = await call.node.reads.run(call.node.log.recorder.at, [r.position for r in page.rows])

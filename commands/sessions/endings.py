@@ -8,7 +8,7 @@ from commands.sessions.session import Child, Failure, GoalStatus, Session
 from commands.sessions.session_events import PermissionReplied
 from commands.sessions.work_events import ChildFinished
 from infra.errors import NotFound
-from infra.log.history import HISTORY_ID, History
+from infra.log.history import history_of
 from infra.log.unit import Outdated, RefusedOnRecord, Unit
 
 STRIKES = 3
@@ -35,9 +35,9 @@ async def session_named(unit: Unit, id: str) -> Session:
     session = await unit.find(Session, id)
     if session is None or session.deleted:
         raise NotFound("There is no such session.")
-    history = await unit.find(History, HISTORY_ID)
-    if history and history.revoked_at:
-        root = await unit.get(Session, session.parent_id or id)
+    history = await history_of(unit)
+    if history.revoked_at:
+        root = await unit.get(Session, session.root_id)
         recorded = len(unit.events)
         await _settle_restore(unit, root, history.revoked_at)
         if len(unit.events) > recorded:
@@ -61,7 +61,7 @@ async def end_run(unit: Unit, session: Session, outcome: Outcome) -> None:
 async def close_run(unit: Unit, session: Session, outcome: Outcome) -> Session:
     """The run alone. Nothing is started in its place."""
     session = unit.latest(session)
-    run, root = session.running, await unit.get(Session, session.parent_id or session.id)
+    run, root = session.running, await unit.get(Session, session.root_id)
     for request in root.requests:
         if request.session_id == session.id:
             unit.record(root, PermissionReplied(request_id=request.request_id, reply="withdrawn"))

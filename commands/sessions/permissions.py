@@ -9,7 +9,7 @@ from infra.log.unit import Unit
 
 
 async def root_of(unit: Unit, session: Session) -> Session:
-    return await unit.get(Session, session.parent_id or session.id)
+    return await unit.get(Session, session.root_id)
 
 
 async def may_run(unit: Unit, session: Session, command: str) -> bool:

@@ -152,6 +152,10 @@ class Session(Aggregate, kind="agent_session"):
         return Reach(f"session:{self.id}", thread=self.id)
 
     @property
+    def root_id(self) -> str:
+        return self.parent_id or self.id
+
+    @property
     def running(self) -> Run:
         assert self.run
         return self.run
