@@ -18,7 +18,18 @@ from api.http.guards import guarded
 from api.http.inputs import check_url
 from api.http.route import DeclaredRoute, Rate
 from api.node import Node
-from api.sessions import children, events, goals, inbox, model_configs, projects, runs, sessions
+from api.sessions import (
+    delegates,
+    events,
+    goals,
+    inbox,
+    mcp_library,
+    model_configs,
+    projects,
+    runs,
+    sessions,
+)
+from api.sessions import places as directories
 from api.streams import routes as streams
 from api.workspace import (
     audit,
@@ -49,7 +60,18 @@ _MODULES = (
     ops,
     metrics,
 )
-_OF_SESSIONS = (sessions, events, runs, goals, inbox, children, projects, model_configs)
+_OF_SESSIONS = (
+    sessions,
+    events,
+    runs,
+    goals,
+    inbox,
+    delegates,
+    projects,
+    directories,
+    model_configs,
+    mcp_library,
+)
 ROUTES = [module.routes for module in (*_MODULES, *_OF_SESSIONS)]
 
 

@@ -5,6 +5,7 @@ from commands.access import denials
 from commands.chat import channel, message, thread
 from commands.identity import account, instance, login, membership, organization, places
 from commands.sessions import (
+    mcp_library,
     model_configs,
     run_events,
     session_events,
@@ -20,6 +21,7 @@ __all__ = [
     "denials",
     "instance",
     "login",
+    "mcp_library",
     "membership",
     "message",
     "model_configs",

@@ -72,6 +72,12 @@ class RateLimited(Refusal):
         self.retry_after = retry_after
 
 
+class BadGateway(Refusal):
+    """Something outside that the request names has failed."""
+
+    code = "BAD_GATEWAY"
+
+
 class Unavailable(Refusal):
     """Nothing is wrong with the request. It may work later."""
 

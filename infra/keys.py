@@ -20,6 +20,7 @@ class KeyRing:
     ids: bytes = field(repr=False)
     nonces: bytes = field(repr=False)
     model_keys: bytes = field(repr=False)
+    mcp_servers: bytes = field(repr=False)
     vault: bytes = field(repr=False)
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from infra.database.base import Database, StoreUnavailable
+from infra.signals import ROLL_CALL, Signals
 
 
 class Leases:
@@ -17,10 +18,13 @@ class Leases:
         found = self._database.rows(f"SELECT holder FROM leases WHERE expires_at > {self._now}")
         return {holder for (holder,) in found}
 
+    def expiries(self) -> dict[str, int]:
+        return dict(self._database.rows("SELECT holder, expires_at FROM leases"))
+
     @contextmanager
-    def holding(self, holder: str, seconds: float) -> Iterator[None]:
+    def holding(self, holder: str, seconds: float, signals: Signals) -> Iterator[None]:
         """Renewed on a thread of its own, so that no slow step can let it lapse."""
-        done = threading.Event()
+        done, due = threading.Event(), threading.Event()
 
         def renew() -> None:
             self._database.rows(
@@ -30,7 +34,11 @@ class Leases:
             )
 
         def keep() -> None:
-            while not done.wait(seconds / 4):
+            while True:
+                due.wait(seconds / 4)
+                due.clear()
+                if done.is_set():
+                    return
                 with suppress(StoreUnavailable):
                     renew()
 
@@ -38,9 +46,11 @@ class Leases:
         keeper = threading.Thread(target=keep, name="lease", daemon=True)
         keeper.start()
         try:
-            yield
+            with signals.listening(lambda topic, _: due.set() if topic == ROLL_CALL else None):
+                yield
         finally:
             done.set()
+            due.set()
             keeper.join(1)
             with suppress(StoreUnavailable):
                 ended = (

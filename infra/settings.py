@@ -19,7 +19,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from infra.errors import SetupError
 from infra.oidc.config import ProviderConfig
-from infra.origins import checked_url, host_of
+from infra.origins import checked_url, exact_origin, host_of
 
 PREFIX = "THREADLOG_"
 TEN_YEARS = 10 * 365 * 86_400
@@ -51,6 +51,12 @@ def _host(text: str) -> str:
     if host := host_of(text):
         return host
     raise ValueError(f"{text!r} is not a host name")
+
+
+def _origin(text: str) -> str:
+    if origin := exact_origin(text):
+        return origin
+    raise ValueError("must be an origin, such as https://chat.example.com")
 
 
 def _mode(text: str) -> str:
@@ -90,6 +96,8 @@ class Settings(BaseSettings):
     run_lease: float = Field(default=10, ge=0.5, le=3600)
     model_timeout: float = Field(default=300, gt=0, le=86_400)
 
+    ssh_config: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
+    mcp_oauth_callback_origin: Annotated[str, AfterValidator(_origin)] | None = None
     api_public_url: Annotated[str, AfterValidator(checked_url)] | None = Field(
         default=None, validation_alias=_also("API_PUBLIC_URL", "NESSIE_API_PUBLIC_URL")
     )

@@ -14,6 +14,8 @@ WANTED = "wanted"
 """A request is waiting for the build with this number to catch up."""
 URGENT = "urgent"
 """Workers should read the log up to this position now."""
+ROLL_CALL = "roll-call"
+"""Workers should renew their leases now, to show that they are awake."""
 TEXT = "text"
 """Live text, between an embedded worker and its server."""
 

@@ -6,6 +6,11 @@ import unicodedata
 MAX_NAME = 100
 
 
+def storable(text: str) -> str:
+    """For what a model or a tool wrote. The log takes neither NUL nor a lone surrogate."""
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
 def folded(text: str) -> str:
     """Without case or accents: for sorting and matching, the same on every engine."""
     decomposed = unicodedata.normalize("NFKD", text.casefold())

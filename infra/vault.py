@@ -1,6 +1,9 @@
 """Tokens that others have granted us. They change too often for the log, so they live beside it."""
 
+import asyncio
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 import orjson
@@ -10,7 +13,7 @@ from infra.sealing import seal, unseal
 
 
 class Vault:
-    """Encrypted values, each under the id of what it belongs to. All methods block."""
+    """Encrypted values, each under the id of what it belongs to. Plain methods block."""
 
     def __init__(self, database: Database, key: bytes) -> None:
         self._database = database
@@ -28,14 +31,22 @@ class Vault:
             *(id, sealed, int(time.time())),
         )
 
-    def hold(self, id: str, seconds: int) -> bool:
-        """Become the one process that may renew this value, unless another already is."""
+    @asynccontextmanager
+    async def renewing(self, id: str, seconds: int) -> AsyncIterator[None]:
+        """One process at a time, since an issuer may take a token's second use as theft."""
+        async with asyncio.timeout(seconds + 2):
+            while not await asyncio.to_thread(self._hold, id, seconds):  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+        try:
+            yield
+        finally:
+            release = "UPDATE vault SET held_until = 0 WHERE id = ? RETURNING 1"
+            await asyncio.to_thread(self._database.rows, release, id)
+
+    def _hold(self, id: str, seconds: int) -> bool:
         sql = "UPDATE vault SET held_until = ? WHERE id = ? AND held_until < ? RETURNING 1"
         now = int(time.time())
         return bool(self._database.rows(sql, now + seconds, id, now))
-
-    def release(self, id: str) -> None:
-        self._database.rows("UPDATE vault SET held_until = 0 WHERE id = ? RETURNING 1", id)
 
     def ids_saved_before(self, seconds: float) -> list[str]:
         return [

@@ -12,6 +12,8 @@ from commands.sessions.run_events import (
     ToolStarted,
     UsageCounted,
 )
+from commands.sessions.session import Kind
+from commands.sessions.work_events import DelegateSpawned
 from infra.log.codec import decode, shown_values
 from infra.log.model import Event
 from infra.log.row import Row
@@ -31,7 +33,14 @@ def envelope(row: Row, epoch_id: str) -> dict[str, Any]:
     run_id = event.pop("run_id", None)
     if row.name == AssistantReplied.TOPIC:
         event["tool_calls"] = message_of(decode(row))["tool_calls"]
-    if row.name in _AGENT_EVENTS:
+    if event.get("kind") == Kind.WORKER:
+        started = row.name == DelegateSpawned.TOPIC
+        event |= {"type": "thread_started" if started else "thread_finished"}
+        event = {"type": "agent", "event": event | {"name": event.get("description")}}
+    elif event.get("kind") == Kind.ORCHESTRATOR:
+        event["orchestrator_session_id"] = event.pop("child_session_id")
+        event["type"] = row.name.replace("child.", "orchestrator_")
+    elif row.name in _AGENT_EVENTS:
         event = {"type": "agent", "event": event | {"type": _AGENT_EVENTS[row.name]}}
     else:
         event["type"] = row.name.removeprefix("agent_").replace(".", "_")

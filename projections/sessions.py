@@ -7,18 +7,21 @@ from sqlalchemy import Column, Connection, Index, Table, select
 
 from commands.sessions import run_events as run
 from commands.sessions import session_events as life
+from commands.sessions.session import Kind
 from commands.sessions.work_events import InboxAdded, InboxUpdated
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
 
 sessions = Projection("sessions", version=1)
 
 _BRIEF = ("cwd", "behavior", "model", "backend", "project_id", "title", "parent_id", "description")
+_PLACE = ("kind", "ssh_host", "ssh_identity_file")
 SESSIONS = Table(
     "sessions",
     sessions.tables,
     Column("id", TEXT, primary_key=True),
     Column("position", NUMBER, nullable=False),
-    *(Column(name, TEXT) for name in (*_BRIEF, "created_at", "run_id", "run_started_at")),
+    *(Column(name, TEXT) for name in (*_BRIEF, *_PLACE, "created_at", "run_id", "run_started_at")),
+    Column("ssh_port", NUMBER),
     Index("sessions_by_age", "position"),
 )
 TRANSCRIPT = Table(
@@ -41,7 +44,12 @@ INBOX = Table(
 
 @sessions.on(life.SessionCreated)
 def _created(event: life.SessionCreated) -> Iterator[Change]:
+    lineage = event.lineage or {}
+    if lineage.get("kind") == Kind.WORKER:
+        return  # It is listed among its orchestrator's threads.
     row = {
+        **{f"ssh_{name}": value for name, value in (event.ssh or {}).items()},
+        "kind": lineage.get("kind"),
         "id": event.id,
         "position": event.position,
         "cwd": event.cwd,
@@ -49,7 +57,7 @@ def _created(event: life.SessionCreated) -> Iterator[Change]:
         "model": event.model.get("model"),
         "backend": event.model.get("backend"),
         "project_id": event.project_id,
-        "parent_id": event.parent_session_id,
+        "parent_id": lineage.get("parent_session_id"),
         "description": event.description,
         "created_at": event.at,
     }
@@ -96,7 +104,7 @@ def _item_updated(event: InboxUpdated) -> Iterator[Change]:
 
 
 def list_sessions(connection: Connection, project_id: str | None) -> list[Any]:
-    """Oldest first. A project's sessions come with their children."""
+    """Oldest first. A project's sessions come with their delegates."""
     query = select(SESSIONS).order_by(SESSIONS.c.position)
     if project_id:
         own = select(SESSIONS.c.id).where(SESSIONS.c.project_id == project_id).correlate(None)

@@ -12,6 +12,7 @@ import commands.events  # noqa: E402, F401
 from tests.harness.deployment import Deployment  # noqa: E402
 from tests.harness.services import MissingProgram, Postgres, Redis  # noqa: E402
 
+Deployment.forking = True
 ENGINES = ["sqlite", "postgresql"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -88,14 +89,19 @@ def _shared_servers():
         yield {}, stack
 
 
+@pytest.fixture(scope="session")
+def ssh_config(tmp_path_factory):
+    return tmp_path_factory.mktemp("ssh") / "config"
+
+
 @pytest.fixture
-def server(request, engine, tmp_path_factory, _shared_servers):
+def server(request, engine, tmp_path_factory, ssh_config, _shared_servers):
     running, stack = _shared_servers
     if engine not in running:
         deployment = stack.enter_context(
             _deployment(request, engine, tmp_path_factory.mktemp(engine))
         )
-        running[engine] = started = deployment.serve()
+        running[engine] = started = deployment.serve(ssh_config=ssh_config)
         started.deployment, started.owner = deployment, started.bootstrap()
     shared = running[engine]
     logged_before = len(shared.output)

@@ -43,7 +43,10 @@ def serve(
         bool, typer.Option("--allow-remote", help="Bind beyond loopback.")
     ] = False,
     mcp_oauth_callback_origin: Annotated[
-        str | None, typer.Option(metavar="URL", help="The public origin, if no URL is set.")
+        str | None,
+        typer.Option(
+            metavar="URL", help="Where OAuth returns to. The public URL too, if none is set."
+        ),
     ] = None,
     no_open: Annotated[bool, typer.Option("--no-open", help="Do not open a browser.")] = False,
     api_only: Annotated[bool, typer.Option("--api-only", help="Run no worker (cluster).")] = False,
@@ -64,7 +67,11 @@ def serve(
                     "--api-only and --processes need a cluster: set THREADLOG_DATABASE_URL"
                 )
             stack.enter_context(sole_server(settings.data_dir))
-        listener = stack.enter_context(listen(bind, allow_remote, settings.api_public_url))
+        listener = stack.enter_context(
+            listen(
+                bind, allow_remote, settings.mcp_oauth_callback_origin or settings.api_public_url
+            )
+        )
         ours, workers = socket.socketpair(type=socket.SOCK_DGRAM)
         store = stack.enter_context(open_store(settings, ours, create=True))
         if not api_only:
@@ -90,7 +97,13 @@ def _serving_settings(callback_origin: str | None) -> Settings:
         raise SetupError(
             "--mcp-oauth-callback-origin must be an origin, such as https://chat.example.com"
         )
-    return settings.model_copy(update={"api_public_url": settings.api_public_url or origin})
+    origin = origin or settings.mcp_oauth_callback_origin
+    return settings.model_copy(
+        update={
+            "mcp_oauth_callback_origin": origin,
+            "api_public_url": settings.api_public_url or origin,
+        }
+    )
 
 
 def _start_siblings(stack: ExitStack, listener: socket.socket, count: int) -> list[Stop]:

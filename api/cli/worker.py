@@ -54,7 +54,7 @@ async def _work(settings: Settings, store: Store, stopping: threading.Event) -> 
             queue.work(all_jobs(store, log, carrier)),
             keep_sweeping(store.vault, log),
         )
-        with Leases(store.database).holding(carrier.id, settings.run_lease):
+        with Leases(store.database).holding(carrier.id, settings.run_lease, store.signals):
             async with aclosing(carrier), alongside(*loops):
                 try:
                     await Lane("projector", 1).run(Projector(store, PROJECTIONS).run, stopping)

@@ -9,7 +9,9 @@ class Edge:
     def __init__(self, settings: Settings, public_url: str) -> None:
         self.public_url = public_url
         self._public_origin = origin_of(public_url) or ""
-        self._hosts = {"localhost", host_of(public_url), *settings.allowed_hosts} - {None}
+        self.callback_origin = settings.mcp_oauth_callback_origin or public_url
+        own_hosts = map(host_of, (public_url, self.callback_origin))
+        self._hosts = {"localhost", *own_hosts, *settings.allowed_hosts} - {None}
         self.origins: set[str] = set()
         for entry in settings.cors_origins:
             if origin := exact_origin(entry):

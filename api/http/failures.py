@@ -18,6 +18,7 @@ _STATUSES: dict[type, int] = {
     errors.Conflict: 409,
     errors.TooLarge: 413,
     errors.RateLimited: 429,
+    errors.BadGateway: 502,
     errors.Unavailable: 503,
 }
 _logged_lately: TTLCache[str, bool] = TTLCache(maxsize=64, ttl=5)

@@ -51,24 +51,9 @@ class Versioned(Plain):
     expected_version: Count
 
 
-class Location(Plain):
-    cwd: str | None = Field(None, max_length=4096)
-    ssh_host: str | None = None
-    ssh_port: int | None = None
-    ssh_identity_file: str | None = None
-
-    def require_local(self) -> None:
-        if (self.ssh_host or "").strip() or self.ssh_port or (self.ssh_identity_file or "").strip():
-            raise unsupported("directories over SSH")
-
-
 class Ordering(Plain):
     pinned: bool
     expected_versions: dict[Id, int]
-
-
-def unsupported(what: str) -> Invalid:
-    return Invalid(f"This server does not support {what}.", code="UNSUPPORTED")
 
 
 async def session_of(call: PublicCall) -> Session:

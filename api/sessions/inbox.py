@@ -47,7 +47,7 @@ class InboxQuery(Plain):
 @routes(f"GET {INBOX}", Action.USE_AGENTS)
 async def list_inbox(call: PublicCall, query: InboxQuery) -> Reply[list[Json]]:
     """List every item, by id."""
-    runs.require_primary(session := await session_of(call))
+    runs.require_inbox(session := await session_of(call))
     rows = await call.read_upto(
         read_model.sessions,
         lambda c: read_model.list_inbox(c, session.id, query.after, query.limit),
@@ -60,7 +60,7 @@ async def list_inbox(call: PublicCall, query: InboxQuery) -> Reply[list[Json]]:
 @routes(f"POST {INBOX}", Action.USE_AGENTS, status=202)
 async def add_to_inbox(call: PublicCall, body: NewItem) -> Reply[Json]:
     """Steer the current run, or queue a prompt. The answer is the item as it was accepted."""
-    runs.require_primary(session := await session_of(call))
+    runs.require_inbox(session := await session_of(call))
     return accepted(_view(session, runs.enqueue(call.unit, session, body.delivery, body.prompt)))
 
 

@@ -1,6 +1,6 @@
 """/projects: the directories that agents work in."""
 
-import asyncio
+import posixpath
 from typing import Literal
 
 from pydantic import Field
@@ -12,20 +12,22 @@ from api.http.route import Routes
 from api.sessions.common import (
     Json,
     Listing,
-    Location,
     Ordering,
     Plain,
     organization_of,
     page_of,
-    unsupported,
 )
+from api.sessions.deleting import delete_sessions
+from api.sessions.places import Location, place_of, place_view
 from commands.access.rules import Action
 from commands.sessions import lifecycle, shelf, workdirs
 from commands.sessions.endings import session_named
 from commands.sessions.shelf import WORKDIRS, shelf_of
 from commands.sessions.workdirs import Workdir, workdir_named
 from infra.errors import Invalid
-from infra.workspace.directories import canonical_directory, default_name
+from infra.workspace.git import repository_name
+from infra.workspace.local import LocalShell
+from infra.workspace.place import Place
 
 routes = Routes("Agent projects")
 
@@ -68,12 +70,13 @@ async def list_workdirs(call: PublicCall, query: Listing) -> Reply[Json]:
 @routes("POST /projects", Action.USE_AGENTS, status=201)
 async def create_workdir(call: PublicCall, body: NewWorkdir) -> Reply[Json]:
     """Make a project of a directory."""
-    body.require_local()
-    if not (body.cwd and body.cwd.strip()):
+    if not body.cwd:
         raise Invalid.at("body", "cwd", "Field required")
-    cwd = await asyncio.to_thread(canonical_directory, body.cwd)
-    name = body.name or await call.request.once("name", lambda: default_name(cwd))
-    workdir = await workdirs.create_workdir(call.unit, call.keys, await organization_of(call), cwd)
+    place = await place_of(call, body)
+    name = body.name or await call.request.once("name", lambda: _default_name(place))
+    workdir = await workdirs.create_workdir(
+        call.unit, call.keys, await organization_of(call), place
+    )
     await workdirs.describe(
         call.unit, workdir, name, body.description, body.default_model_config_id
     )
@@ -97,7 +100,7 @@ async def change_workdir(call: PublicCall, body: WorkdirChange) -> Reply[Json]:
     await workdirs.describe(
         unit,
         workdir,
-        body.changed("name", workdir.name) or await default_name(workdir.cwd),
+        body.changed("name", workdir.name) or await _default_name(workdir.place),
         body.changed("description", workdir.description),
         body.changed("default_model_config_id", workdir.model_config_id),
     )
@@ -111,14 +114,14 @@ async def change_workdir(call: PublicCall, body: WorkdirChange) -> Reply[Json]:
 async def delete_workdir(call: PublicCall, query: Removal) -> Reply[Json]:
     """Delete a project, and release or delete its sessions."""
     workdir, keep = await workdir_named(call.unit, call.ids["project_id"]), query.sessions == "keep"
-    for session in [await session_named(call.unit, id) for id in workdir.sessions]:
-        if keep:
-            lifecycle.release(call.unit, session)
-        else:
-            await lifecycle.delete_session(call.unit, session)
-    await workdirs.delete_workdir(call.unit, call.keys, workdir)
     ids = list(workdir.sessions)
-    return Reply({"released_session_ids": ids * keep, "deleted_session_ids": ids * (not keep)})
+    sessions = [await session_named(call.unit, id) for id in ids]
+    outcome = {"released_session_ids": ids * keep, "deleted_session_ids": ids * (not keep)}
+    for session in sessions * keep:
+        lifecycle.release(call.unit, session)
+    reply = await delete_sessions(call, sessions * (not keep), outcome)
+    await workdirs.delete_workdir(call.unit, call.keys, workdir)
+    return reply
 
 
 @routes(f"POST {PROJECT}/sessions", Action.USE_AGENTS)
@@ -129,10 +132,9 @@ async def attach_session(call: PublicCall, body: Attachment) -> Reply[Json]:
     return Reply(await _view(call, workdir.id))
 
 
-@routes("POST /ssh/browse", Action.USE_AGENTS)
-async def browse_ssh(call: PublicCall) -> Reply[Json]:
-    """Not supported: always 400."""
-    raise unsupported("directories over SSH")
+async def _default_name(place: Place) -> str:
+    checkout = None if place.ssh else await repository_name(LocalShell(place.cwd))
+    return checkout or posixpath.basename(place.cwd) or place.cwd
 
 
 async def _view(call: PublicCall, id: str) -> Json:
@@ -141,8 +143,7 @@ async def _view(call: PublicCall, id: str) -> Json:
         "project_id": id,
         "name": workdir.name,
         "description": workdir.description,
-        "cwd": workdir.cwd,
-        **dict.fromkeys(["ssh_host", "ssh_port", "ssh_identity_file"]),
+        **place_view(workdir.place),
         "default_model_config_id": workdir.model_config_id,
         **(await shelf_of(call.unit, WORKDIRS)).slots[id]._asdict(),
         "created_at": workdir.created_at,

@@ -57,7 +57,7 @@ async def get_permissions(call: PublicCall) -> Reply[Json]:
     """The approval mode, the requests that wait, and the commands that are always allowed."""
     root = await root_of(call.unit, await session_of(call))
     requests = [request._asdict() for request in root.requests]
-    grants = [{"tool": "exec_command", "command": command} for command in sorted(root.grants)]
+    grants = [{"tool": tool, "command": command} for tool, command in sorted(root.grants)]
     return Reply({"approval_mode": root.approval_mode, "requests": requests, "grants": grants})
 
 

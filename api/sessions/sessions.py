@@ -1,6 +1,5 @@
 """/sessions: creating, listing and reading them."""
 
-import asyncio
 from typing import Any, Literal
 
 from api.http.call import PublicCall
@@ -8,33 +7,35 @@ from api.http.inputs import Id, Keyword, Name
 from api.http.replies import Reply
 from api.http.route import Routes
 from api.sessions import common
-from api.sessions.common import SESSION, Count, Json, Limit, Listing, Location, Plain, session_of
+from api.sessions.common import SESSION, Count, Json, Limit, Listing, Plain, session_of
+from api.sessions.deleting import delete_sessions
 from api.sessions.events import boundary_of
 from api.sessions.model_configs import ModelChoice
+from api.sessions.places import Location, Sandbox, place_of, place_view, sandboxed
 from commands.access.rules import Action
 from commands.sessions import lifecycle, shelf
 from commands.sessions.endings import session_named
 from commands.sessions.model_configs import config_named
-from commands.sessions.session import Session
+from commands.sessions.session import Behavior, Kind, Session
 from commands.sessions.shelf import SESSIONS, Shelf, Slot, shelf_of
-from commands.sessions.workdirs import workdir_named
+from commands.sessions.views import workstream_view
+from commands.sessions.workdirs import Workdir, workdir_named
 from infra.errors import Invalid
 from infra.log.codec import decode
-from infra.workspace.directories import canonical_directory
+from infra.workspace.place import Place
 from projections import sessions as read_model
 from projections.session_frames import message_of
 
 routes = Routes("Agent sessions")
-
-
-class Sandbox(Plain):
-    enabled: bool = False
+_LINEAGES = {
+    "child": "traditional-child",
+    "orchestrator": "managed-orchestrator",
+    "worker": "worker",
+}
 
 
 class NewSession(Location, ModelChoice):
-    behavior: Keyword[Literal["orchestrator", "direct", "direct-with-orchestrator"]] = (
-        "orchestrator"
-    )
+    behavior: Keyword[Behavior] = Behavior.ORCHESTRATOR
     project_id: Id | None = None
     first_chat: bool = False
     model_config_id: Id | None = None
@@ -66,12 +67,9 @@ class SessionOrder(common.Ordering):
 @routes("POST /sessions", Action.USE_AGENTS, status=201)
 async def create_session(call: PublicCall, body: NewSession) -> Reply[Json]:
     """Create a session. With `first_chat`, a project that has one already gives that."""
-    unit, given_cwd = call.unit, (body.cwd or "").strip()
-    body.require_local()
-    if body.sandbox and body.sandbox.enabled:
-        raise common.unsupported("the sandbox")
-    if body.project_id and given_cwd:
-        raise Invalid.at("body", "cwd", "cannot be given with project_id")
+    unit = call.unit
+    if body.project_id and (body.cwd or body.ssh()):
+        raise Invalid.at("body", "project_id", "cannot be given with cwd or the SSH fields")
     if body.first_chat and not body.project_id:
         raise Invalid.at("body", "first_chat", "needs project_id")
     workdir = await workdir_named(unit, body.project_id) if body.project_id else None
@@ -79,13 +77,14 @@ async def create_session(call: PublicCall, body: NewSession) -> Reply[Json]:
         session = await session_named(unit, workdir.sessions[0])
     else:
         config_id = body.model_config_id or (workdir and workdir.model_config_id)
+        config = await config_named(unit, config_id) if config_id else None
         session = await lifecycle.create_session(
             unit,
             await common.organization_of(call),
             behavior=body.behavior,
-            cwd=workdir.cwd if workdir else await asyncio.to_thread(canonical_directory, given_cwd),
+            where=await _place_for(call, body, workdir),
             workdir=workdir,
-            config=await config_named(unit, config_id) if config_id else None,
+            config=config,
             overrides=body.model_dump(include=set(ModelChoice.model_fields), exclude_none=True),
         )
     return Reply(await _snapshot(call, session, None), 201)
@@ -141,8 +140,15 @@ async def present_session(call: PublicCall, body: Presentation) -> Reply[Json]:
 @routes(f"DELETE {SESSION}", Action.USE_AGENTS)
 async def delete_session(call: PublicCall) -> Reply[None]:
     """Cancel a session's run, and delete it with its delegates."""
-    await lifecycle.delete_session(call.unit, await session_of(call))
-    return Reply(None)
+    return await delete_sessions(call, [await session_of(call)], None)
+
+
+async def _place_for(call: PublicCall, body: NewSession, workdir: Workdir | None) -> Place:
+    sandbox = body.sandbox if body.sandbox and body.sandbox.enabled else None
+    if sandbox and (workdir.place.ssh if workdir else body.ssh()):
+        raise Invalid.at("body", "sandbox", "cannot be used over SSH")
+    place = workdir.place if workdir else await place_of(call, body)
+    return await sandboxed(call, place, sandbox) if sandbox else place
 
 
 async def _listed(call: PublicCall, project_id: str | None) -> list[Any]:
@@ -176,8 +182,8 @@ async def _snapshot(call: PublicCall, session: Session, limit: int | None) -> Js
         ),
         "active_run": run
         and {"run_id": run.id, "started_at": run.started_at, "waiting": run.waiting},
-        "lineage": _lineage(session.parent_id, session.description),
-        "threads": [],
+        "lineage": _lineage(session.kind, session.parent_id, session.root_id, session.description),
+        "threads": [workstream_view(worker) for worker in session.delegates_of(Kind.WORKER)],
         "thread_event_boundary": await boundary_of(call, session),
     }
 
@@ -185,7 +191,11 @@ async def _snapshot(call: PublicCall, session: Session, limit: int | None) -> Js
 def _metadata(session: Session) -> Json:
     return {
         "session_id": session.id,
-        "cwd": session.cwd,
+        **place_view(session.place),
+        "sandbox": {
+            "enabled": session.place.sandboxed,
+            "no_mount_cwd": bool(session.place.scratch),
+        },
         "model": session.model.get("model"),
         "backend": session.model.get("backend"),
         "behavior": session.behavior,
@@ -196,19 +206,26 @@ def _metadata(session: Session) -> Json:
 
 
 def _entry(row: Any, order: Shelf) -> Json:
-    names = ("cwd", "model", "backend", "behavior", "project_id", "title", "created_at")
+    names: tuple[str, ...] = (
+        "cwd",
+        "model",
+        "backend",
+        "behavior",
+        "project_id",
+        "title",
+        "created_at",
+    )
+    names += ("ssh_host", "ssh_port", "ssh_identity_file")
     summary = {"session_id": row.id} | {name: getattr(row, name) for name in names}
     return {
         "summary": summary | order.slots.get(row.id, Slot(False, 0, 0))._asdict(),
         "active_run": row.run_id and {"run_id": row.run_id, "started_at": row.run_started_at},
-        "lineage": _lineage(row.parent_id, row.description),
+        "lineage": _lineage(row.kind, row.parent_id, row.parent_id, row.description),
     }
 
 
-def _lineage(parent_id: str | None, description: str | None) -> Json | None:
-    ancestors = {"parent_session_id": parent_id, "root_session_id": parent_id}
-    return (
-        {"kind": "traditional-child", **ancestors, "description": description}
-        if parent_id
-        else None
-    )
+def _lineage(
+    kind: str | None, parent: str | None, root: str, description: str | None
+) -> Json | None:
+    ancestors = {"parent_session_id": parent, "root_session_id": root}
+    return {"kind": _LINEAGES[kind], **ancestors, "description": description} if kind else None

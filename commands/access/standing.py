@@ -1,7 +1,5 @@
 """Whether a login's provider still vouches for its person, asked anew for each request."""
 
-import asyncio
-import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -109,22 +107,18 @@ class Standing:
         return reported
 
     async def _renewed(self, provider: "Provider", login_id: str, spent: Voucher) -> Voucher:
-        """One node at a time, since a provider may take a second use as theft."""
-        deadline = time.monotonic() + RENEWAL_SECONDS + 2
-        while not await self._lane.run(self._vault.hold, login_id, RENEWAL_SECONDS):
-            if time.monotonic() > deadline:
-                raise ProviderUnavailable(provider.config.provider_id, "a renewal does not end")
-            await asyncio.sleep(0.05)
         try:
-            voucher = await self._load(login_id)
-            if voucher.grant == spent.grant:
-                voucher = Voucher(
-                    spent.subject, *await provider.renew(spent.grant), spent.organizations
-                )
-                await self._lane.run(self._vault.put, login_id, tuple(voucher))
-            return voucher
-        finally:
-            await self._lane.run(self._vault.release, login_id)
+            async with self._vault.renewing(login_id, RENEWAL_SECONDS):
+                voucher = await self._load(login_id)
+                if voucher.grant == spent.grant:
+                    grant = await provider.renew(spent.grant)
+                    voucher = Voucher(spent.subject, *grant, spent.organizations)
+                    await self._lane.run(self._vault.put, login_id, tuple(voucher))
+                return voucher
+        except TimeoutError:
+            raise ProviderUnavailable(
+                provider.config.provider_id, "a renewal does not end"
+            ) from None
 
     async def _load(self, login_id: str) -> Voucher:
         kept: Any = await self._lane.run(self._vault.get, login_id)

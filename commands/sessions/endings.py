@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from commands.sessions import steps
+from commands.sessions import steps, workstreams
 from commands.sessions.run_events import PASSING, RunCancelled, RunCompleted, RunFailed
-from commands.sessions.session import Child, Failure, GoalStatus, Session
+from commands.sessions.session import Delegate, Failure, GoalStatus, Kind, Session
 from commands.sessions.session_events import PermissionReplied
-from commands.sessions.work_events import ChildFinished
+from commands.sessions.work_events import DelegateFinished
 from infra.errors import NotFound
 from infra.log.history import history_of
 from infra.log.unit import Outdated, RefusedOnRecord, Unit
@@ -16,7 +16,7 @@ STRIKES = 3
 
 class Outcome(NamedTuple):
     status: str
-    """As a child's: completed, failed, cancelled or interrupted."""
+    """As a delegate's: completed, failed, cancelled or interrupted."""
     text: str = ""
     failure: Failure | None = None
     change_summary: str | None = None
@@ -53,7 +53,7 @@ async def end_run(unit: Unit, session: Session, outcome: Outcome) -> None:
     if bound and (status := _goal_status_after(session, outcome)):
         steps.halt_goal(unit, session, status)
     if session.parent_id:
-        _tell_parent(unit, await unit.get(Session, session.parent_id), session, outcome)
+        await _tell_parent(unit, await unit.get(Session, session.parent_id), session, outcome)
     else:
         steps.advance(unit, session)
 
@@ -65,14 +65,15 @@ async def close_run(unit: Unit, session: Session, outcome: Outcome) -> Session:
     for request in root.requests:
         if request.session_id == session.id:
             unit.record(root, PermissionReplied(request_id=request.request_id, reply="withdrawn"))
-    for child in session.children.values():
-        if child.status == "running" and run.calls and child.call_id == run.calls[0].id:
-            await stop_child(unit, session, child, CANCELLED)
+    open_calls = {call.id for call in run.calls}
+    for delegate in session.delegates.values():
+        if delegate.is_running and delegate.call_id in open_calls:
+            await stop_delegate(unit, session, delegate, CANCELLED)
     # Models refuse a transcript that has a call with no result.
-    for number in range(len(run.calls)):
-        fate = "it may have run in part" if number == 0 and run.call_begun else "it was not run"
+    for call in run.calls:
+        fate = "it may have run in part" if call.id in run.begun else "it was not run"
         steps.finish_call(unit, session, f"The run was {outcome.status}; {fate}.", is_error=True)
-    if session.parent_id:
+    if not session.has_inbox:
         steps.cancel_pending(unit, session)
     if outcome.failure:
         return unit.record(
@@ -83,10 +84,10 @@ async def close_run(unit: Unit, session: Session, outcome: Outcome) -> Session:
     return unit.record(session, RunCompleted(run_id=run.id, response=outcome.text))
 
 
-async def stop_child(unit: Unit, parent: Session, child: Child, outcome: Outcome) -> None:
+async def stop_delegate(unit: Unit, parent: Session, delegate: Delegate, outcome: Outcome) -> None:
     """Without waking its parent, which is itself stopping."""
-    await close_run(unit, await unit.get(Session, child.id), outcome)
-    _record_outcome(unit, parent, child.id, outcome, inbox_id=None)
+    await close_run(unit, await unit.get(Session, delegate.id), outcome)
+    _record_outcome(unit, parent, delegate, outcome, inbox_id=None)
 
 
 def _goal_status_after(session: Session, outcome: Outcome) -> GoalStatus | None:
@@ -101,23 +102,37 @@ def _goal_status_after(session: Session, outcome: Outcome) -> GoalStatus | None:
     return GoalStatus.BLOCKED if hard or struck_out else None
 
 
-def _tell_parent(unit: Unit, parent: Session, session: Session, outcome: Outcome) -> None:
-    child, inbox_id = parent.children[session.id], None
-    news = f"Subagent {child.id} ({child.description}): {outcome.status}.\n\n{outcome.text}".strip()
-    if child.background:
+async def _tell_parent(unit: Unit, parent: Session, session: Session, outcome: Outcome) -> None:
+    delegate, inbox_id = parent.delegates[session.id], None
+    news = _news(delegate, outcome)
+    if delegate.background:
         inbox_id = steps.add_item(unit, parent, "queue", news, origin="child").id
-    _record_outcome(unit, parent, child.id, outcome, inbox_id)
-    if child.call_id:
-        steps.finish_call(unit, parent, news, is_error=outcome.status != "completed")
-        steps.resume(unit, parent)
+    _record_outcome(unit, parent, delegate, outcome, inbox_id)
+    for call in parent.run.calls if parent.run else ():
+        if call.id in (delegate.call_id, delegate.awaited_by):
+            failed = outcome.status != "completed"
+            steps.finish_call(unit, parent, news, is_error=failed, call_id=call.id)
+            if not await workstreams.go_on(unit, parent):
+                steps.resume(unit, parent)
     steps.advance(unit, parent)
 
 
+def _news(delegate: Delegate, outcome: Outcome) -> str:
+    who = {
+        Kind.CHILD: f"Subagent {delegate.id} ({delegate.description})",
+        Kind.ORCHESTRATOR: f"Orchestrator {delegate.id} ({delegate.description})",
+        Kind.WORKER: f"Thread {delegate.description}",
+    }
+    return f"{who[delegate.kind]}: {outcome.status}.\n\n{outcome.text}".strip()
+
+
 def _record_outcome(
-    unit: Unit, parent: Session, child_id: str, outcome: Outcome, inbox_id: int | None
+    unit: Unit, parent: Session, delegate: Delegate, outcome: Outcome, inbox_id: int | None
 ) -> None:
-    finished = ChildFinished(
-        child_session_id=child_id,
+    finished = DelegateFinished(
+        kind=delegate.kind,
+        description=delegate.description,
+        child_session_id=delegate.id,
         status=outcome.status,
         report=outcome.text if outcome.status == "completed" else None,
         failure=outcome.text if outcome.failure else None,
@@ -131,11 +146,11 @@ def _record_outcome(
 async def _settle_restore(unit: Unit, root: Session, fence: int) -> None:
     """The log has forgotten what was done after its backup, and no agent may do it again."""
     restored = Outcome.failed(Failure.INTERRUPTED, "The store was restored from a backup.")
-    for child in root.children.values():
-        if child.status == "running":
-            run = (await unit.get(Session, child.id)).running
+    for delegate in root.delegates.values():
+        if delegate.is_running:
+            run = (await unit.get(Session, delegate.id)).running
             if 0 < run.started_at_position < fence:
-                await stop_child(unit, root, child, restored)
+                await stop_delegate(unit, root, delegate, restored)
     if root.run and 0 < root.run.started_at_position < fence:
         await close_run(unit, root, restored)
         steps.halt_goal(unit, root, GoalStatus.PAUSED)

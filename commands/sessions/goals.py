@@ -1,7 +1,7 @@
 """A goal keeps a session working until the model says that it is done, or a limit stops it."""
 
 from commands.sessions import steps
-from commands.sessions.session import Goal, GoalStatus, Session
+from commands.sessions.session import Behavior, Goal, GoalStatus, Session
 from commands.sessions.shelf import check_version
 from commands.sessions.work_events import GoalCreated, GoalDeleted, GoalUpdated
 from infra.errors import Conflict, Invalid, NotFound
@@ -10,8 +10,8 @@ from infra.log.unit import Unit
 
 
 def require_goals(session: Session) -> None:
-    if session.parent_id:
-        raise Invalid("A delegate has no goal.")
+    if session.parent_id or session.behavior is Behavior.ORCHESTRATOR:
+        raise Invalid("Neither an orchestrator nor a delegate has a goal.")
 
 
 def create_goal(unit: Unit, session: Session, objective: str, token_budget: int | None) -> Session:

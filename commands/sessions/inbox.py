@@ -1,7 +1,7 @@
 """Changing an inbox item while it is still pending."""
 
 from commands.sessions import steps
-from commands.sessions.runs import require_primary
+from commands.sessions.runs import require_inbox
 from commands.sessions.session import InboxItem, Session
 from commands.sessions.shelf import check_version
 from infra.errors import Conflict, NotFound
@@ -9,7 +9,7 @@ from infra.log.unit import Unit
 
 
 def pending_item(session: Session, item_id: int, expected_version: int) -> InboxItem:
-    require_primary(session)
+    require_inbox(session)
     if not 0 < item_id <= session.inbox_size:
         raise NotFound("There is no such inbox item.")
     item = next((item for item in session.pending if item.id == item_id), None)

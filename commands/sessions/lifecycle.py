@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from commands.sessions.endings import CANCELLED, close_run, stop_child
+from commands.sessions.delegates import family_of
+from commands.sessions.endings import CANCELLED, close_run, stop_delegate
 from commands.sessions.model_configs import ModelConfig
 from commands.sessions.runs import require_primary
 from commands.sessions.session import Session
@@ -11,12 +12,14 @@ from commands.sessions.session_events import (
     SessionDeleted,
     SessionMoved,
     SessionTitled,
+    place_fields,
 )
 from commands.sessions.shelf import SESSIONS, Unshelved, check_version, place, shelf_of
 from commands.sessions.workdirs import Workdir, WorkdirSessionsChanged
-from infra.errors import Conflict, Invalid
+from infra.errors import Conflict
 from infra.ids import new_id
 from infra.log.unit import Unit
+from infra.workspace.place import Place
 
 
 async def create_session(
@@ -24,29 +27,24 @@ async def create_session(
     organization: str,
     *,
     behavior: str,
-    cwd: str,
+    where: Place,
     workdir: Workdir | None,
     config: ModelConfig | None,
     overrides: dict[str, Any],
 ) -> Session:
     """The model's settings are copied, so later edits reach later sessions only."""
-    if behavior != "direct":
-        raise Invalid(
-            f'This server does not run the {behavior} behavior. Send "behavior": "direct".',
-            code="UNSUPPORTED",
-        )
     model, sealed_key = (dict(config.settings), config.sealed_key) if config else ({}, None)
     if any(
         overrides.get(name, model.get(name)) != model.get(name) for name in ("base_url", "backend")
     ):
         model["api_key_env"] = sealed_key = None  # A key goes only where it was saved for.
     created = SessionCreated(
-        cwd=cwd,
+        **place_fields(where),
         behavior=behavior,
         project_id=workdir.id if workdir else None,
         model=model | overrides,
         sealed_key=sealed_key,
-        parent_session_id=None,
+        lineage=None,
         description=None,
     )
     session = unit.record(Session(new_id(), organization), created)
@@ -60,8 +58,8 @@ def attach(unit: Unit, session: Session, workdir: Workdir) -> None:
     require_primary(session)
     if session.workdir_id:
         raise Conflict("This session already has a project.")
-    if session.cwd != workdir.cwd:
-        raise Conflict("This session's directory is not the project's.")
+    if (session.place.cwd, session.place.ssh) != (workdir.place.cwd, workdir.place.ssh):
+        raise Conflict("This session's directory or SSH fields are not the project's.")
     unit.record(session, SessionMoved(project_id=workdir.id))
     unit.record(workdir, WorkdirSessionsChanged(session_id=session.id, attached=True))
 
@@ -85,10 +83,11 @@ async def delete_session(unit: Unit, session: Session) -> None:
     require_primary(session)
     if session.run:
         session = await close_run(unit, session, CANCELLED)
-    for child in session.children.values():
-        if child.status == "running":
-            await stop_child(unit, session, child, CANCELLED)
-        unit.record(await unit.get(Session, child.id), SessionDeleted())
+    for delegate in unit.latest(session).delegates.values():
+        if delegate.is_running:
+            await stop_delegate(unit, session, delegate, CANCELLED)
+    for descendant in (await family_of(unit, session))[1:]:
+        unit.record(descendant, SessionDeleted())
     if session.workdir_id:
         detached = WorkdirSessionsChanged(session_id=session.id, attached=False)
         unit.record(await unit.get(Workdir, session.workdir_id), detached)

@@ -1,4 +1,4 @@
-"""Asking before a command runs. A child follows its root's mode, and asks at its root."""
+"""Asking before a command or an MCP tool runs. A delegate asks at its root, in its mode."""
 
 from commands.sessions import steps
 from commands.sessions.run_events import RunSuspended
@@ -15,12 +15,12 @@ async def root_of(unit: Unit, session: Session) -> Session:
 async def may_run(unit: Unit, session: Session, command: str) -> bool:
     """If not, its call has been refused, or its run now waits for a reply."""
     run, root = session.running, await root_of(unit, session)
-    if run.verdict == "reject":
-        steps.finish_call(unit, session, "A person refused to let this command run.", is_error=True)
-        return False
-    if run.verdict or root.approval_mode == "auto_approve" or command in root.grants:
-        return True
     call = run.calls[0]
+    if run.verdict == "reject":
+        steps.finish_call(unit, session, "A person refused to let this run.", is_error=True)
+        return False
+    if run.verdict or root.approval_mode == "auto_approve" or (call.name, command) in root.grants:
+        return True
     asked = PermissionAsked(
         request_id=call.id, session_id=session.id, tool=call.name, command=command
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from commands.sessions.session import Failure, GoalStatus, Run, Session, ToolCall
+from commands.sessions.session import Failure, GoalStatus, Planned, Run, Session, ToolCall
 from infra import clock
 from infra.log.model import Event, private
 
@@ -52,7 +52,7 @@ class RunClaimed(Event[Session], name="run.claimed"):
 
 
 class RunSuspended(Event[Session], name="run.suspended"):
-    """It waits for a permission or a child, and holds no worker."""
+    """It waits for a permission or a delegate, and holds no worker."""
 
     run_id: str
 
@@ -92,7 +92,8 @@ class ToolStarted(Event[Session], name="run.tool_started"):
     name: str
 
     def apply(self, session: Session) -> None:
-        _change_run(session, call_begun=True)
+        if session.run:
+            _change_run(session, begun=session.run.begun | {self.tool_call_id})
 
 
 class ToolFinished(Event[Session], name="run.tool_finished"):
@@ -104,8 +105,29 @@ class ToolFinished(Event[Session], name="run.tool_finished"):
 
     def apply(self, session: Session) -> None:
         session.message_count += 1
-        rest = session.run.calls[1:] if session.run else ()
-        _change_run(session, calls=rest, call_begun=False, verdict=None)
+        if run := session.run:
+            done = self.tool_call_id
+            session.run = replace(
+                run,
+                calls=tuple(call for call in run.calls if call.id != done),
+                plan={id: step for id, step in run.plan.items() if id != done},
+                begun=run.begun - {done},
+                verdict=None,
+            )
+
+
+class ThreadsPlanned(Event[Session], name="run.threads_planned"):
+    run_id: str
+    plan: str | None = private()
+    """JSON: for each call's id, a `[name, action, threads, after]`."""
+
+    @classmethod
+    def of(cls, run_id: str, plan: dict[str, Any]) -> "ThreadsPlanned":
+        return cls(run_id=run_id, plan=orjson.dumps(plan).decode())
+
+    def apply(self, session: Session) -> None:
+        plan = orjson.loads(self.plan or "{}")
+        _change_run(session, plan={id: Planned(*step) for id, step in plan.items()})
 
 
 class UsageCounted(Event[Session], name="run.usage_counted"):

@@ -7,7 +7,7 @@ from commands.sessions.endings import CANCELLED, Outcome, end_run, session_named
 from commands.sessions.run_events import AssistantReplied, RunClaimed, RunSteered, UsageCounted
 from commands.sessions.session import Failure, Goal, GoalStatus, InboxItem, Session, ToolCall
 from commands.sessions.work_events import GoalCharged
-from infra.errors import Conflict
+from infra.errors import Conflict, Invalid
 from infra.log.unit import Unit
 
 MAX_PENDING = 1000
@@ -22,6 +22,12 @@ def require_primary(session: Session) -> None:
         raise Conflict(
             "This session is a delegate. Go through its parent.", code="DELEGATE_SESSION"
         )
+
+
+def require_inbox(session: Session) -> None:
+    require_primary(session)
+    if not session.has_inbox:
+        raise Invalid("An orchestrator has no inbox. Start a run, or steer the one under way.")
 
 
 def start_run(unit: Unit, session: Session, prompt: str) -> Session:
@@ -124,6 +130,7 @@ async def _paying(unit: Unit, session: Session) -> tuple[Session, Goal | None]:
     if session.parent_id is None:
         goal = session.goal
         return session, goal if goal and goal.accounting_run_id == session.running.id else None
-    parent = await unit.get(Session, session.parent_id)
-    goal = parent.goal
-    return parent, goal if goal and goal.id == parent.children[session.id].goal_id else None
+    root = await unit.get(Session, session.root_id)
+    # A managed orchestrator's workers count as it does.
+    branch = root.delegates.get(session.id) or root.delegates[session.parent_id]
+    return root, root.goal if root.goal and root.goal.id == branch.goal_id else None

@@ -1,14 +1,29 @@
-"""A session's state. It owns its run, goal, inbox and children, but not its transcript's text.
+"""A session's state. It owns its run, goal, inbox and delegates, but not its transcript's text.
 
 Its version is its `sequence_id`.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from infra.log.model import Aggregate, Reach
+from infra.workspace.place import Place
+
+
+class Behavior(StrEnum):
+    ORCHESTRATOR = "orchestrator"
+    DIRECT = "direct"
+    WITH_ORCHESTRATOR = "direct-with-orchestrator"
+
+
+class Kind(StrEnum):
+    """Of a delegate."""
+
+    CHILD = "child"
+    ORCHESTRATOR = "orchestrator"
+    WORKER = "worker"
 
 
 class Failure(StrEnum):
@@ -38,6 +53,15 @@ class ToolCall(NamedTuple):
     arguments: str
 
 
+class Planned(NamedTuple):
+    """A `thread` call, and the other calls that it waits for."""
+
+    name: str
+    action: str
+    threads: list[str]
+    after: list[str]
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     id: str
@@ -48,8 +72,10 @@ class Run:
     worker: str | None = None
     waiting: bool = False
     calls: tuple[ToolCall, ...] = ()
-    """Those that have no result yet. Only the first can have begun."""
-    call_begun: bool = False
+    """Those that have no result yet."""
+    begun: frozenset[str] = frozenset()
+    """The ids of those that have begun: the first at most, but for an orchestrator's plan."""
+    plan: Mapping[str, Planned] = field(default_factory=dict)
     verdict: str | None = None
     """The reply to the first call's request for permission."""
     called_a_tool: bool = False
@@ -93,7 +119,8 @@ class InboxItem:
 
 
 @dataclass(frozen=True, slots=True)
-class Child:
+class Delegate:
+    kind: Kind
     id: str
     description: str
     generation: int
@@ -106,12 +133,18 @@ class Child:
     created_at: str
     updated_at: str
     version: int
+    awaited_by: str | None = None
+    """A later call that waits for it, and whose end does not end it."""
     status: str = "running"
     report: str | None = None
     failure: str | None = None
     change_summary: str | None = None
     verification_summary: str | None = None
     completion_inbox_id: int | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self.status == "running"
 
 
 class PermissionRequest(NamedTuple):
@@ -123,11 +156,13 @@ class PermissionRequest(NamedTuple):
 
 
 class Session(Aggregate, kind="agent_session"):
-    cwd: str
-    behavior: str
+    place: Place
+    behavior: Behavior
     model: dict[str, Any]
     sealed_key: str | None
+    kind: Kind | None
     parent_id: str | None
+    root_id: str
     description: str | None
     created_at: str
     workdir_id: str | None
@@ -138,11 +173,12 @@ class Session(Aggregate, kind="agent_session"):
     goal: Goal | None = None
     pending: tuple[InboxItem, ...] = ()
     inbox_size = 0
-    children: Mapping[str, Child] = {}
+    delegates: Mapping[str, Delegate] = {}
 
     approval_mode = "manual"
     requests: tuple[PermissionRequest, ...] = ()
-    grants: frozenset[str] = frozenset()
+    grants: frozenset[tuple[str, str]] = frozenset()
+    """Each is a tool, and the command or the arguments that it is always allowed."""
 
     message_count = 0
     context_after = 0
@@ -152,8 +188,12 @@ class Session(Aggregate, kind="agent_session"):
         return Reach(f"session:{self.id}", thread=self.id)
 
     @property
-    def root_id(self) -> str:
-        return self.parent_id or self.id
+    def has_inbox(self) -> bool:
+        """Others hold only the steers of their current run."""
+        return self.parent_id is None and self.behavior is not Behavior.ORCHESTRATOR
+
+    def delegates_of(self, kind: Kind) -> list[Delegate]:
+        return [delegate for delegate in self.delegates.values() if delegate.kind is kind]
 
     @property
     def running(self) -> Run:

@@ -2,24 +2,38 @@
 
 from typing import Any
 
-from commands.sessions.session import PermissionRequest, Session
+from commands.sessions.session import Behavior, Kind, PermissionRequest, Session
 from infra.log.model import Event, private
+from infra.workspace.place import Place
+from infra.workspace.ssh import Ssh
+
+
+def place_fields(place: Place) -> dict[str, Any]:
+    return place._asdict() | {"ssh": place.ssh and place.ssh._asdict()}
 
 
 class SessionCreated(Event[Session], name="agent_session.created"):
     cwd: str | None = private(personal=False)
+    ssh: dict[str, Any] | None
+    sandboxed: bool
+    scratch: str | None = private(personal=False)
     behavior: str
     project_id: str | None
     model: dict[str, Any]
     sealed_key: str | None = private(secret=True, personal=False)
-    parent_session_id: str | None
+    lineage: dict[str, str] | None
+    """A delegate's `kind`, `parent_session_id` and `root_session_id`."""
     description: str | None = private()
 
     def apply(self, session: Session) -> None:
-        session.cwd, session.behavior = self.cwd or "", self.behavior
+        ssh, lineage = Ssh(**self.ssh) if self.ssh else None, self.lineage or {}
+        session.place = Place(self.cwd or "", ssh, self.sandboxed, self.scratch)
+        session.behavior, session.description = Behavior(self.behavior), self.description
         session.workdir_id, session.created_at = self.project_id, self.at
         session.model, session.sealed_key = self.model, self.sealed_key
-        session.parent_id, session.description = self.parent_session_id, self.description
+        session.kind = Kind(lineage["kind"]) if lineage else None
+        session.parent_id = lineage.get("parent_session_id")
+        session.root_id = lineage.get("root_session_id", session.id)
 
 
 class SessionMoved(Event[Session], name="agent_session.project_changed"):
@@ -67,5 +81,7 @@ class PermissionReplied(Event[Session], name="permission.replied"):
 
     def apply(self, root: Session) -> None:
         if self.reply == "always":
-            root.grants |= {r.command for r in root.requests if r.request_id == self.request_id}
+            root.grants |= {
+                (r.tool, r.command) for r in root.requests if r.request_id == self.request_id
+            }
         root.requests = tuple(r for r in root.requests if r.request_id != self.request_id)

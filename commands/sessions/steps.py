@@ -86,12 +86,19 @@ def halt_goal(unit: Unit, session: Session, status: GoalStatus) -> None:
         set_goal_status(unit, session, status)
 
 
-def finish_call(unit: Unit, session: Session, content: str, *, is_error: bool = False) -> Session:
-    """Give the run's first open call its one result."""
+def finish_call(
+    unit: Unit,
+    session: Session,
+    content: str,
+    *,
+    is_error: bool = False,
+    call_id: str | None = None,
+) -> Session:
+    """Give an open call, by default the first, its one result."""
     session = unit.latest(session)
     finished = ToolFinished(
         run_id=session.running.id,
-        tool_call_id=session.running.calls[0].id,
+        tool_call_id=call_id or session.running.calls[0].id,
         content=content,
         is_error=is_error,
         message_index=session.message_count,

@@ -1,8 +1,8 @@
-"""Goals and children as both people and models are shown them."""
+"""Goals and delegates as both people and models are shown them."""
 
 from typing import Any
 
-from commands.sessions.session import Child, Session
+from commands.sessions.session import Delegate, Kind, Session
 
 
 def _named(state: object, names: str) -> dict[str, Any]:
@@ -23,13 +23,20 @@ def goal_view(session: Session) -> dict[str, Any] | None:
     }
 
 
-def child_view(parent: Session, child: Child) -> dict[str, Any]:
-    return {
-        "child_session_id": child.id,
+def delegate_view(parent: Session, delegate: Delegate) -> dict[str, Any]:
+    view = {
+        f"{delegate.kind}_session_id": delegate.id,
         "parent_session_id": parent.id,
-        "root_session_id": parent.id,
-        "profile": "general",
-        "execution_mode": "background" if child.background else "foreground",
-        **_named(child, "description status generation run_id report failure change_summary"),
-        **_named(child, "verification_summary completion_inbox_id created_at updated_at version"),
+        "root_session_id": parent.root_id,
+        "execution_mode": "background" if delegate.background else "foreground",
+        **_named(delegate, "description status generation run_id report failure"),
+        **_named(delegate, "completion_inbox_id created_at updated_at version"),
     }
+    if delegate.kind is Kind.CHILD:
+        view |= {"profile": "general", **_named(delegate, "change_summary verification_summary")}
+    return view
+
+
+def workstream_view(worker: Delegate) -> dict[str, Any]:
+    own = {"name": worker.description, "session_id": worker.id, "result": worker.report}
+    return own | _named(worker, "status generation failure updated_at")

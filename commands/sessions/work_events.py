@@ -1,16 +1,16 @@
-"""What a session has been given to do: its goal, its inbox and its children."""
+"""What a session has been given to do: its goal, its inbox and its delegates."""
 
 from dataclasses import replace
 
-from commands.sessions.session import Child, Goal, GoalStatus, InboxItem, Session
+from commands.sessions.session import Delegate, Goal, GoalStatus, InboxItem, Kind, Session
 from infra.log.model import Event, private
 
 
-def _bind_children(session: Session, goal_id: str) -> None:
+def _bind_delegates(session: Session, goal_id: str) -> None:
     """Those that are running count against the goal from now on."""
-    session.children = {
-        id: replace(child, goal_id=goal_id) if child.status == "running" else child
-        for id, child in session.children.items()
+    session.delegates = {
+        id: replace(child, goal_id=goal_id) if child.is_running else child
+        for id, child in session.delegates.items()
     }
 
 
@@ -25,7 +25,7 @@ class GoalCreated(Event[Session], name="goal.created"):
     def apply(self, session: Session) -> None:
         goal = Goal(self.goal_id, self.objective or "", self.token_budget, self.at, self.at)
         session.goal = replace(goal, accounting_run_id=self.run_id, counted_until=self.at)
-        _bind_children(session, goal.id)
+        _bind_delegates(session, goal.id)
 
 
 class GoalUpdated(Event[Session], name="goal.updated"):
@@ -40,7 +40,7 @@ class GoalUpdated(Event[Session], name="goal.updated"):
             return
         if self.status == GoalStatus.ACTIVE and goal.status is not GoalStatus.ACTIVE:
             goal = replace(goal, transient_failures=0, idle_continuations=0)
-            _bind_children(session, goal.id)
+            _bind_delegates(session, goal.id)
             if session.run and goal.accounting_run_id is None:
                 goal = replace(goal, accounting_run_id=session.run.id, counted_until=self.at)
         session.goal = replace(
@@ -54,7 +54,7 @@ class GoalUpdated(Event[Session], name="goal.updated"):
 
 
 class GoalCharged(Event[Session], name="goal.charged"):
-    """For a child's model call."""
+    """For a delegate's model call."""
 
     child_session_id: str
     tokens: int
@@ -112,7 +112,8 @@ class InboxUpdated(Event[Session], name="inbox.updated"):
         session.pending = tuple(item for item in items if item.status == "pending")
 
 
-class ChildSpawned(Event[Session], name="child.spawned"):
+class DelegateSpawned(Event[Session], name="child.spawned"):
+    kind: str
     child_session_id: str
     description: str | None = private()
     generation: int
@@ -122,18 +123,31 @@ class ChildSpawned(Event[Session], name="child.spawned"):
     goal_id: str | None
 
     def apply(self, parent: Session) -> None:
-        before = parent.children.get(self.child_session_id)
-        child = Child(
+        before = parent.delegates.get(self.child_session_id)
+        child = Delegate(
+            Kind(self.kind),
             *(self.child_session_id, self.description or "", self.generation, self.child_run_id),
             *(self.background, self.tool_call_id, self.goal_id),
             created_at=before.created_at if before else self.at,
             updated_at=self.at,
             version=before.version + 1 if before else 0,
         )
-        parent.children = {**parent.children, child.id: child}
+        parent.delegates = {**parent.delegates, child.id: child}
 
 
-class ChildFinished(Event[Session], name="child.finished"):
+class DelegateAwaited(Event[Session], name="child.awaited"):
+    child_session_id: str
+    tool_call_id: str
+
+    def apply(self, parent: Session) -> None:
+        if child := parent.delegates.get(self.child_session_id):
+            awaited = replace(child, awaited_by=self.tool_call_id)
+            parent.delegates = {**parent.delegates, child.id: awaited}
+
+
+class DelegateFinished(Event[Session], name="child.finished"):
+    kind: str
+    description: str | None = private()
     child_session_id: str
     status: str
     report: str | None = private()
@@ -143,7 +157,7 @@ class ChildFinished(Event[Session], name="child.finished"):
     completion_inbox_id: int | None
 
     def apply(self, parent: Session) -> None:
-        if before := parent.children.get(self.child_session_id):
+        if before := parent.delegates.get(self.child_session_id):
             child = replace(
                 before,
                 status=self.status,
@@ -155,4 +169,4 @@ class ChildFinished(Event[Session], name="child.finished"):
                 version=before.version + 1,
                 updated_at=self.at,
             )
-            parent.children = {**parent.children, child.id: child}
+            parent.delegates = {**parent.delegates, child.id: child}

@@ -1,5 +1,7 @@
 """A directory that agents work in. On the wire it is a project under /projects."""
 
+from typing import Any
+
 from commands.claim import release_claim, take_claim
 from commands.sessions.model_configs import ModelConfigUseChanged, config_named
 from commands.sessions.shelf import WORKDIRS, Unshelved, place, shelf_of
@@ -9,10 +11,12 @@ from infra.keys import KeyRing
 from infra.log.model import Aggregate, Event, private
 from infra.log.row import INSTANCE
 from infra.log.unit import Unit
+from infra.workspace.place import Place
+from infra.workspace.ssh import Ssh
 
 
 class Workdir(Aggregate, kind="workdir"):
-    cwd: str
+    place: Place
     name: str | None
     description: str | None
     model_config_id: str | None = None
@@ -24,9 +28,11 @@ class Workdir(Aggregate, kind="workdir"):
 
 class WorkdirCreated(Event[Workdir], name="workdir.created"):
     cwd: str | None = private(personal=False)
+    ssh: dict[str, Any] | None
 
     def apply(self, workdir: Workdir) -> None:
-        workdir.cwd, workdir.created_at = self.cwd or "", self.at
+        workdir.place = Place(self.cwd or "", Ssh(**self.ssh) if self.ssh else None)
+        workdir.created_at = self.at
 
 
 class WorkdirDescribed(Event[Workdir], name="workdir.described"):
@@ -60,12 +66,14 @@ async def workdir_named(unit: Unit, id: str) -> Workdir:
     return workdir
 
 
-async def create_workdir(unit: Unit, keys: KeyRing, organization: str, cwd: str) -> Workdir:
+async def create_workdir(unit: Unit, keys: KeyRing, organization: str, where: Place) -> Workdir:
     workdir = Workdir(new_id(), organization)
-    if not await take_claim(unit, derived_id(keys.ids, "workdir", cwd), INSTANCE, workdir.id):
+    if not await take_claim(unit, _claim_on(keys, where), INSTANCE, workdir.id):
         raise Conflict("Another project has this directory.", code="LOCATION_TAKEN")
     place(unit, await shelf_of(unit, WORKDIRS), workdir.id, pinned=False)
-    return unit.record(workdir, WorkdirCreated(cwd=cwd))
+    return unit.record(
+        workdir, WorkdirCreated(cwd=where.cwd, ssh=where.ssh._asdict() if where.ssh else None)
+    )
 
 
 async def describe(
@@ -79,7 +87,7 @@ async def describe(
 async def delete_workdir(unit: Unit, keys: KeyRing, workdir: Workdir) -> None:
     """Its sessions have been released or deleted."""
     await _use_config(unit, workdir, None)
-    await release_claim(unit, derived_id(keys.ids, "workdir", workdir.cwd))
+    await release_claim(unit, _claim_on(keys, workdir.place))
     unit.record(await shelf_of(unit, WORKDIRS), Unshelved(item_id=workdir.id))
     unit.record(workdir, WorkdirDeleted())
 
@@ -90,3 +98,8 @@ async def _use_config(unit: Unit, workdir: Workdir, config_id: str | None) -> No
             if id:
                 change = ModelConfigUseChanged(workdir_id=workdir.id, used=used)
                 unit.record(await config_named(unit, id), change)
+
+
+def _claim_on(keys: KeyRing, where: Place) -> str:
+    host = (where.ssh.host.lower(), str(where.ssh.port or 22)) if where.ssh else ()
+    return derived_id(keys.ids, "workdir", where.cwd, *host)

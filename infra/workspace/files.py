@@ -1,107 +1,119 @@
-"""Files, confined to one directory. All methods block."""
+"""Files, confined to one directory. They go through its shell, and so see what commands see."""
 
-import os
-import time
-from collections.abc import Iterator
-from itertools import islice
+import asyncio
+import glob
+import re
 from pathlib import Path
 
-import regex
-from wcmatch.glob import BRACE, DOTGLOB, GLOBSTAR, globmatch
+from wcmatch.glob import BRACE, DOTGLOB, GLOBSTAR, globfilter
 
 from infra.errors import Invalid
+from infra.workspace.shell import MAX_PRODUCED_BYTES, Shell
 
 MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_RESULTS = 500
-SEARCH_SECONDS = 20
-_UNSEARCHED = {".git", "node_modules", ".venv", "__pycache__"}
+SECONDS = 20
+
+# Sets $real: $path with links resolved, whether or not it exists. The dot keeps a final newline.
+_INSIDE = """
+fail() { printf %s "$1"; exit 1; }
+case $path in /*) real=$path ;; *) real=$root/$path ;; esac
+rest=
+while [ ! -e "${real:-/}" ] && [ ! -L "$real" ]; do rest=/${real##*/}$rest; real=${real%/*}; done
+real=$(realpath -- "${real:-/}" && echo .) || exit
+real=${real%??}; real=${real%/}$rest
+case $real/ in
+  */../* | "$hidden"/* | /proc/*) false ;;
+  "$root"/*) ;;
+  *) false ;;
+esac || fail "$path is outside the session's directory."
+"""
+_READ = f"""
+[ -e "$real" ] || fail "There is no file $path."
+[ -f "$real" ] && [ $(wc -c <"$real") -le {MAX_FILE_BYTES} ] ||
+  fail "$path is not a regular file of at most 10 MiB."
+cat -- "$real"
+"""
+# Git runs what its hooks and its configuration name, and that would need no permission.
+# The content is all there before the file is touched, so a broken connection cuts nothing short.
+_WRITE = """
+case $real/ in */.[gG][iI][tT]/*) fail "Files in .git cannot be written. Use git itself." ;; esac
+[ -f "$real" ] || [ ! -e "$real" ] || fail "$path is not a regular file."
+whole=$(mktemp) || exit
+trap 'rm -f "$whole"' EXIT
+cat >"$whole" && [ $(wc -c <"$whole") -eq "$size" ] &&
+  mkdir -p -- "${real%/*}/" && cat "$whole" >"$real"
+"""
+_WALK = """
+[ -e "${real:-/}" ] || fail "There is no $path."
+walk() {
+  find "${real:-/}" \\( -path "$hidden_pattern" -o -path /proc -o ! -path "$(literal)" \\( \\
+    -name .git -o -name node_modules -o -name .venv -o -name __pycache__ \\) \\) -prune \\
+    -o -type f "$@" 2>/dev/null
+}
+literal() { printf %s "$real" | sed 's/[][*?\\\\]/\\\\&/g'; }
+"""
+_GREP = f"""
+flavor=-P; echo | grep -P '' >/dev/null 2>&1 || flavor=-E
+grep $flavor -e "$pattern" </dev/null; [ $? -eq 1 ] || exit 1
+walk -size -{MAX_FILE_BYTES + 1}c -exec env LC_ALL=C grep -Il --null '' {{}} + |
+  LC_ALL=C.UTF-8 xargs -0 grep -an --null $flavor -e "$pattern" -- /dev/null 2>&1 |
+  cut -b -2000 | head -n {MAX_RESULTS}
+"""
 
 
 class Files:
-    def __init__(self, root: str, hidden: Path) -> None:
-        """`hidden` is out of reach even if it lies inside `root`."""
-        self._root = Path(root)
-        self._hidden = (hidden.resolve(), Path("/proc"))
+    def __init__(self, shell: Shell, hidden: Path) -> None:
+        """`hidden` is out of reach even if it lies inside the shell's directory."""
+        self.shell = shell
+        self._root, self._hidden = shell.cwd.removesuffix("/"), str(hidden.resolve())
 
-    def read(self, path: str, offset: int = 1, limit: int | None = None) -> str:
-        lines = self._bytes(self._inside(path)).decode(errors="replace").splitlines(keepends=True)
-        return "".join(lines[offset - 1 :][:limit])
+    async def read(self, path: str, offset: int = 1, limit: int | None = None) -> str:
+        lines = (await self._run(_READ, path)).splitlines(keepends=True)
+        return b"".join(lines[offset - 1 :][:limit]).decode(errors="replace")
 
-    def write(self, path: str, content: str) -> None:
-        file = self._writable(path)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content.encode())
+    async def write(self, path: str, content: bytes) -> None:
+        await self._run(_WRITE, path, feed=content, size=str(len(content)))
 
-    def edit(self, path: str, old: str, new: str, everywhere: bool) -> int:
+    async def edit(self, path: str, old: str, new: str, everywhere: bool) -> int:
         """On bytes, so that the rest of the file stays exactly as it is."""
-        file = self._writable(path)
-        content = self._bytes(file)
+        content = await self._run(_READ, path)
         count = content.count(old.encode())
         if count == 0 or (count > 1 and not everywhere):
             raise Invalid(f"old_text occurs {count} times in {path}; it must occur exactly once.")
-        file.write_bytes(content.replace(old.encode(), new.encode()))
+        await self.write(path, content.replace(old.encode(), new.encode()))
         return count
 
-    def glob(self, pattern: str) -> list[str]:
-        pattern = pattern.removeprefix(f"{self._root}/").removeprefix("./")
-        flags = GLOBSTAR | DOTGLOB | BRACE
-        names = (name for name, _ in self._walk(".") if globmatch(name, pattern, flags=flags))
-        return list(islice(names, MAX_RESULTS))
+    async def glob(self, pattern: str) -> list[str]:
+        listing = (await self._run(_WALK + "walk -print0; true", ".")).decode(errors="replace")
+        names = [self._relative(name) for name in listing.split("\0") if name]
+        pattern, flags = self._relative(pattern).removeprefix("./"), GLOBSTAR | DOTGLOB | BRACE
+        found = await asyncio.to_thread(globfilter, names, pattern, flags=flags)
+        return sorted(found)[:MAX_RESULTS]
 
-    def grep(self, pattern: str, path: str) -> list[str]:
-        try:
-            search = regex.compile(pattern).search
-        except regex.error as error:
-            raise Invalid(f"The pattern is not a regular expression: {error}") from None
+    async def grep(self, pattern: str, path: str) -> list[str]:
+        output = (await self._run(_WALK + _GREP, path, pattern=pattern)).decode(errors="replace")
+        found = re.findall(r"(/[^\0]*)\0([^\n]*)\n|(grep: .*)\n", output)
+        if complaint := next((complaint for *_, complaint in found if complaint), None):
+            raise Invalid(complaint)
+        found.sort(key=lambda match: match[0])
+        return [f"{self._relative(name)}:{line[:500]}" for name, line, _ in found]
 
-        def matches() -> Iterator[str]:
-            for name, file in self._walk(path):
-                if file.stat().st_size <= MAX_FILE_BYTES and b"\0" not in (
-                    data := file.read_bytes()
-                ):
-                    for number, line in enumerate(data.decode(errors="replace").split("\n"), 1):
-                        if search(line, timeout=1, concurrent=True):
-                            yield f"{name}:{number}:{line[:500]}"
+    def _relative(self, path: str) -> str:
+        return path.removeprefix(f"{self._root}/")
 
-        return list(islice(matches(), MAX_RESULTS))
-
-    def _walk(self, path: str) -> Iterator[tuple[str, Path]]:
-        start, deadline = self._inside(path), time.monotonic() + SEARCH_SECONDS
-        start.stat()  # Or a missing path would look like an empty one.
-        tree = os.walk(start) if start.is_dir() else [(str(start.parent), [], [start.name])]
-        for folder, folders, names in tree:
-            folders[:] = sorted(
-                n for n in set(folders) - _UNSEARCHED if self._allows(Path(folder, n))
-            )
-            for file in (Path(folder, name) for name in sorted(names)):
-                if time.monotonic() > deadline:
-                    raise Invalid(f"The search passed {SEARCH_SECONDS} s. Narrow it.")
-                if self._allows(_real(file)) and file.is_file() and os.access(file, os.R_OK):
-                    yield str(file.relative_to(self._root)), file
-
-    def _inside(self, path: str) -> Path:
-        real = _real(self._root / path)
-        if not self._allows(real):
-            raise Invalid(f"{path} is outside the session's directory.")
-        return real
-
-    def _allows(self, real: Path) -> bool:
-        return real.is_relative_to(self._root) and not any(map(real.is_relative_to, self._hidden))
-
-    def _writable(self, path: str) -> Path:
-        file = self._inside(path)
-        # Git runs what its hooks and its configuration name, and that would need no permission.
-        if ".git" in (part.lower() for part in file.parts):
-            raise Invalid("Files in .git cannot be written. Use git itself.")
-        if file.exists() and not file.is_file():
-            raise Invalid(f"{path} is not a regular file.")
-        return file
-
-    def _bytes(self, file: Path) -> bytes:
-        if file.stat().st_size > MAX_FILE_BYTES or not file.is_file():
-            raise Invalid(f"{file.name} is not a regular file of at most 10 MiB.")
-        return file.read_bytes()
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    async def _run(self, script: str, path: str, feed: bytes | None = None, **more: str) -> bytes:
+        pattern = glob.escape(self._hidden).replace("\\", "\\\\")
+        values = {"root": self._root, "hidden": self._hidden, "hidden_pattern": pattern}
+        done = await self.shell.run(
+            _INSIDE + script,
+            values | {"path": path} | more,
+            SECONDS,
+            keep=2 * MAX_PRODUCED_BYTES,
+            feed=feed,
+        )
+        if done.status is None:
+            raise Invalid(f"Stopped: it passed {SECONDS} s, or found too much.")
+        if done.status:
+            raise Invalid(done.text[-1000:].strip() or f"It broke off, with status {done.status}.")
+        return done.output

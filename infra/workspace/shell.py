@@ -1,66 +1,143 @@
-"""Commands: with a clean environment and limits, and never outliving whoever started them."""
+"""The one way into a workspace: a POSIX shell, with limits, that never outlives its caller."""
 
 import asyncio
 import os
+import re
+import shlex
 import signal
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import NamedTuple
 
+from infra.errors import Refusal
+
 MAX_OUTPUT_BYTES = 30_000
 MAX_PRODUCED_BYTES = 64 * 1024 * 1024
-_KEPT_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR")
+START_SECONDS = 15
 
-# The command gets no input. Ours is a lifeline: if we die it closes, and the group is killed.
-_SUPERVISED = """
-exec 3<&0 </dev/null
-(read _ <&3; kill -KILL 0) >/dev/null 2>&1 &
-"$(command -v bash || command -v sh)" -c "$1" 3<&-
-status=$?
-printf '\\0%s\\0' "$2"
-exit $status
-"""
+RECEIVER = ("/bin/sh", "-c", 'IFS= read -r script; eval "$(printf %b "$script")"')
+"""The script arrives as a line of input, so no login shell or command line ever sees it."""
+
+_KEPT_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR")
+# The script gets no input. Ours is a lifeline: if we go away it closes, and the group is killed.
+_LIFELINE = "exec 3<&0 </dev/null; (read _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec 3<&-"
 
 
 class Finished(NamedTuple):
-    output: str
+    output: bytes
     status: int | None
     """None if a limit stopped it."""
 
+    @property
+    def text(self) -> str:
+        return self.output.decode(errors="replace")
 
-async def run_command(command: str, cwd: str, seconds: float) -> Finished:
-    """Whatever it leaves running is ended with it. So is everything, if this is cancelled."""
-    end_mark = os.urandom(8).hex()
-    process = await asyncio.create_subprocess_exec(
-        *("/bin/sh", "-c", _SUPERVISED, "sh", command, end_mark),
-        cwd=cwd,
-        env={name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ},
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-        start_new_session=True,
-    )
-    assert process.stdout and process.stdin
-    kept, produced, status, half = bytearray(), 0, None, MAX_OUTPUT_BYTES // 2
-    mark = f"\0{end_mark}\0".encode()
-    try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                # A mark, since a process left in the background would hold the pipe open.
-                while produced < MAX_PRODUCED_BYTES and (chunk := await process.stdout.read(65536)):
-                    produced += len(chunk)
-                    kept += chunk
-                    if mark in kept:
-                        kept, produced = kept.replace(mark, b""), produced - len(mark)
-                        break
-                    del kept[half:-half]
-                if produced < MAX_PRODUCED_BYTES:
-                    while (status := process.returncode) is None:  # noqa: ASYNC110
-                        await asyncio.sleep(0.002)
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.stdin.close()
-    del kept[half:-half]
+
+class Shell(ABC):
+    """An implementation says only how to start `RECEIVER`, and what it means if that fails."""
+
+    def __init__(self, cwd: str) -> None:
+        self.cwd = cwd
+
+    @abstractmethod
+    def launcher(self) -> list[str]: ...
+
+    @abstractmethod
+    def failure(self, cause: str) -> Refusal: ...
+
+    def environment(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+
+    async def command(self, command: str, seconds: float) -> Finished:
+        script = '"$(command -v bash || command -v sh)" -c "$command"'
+        return await self.run(script, {"command": command}, seconds)
+
+    async def run(
+        self,
+        script: str,
+        values: dict[str, str],
+        seconds: float,
+        *,
+        keep: int = MAX_OUTPUT_BYTES,
+        feed: bytes | None = None,
+    ) -> Finished:
+        """Run our script, with others' text in variables. What it leaves running ends with it."""
+        mark = os.urandom(8).hex()
+        assigned = "".join(f"{name}={shlex.quote(value)}\n" for name, value in values.items())
+        framed = (
+            f"printf '\\0%s\\0' {mark}; exec 2>&1; {_LIFELINE if feed is None else ':'}\n"
+            f"(cd -P -- {shlex.quote(self.cwd)} || exit\n{assigned}{script}\n)\n"
+            f"printf '\\0%s %s\\0' {mark} $?"
+        )
+        process = await self._start()
+        assert process.stdin and process.stdout
+        try:
+            # A launcher that has failed already is explained below.
+            with suppress(RuntimeError, OSError):
+                process.stdin.write(_one_line(framed) + (feed or b""))
+                if feed is not None:
+                    process.stdin.close()
+            await self._await_start(process, f"\0{mark}\0".encode())
+            return await _collect(process, mark.encode(), seconds, keep)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.stdin.close()
+
+    async def _start(self) -> asyncio.subprocess.Process:
+        launcher, pipe = self.launcher(), asyncio.subprocess.PIPE
+        try:
+            return await asyncio.create_subprocess_exec(
+                *launcher,
+                env=self.environment(),
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,  # With no terminal, nothing can ask for a password.
+            )
+        except OSError as error:
+            raise self.failure(f"{launcher[0]} cannot be run: {error.strerror}") from None
+
+    async def _await_start(self, process: asyncio.subprocess.Process, mark: bytes) -> None:
+        """Whatever comes before the mark is a login script's chatter."""
+        assert process.stdout and process.stderr
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                with suppress(asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+                    await process.stdout.readuntil(mark)
+                    return
+                complaint = b""
+                while chunk := await process.stderr.read(4096):
+                    complaint = (complaint + chunk)[-1000:]
+        except TimeoutError:
+            raise self.failure(f"there was no answer in {START_SECONDS} s") from None
+        cause = " ".join(complaint.decode(errors="replace").replace("\0", " ").split())
+        raise self.failure(cause or "no shell started")
+
+
+def _one_line(script: str) -> bytes:
+    return os.fsencode(script.replace("\\", "\\\\").replace("\n", "\\n") + "\n")
+
+
+async def _collect(
+    process: asyncio.subprocess.Process, mark: bytes, seconds: float, keep: int
+) -> Finished:
+    """Up to the mark, since a process left in the background would hold the pipe open."""
+    assert process.stdout
+    kept, produced, status, half = bytearray(), 0, None, keep // 2
+    ending = re.compile(rb"\x00%b (\d+)\x00" % mark)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while status is None and produced < MAX_PRODUCED_BYTES:
+                chunk = await process.stdout.read(65536)
+                produced += len(chunk)
+                kept += chunk
+                if found := ending.search(kept, max(len(kept) - len(chunk) - 32, 0)):
+                    status, produced = int(found[1]), produced - (len(kept) - found.start())
+                    del kept[found.start() :]
+                elif not chunk:
+                    status = await process.wait() or 1
+                del kept[half:-half]
     if left_out := produced - len(kept):
         kept[half:half] = f"\n[{left_out:,} bytes left out]\n".encode()
-    return Finished(kept.decode(errors="replace"), status)
+    return Finished(bytes(kept), status)

@@ -23,7 +23,8 @@ def test_every_route_declares_its_action_resource_and_counter():
     assert set(RULES) == set(Action)
     for route in DECLARED:
         if route.action is PUBLIC:
-            assert route.path.startswith("/api/auth/") and route.rate is not Rate.NONE, route
+            assert route.path.startswith("/api/auth/") or route.path.endswith("/oauth/callback")
+            assert route.rate is not Rate.NONE, route
         if re.search(r"{(channel|thread|message|user|team|project|session)Id}", route.path):
             assert route.resource is not own_organization, route
         if route.action is Action.READ:

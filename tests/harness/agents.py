@@ -1,5 +1,6 @@
 """An agent session, as a client uses one."""
 
+from tests.harness.model import ROLES
 from tests.harness.people import Stream
 from tests.harness.waiting import wait_for
 
@@ -12,12 +13,13 @@ def body(response, status=None):
     return response.json() if response.content else None
 
 
-def new_agent(person, server, cwd, *steps, child=(), auto=True, **config):
-    """A direct session whose model follows these steps."""
-    model = server.script(*steps, child=child)
+def new_agent(person, server, cwd, *steps, auto=True, **config):
+    """A session, direct by default, whose model follows these steps."""
+    model = server.script(*steps, **{role: config.pop(role) for role in ROLES if role in config})
+    own = {key: config.pop(key) for key in ("behavior", "sandbox", "ssh_host") if key in config}
     config = {"name": "test", "backend": CHAT, "model": model, "base_url": server.url} | config
     config_id = body(person.post("/model-configs", json=config), 201)["config_id"]
-    wanted = {"behavior": "direct", "cwd": str(cwd), "model_config_id": config_id}
+    wanted = {"behavior": "direct", "cwd": str(cwd), "model_config_id": config_id} | own
     agent = Agent(
         person, body(person.post("/sessions", json=wanted), 201)["metadata"]["session_id"]
     )
@@ -78,6 +80,7 @@ class Agent:
         messages = self.get("/messages")["messages"]
         results = [message for message in messages if message["role"] == "tool"]
         calls = [call["id"] for message in messages for call in message.get("tool_calls", ())]
+        results.sort(key=lambda result: calls.index(result["tool_call_id"]))
         assert [result["tool_call_id"] for result in results] == calls
         return [("Error: " * result["is_error"]) + result["content"] for result in results]
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from unittest import mock
 
 import psutil
@@ -19,6 +20,7 @@ from infra.readmodels.build import State
 from infra.settings import load_settings
 from infra.store.store import open_store
 from projections.registry import PROJECTIONS
+from tests.harness.forks import Fork
 from tests.harness.people import PASSWORD, Person
 from tests.harness.waiting import wait_for
 
@@ -31,6 +33,9 @@ DEFAULT_LIMITS = {f"rate_limit_{name.lower()}": None for name in RATE_LIMITS}
 
 
 class Deployment:
+    forking = False
+    """Tests turn it on. Benchmarks and examples run the installed command."""
+
     def __init__(self, directory, postgres=None, redis=None, *, defaults=False, **settings):
         self.directory = Path(directory)
         self.directory.mkdir(parents=True, exist_ok=True)
@@ -56,15 +61,19 @@ class Deployment:
             f"THREADLOG_{k.upper()}": str(v) for k, v in ours.items() if v is not None
         }
 
-    def run(self, *arguments, check=True, typed="", program=THREADLOG, **settings):
-        done = subprocess.run(
-            [*program, *map(str, arguments)],
-            env=self.environment(**settings),
-            input=typed,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
+    def run(self, *arguments, check=True, typed="", program=None, **settings):
+        with (
+            TemporaryFile("w+") as given,
+            TemporaryFile("w+") as out,
+            TemporaryFile("w+") as errors,
+        ):
+            given.write(typed)
+            given.seek(0)
+            streams = (given, out, errors)
+            status = self.launch(arguments, program, settings, Path.cwd(), streams).wait(600)
+            for stream in streams:
+                stream.seek(0)
+            done = subprocess.CompletedProcess(arguments, status, out.read(), errors.read())
         assert not check or done.returncode == 0, done.stderr
         return done
 
@@ -75,10 +84,20 @@ class Deployment:
         (line,) = done.stderr.splitlines()
         return line
 
-    def start(self, *arguments, program=THREADLOG, kind=None, **settings):
+    def launch(self, arguments, program, settings, cwd, streams):
+        arguments, environment = list(map(str, arguments)), self.environment(**settings)
+        if self.forking and program is None and "--processes" not in arguments:
+            return Fork(arguments, environment, cwd, *streams)
+        files = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
+        return subprocess.Popen(
+            [*(program or THREADLOG), *arguments], env=environment, cwd=cwd, **files
+        )
+
+    def start(self, *arguments, program=None, kind=None, **settings):
         output = self.directory / f"{next(self._numbers)}-{arguments[0]}.log"
-        command = [*program, *map(str, arguments)]
-        process = (kind or Process)(command, self.environment(**settings), output)
+        with Path(os.devnull).open("rb") as nothing, output.open("wb") as file:
+            popen = self.launch(arguments, program, settings, self.directory, (nothing, file, file))
+        process = (kind or Process)(popen, output)
         self.processes.append(process)
         return process
 
@@ -135,18 +154,8 @@ class Deployment:
 
 
 class Process:
-    def __init__(self, command, environment, output):
-        self._output = output
-        with output.open("wb") as file:
-            self.popen = subprocess.Popen(
-                command,
-                env=environment,
-                cwd=output.parent,
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=file,
-            )
-        self.pid = self.popen.pid
+    def __init__(self, popen, output):
+        self.popen, self.pid, self._output = popen, popen.pid, output
 
     @property
     def output(self):

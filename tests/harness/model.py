@@ -15,6 +15,12 @@ from starlette.responses import JSONResponse, StreamingResponse
 
 from tests.harness import wire
 
+ROLES = {
+    "child": "You are a subagent",
+    "worker": "You are a worker",
+    "orchestrator": "You are an orchestrator",
+}
+
 
 @dataclass
 class Say:
@@ -35,7 +41,7 @@ class Fail:
     headers: dict = field(default_factory=dict)
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return Say(calls=[(name, json.dumps(arguments))])
 
 
@@ -50,12 +56,14 @@ class ModelServer:
         self._server = uvicorn.Server(config)
         threading.Thread(target=self._server.run, args=([listener],), daemon=True).start()
 
-    def script(self, *steps, child=()):
+    def script(self, *steps, **by_role):
         """A new model's name. Each step is a reply, or a function of the request that gives one.
 
-        The last step repeats. Subagents, which share the model, have steps of their own.
+        The last step repeats. Delegates, which share the model, may have steps of their own.
         """
-        self.scripts[name := f"scripted-{secrets.token_hex(4)}"] = (list(steps), list(child))
+        self.scripts[name := f"scripted-{secrets.token_hex(4)}"] = {"": list(steps)} | {
+            ROLES[role]: list(own) for role, own in by_role.items()
+        }
         return name
 
     async def _serve(self, scope, receive, send):
@@ -64,7 +72,8 @@ class ModelServer:
         asked = protocol.read(body)
         asked.headers, asked.at = http.headers, time.time()
         self.requests[body["model"]].append(asked)
-        steps = self.scripts[body["model"]]["You are a subagent" in asked.system]
+        script = self.scripts[body["model"]]
+        steps = script[max((role for role in script if role in asked.system), key=len)]
         step = steps.pop(0) if len(steps) > 1 else steps[0]
         step = step(asked) if callable(step) else step
         if not asked.is_paired():

@@ -7,11 +7,12 @@ from contextlib import suppress
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from commands.sessions import children, goals, inbox, lifecycle, runs, steps
+from commands.sessions import delegates, goals, inbox, lifecycle, runs, steps
 from commands.sessions.endings import Outcome, end_run
-from commands.sessions.session import Failure, GoalStatus, Session, ToolCall
+from commands.sessions.session import Failure, GoalStatus, Kind, Session, ToolCall
 from infra.errors import Refusal
 from infra.ids import new_id
+from infra.workspace.place import Place
 
 
 async def work(unit, session, number):
@@ -20,8 +21,8 @@ async def work(unit, session, number):
     if not run or run.waiting:
         return
     if run.calls and number % 2 and not session.parent_id:
-        task = {"description": "d", "prompt": "p", "child_id": None, "background": False}
-        await children.delegate(unit, session, call_id=run.calls[0].id, **task)
+        task = {"description": "d", "prompt": "p", "id": None, "background": False}
+        await delegates.launch(unit, session, Kind.CHILD, call_id=run.calls[0].id, **task)
     elif run.calls:
         steps.finish_call(unit, session, "result")
     elif ready := await runs.prepare_model_call(unit, session):
@@ -50,8 +51,8 @@ ON_THE_ROOT = [
     lambda unit, s, n: runs.enqueue(unit, s, ["steer", "queue"][n % 2], f"item {new_id()}"),
     lambda unit, s, n: inbox.withdraw(unit, s, inbox.pending_item(s, n, 0)),
     lambda unit, s, n: goals.create_goal(unit, s, "objective", 40 * n + 1),
-    lambda unit, s, n: children.delegate(
-        unit, s, description="d", prompt="p", child_id=None, background=True
+    lambda unit, s, n: delegates.launch(
+        unit, s, Kind.CHILD, description="d", prompt="p", id=None, background=True
     ),
 ]
 
@@ -68,12 +69,18 @@ def test_the_invariants_hold(world):
         )
     )
     def check(commands):
-        blank = {"behavior": "direct", "cwd": "/", "workdir": None, "config": None, "overrides": {}}
+        blank = {
+            "behavior": "direct",
+            "where": Place("/"),
+            "workdir": None,
+            "config": None,
+            "overrides": {},
+        }
         root_id = world.when(lambda unit: lifecycle.create_session(unit, "tenant", **blank)).id
         running, open_calls, fates = Counter(), Counter(), Counter()
         for command, number, pick in commands:
             before = world.aggregates[f"{Session.KIND}:{root_id}"]
-            ids = [root_id, *(c.id for c in before.children.values() if c.status == "running")]
+            ids = [root_id, *(c.id for c in before.delegates.values() if c.status == "running")]
             target = ids[pick % len(ids)] if command in ON_ANY else root_id
 
             async def run(unit, command=command, target=target, number=number):
@@ -105,7 +112,7 @@ def test_the_invariants_hold(world):
             if root.goal and root.goal.status is GoalStatus.ACTIVE:
                 # Everything that can call the model is then under the budget.
                 assert root.goal.accounting_run_id == root.run.id
-                assert {c.goal_id for c in root.children.values() if c.status == "running"} <= {
+                assert {c.goal_id for c in root.delegates.values() if c.status == "running"} <= {
                     root.goal.id
                 }
             pending = {item.id for item in root.pending}
@@ -115,7 +122,7 @@ def test_the_invariants_hold(world):
             assert root.run or not (
                 pending or (root.goal and root.goal.status is GoalStatus.ACTIVE)
             )
-            assert sum(child.status == "running" for child in root.children.values()) <= 4
+            assert sum(child.status == "running" for child in root.delegates.values()) <= 4
             seen["spent"] += bool(root.goal and root.goal.is_spent)
 
     check()

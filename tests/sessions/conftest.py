@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.agents import new_agent
 from tests.harness.model import ModelServer
+from tests.harness.ssh import Sshd
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +23,18 @@ def work(tmp_path):
 def agent(owner, model, work):
     """Makes a session on the shared server."""
     return functools.partial(new_agent, owner, model, work)
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory, ssh_config):
+    with Sshd(tmp_path_factory.mktemp("sshd").resolve(), ssh_config) as server:
+        yield server
+
+
+@pytest.fixture(params=["local", "ssh", "sandbox"])
+def place(request):
+    """What makes a session work in each kind of place."""
+    if request.param == "ssh":
+        request.getfixturevalue("sshd")
+        return {"ssh_host": "box"}
+    return {"sandbox": {"enabled": request.param == "sandbox"}}

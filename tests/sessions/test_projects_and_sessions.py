@@ -36,10 +36,6 @@ def test_a_project_owns_one_canonical_directory(owner, work):
         " ": 400,
     }.items():
         assert refused(owner.post("/projects", json={"cwd": cwd}))[0] == status
-    assert refused(owner.post("/projects", json={"cwd": "/", "ssh_host": "h"})) == (
-        400,
-        "UNSUPPORTED",
-    )
     path = f"/projects/{project['project_id']}"
     changed = body(owner.patch(path, json={"description": None, "pinned": True}))
     assert [changed[key] for key in ("name", "description", "presentation_version")] == [
@@ -121,8 +117,8 @@ def test_what_is_refused(owner, work):
     for fields in (
         {"project_id": project, "cwd": "/"},
         {"first_chat": True},
-        {"behavior": "orchestrator"},
-        {"sandbox": {"enabled": True}},
+        {"behavior": "other"},
+        {"ssh_port": 22},
         {"base_url": "https://user:password@example.com"},
     ):
         assert refused(new_session(owner, **fields))[0] == 400, fields

@@ -1,6 +1,11 @@
+"""One suite for local, SSH and sandboxed sessions."""
+
+import functools
 import os
+import secrets
 
 import psutil
+import pytest
 
 from tests.harness.agents import body, new_agent
 from tests.harness.deployment import is_gone
@@ -9,18 +14,36 @@ from tests.harness.people import refused
 from tests.harness.waiting import wait_for
 
 
+@pytest.fixture
+def engine():
+    return "sqlite"
+
+
+@pytest.fixture
+def anywhere(agent, place):
+    return functools.partial(agent, **place)
+
+
+def sleeper():
+    """A command, and a way to find its process from outside any sandbox."""
+    words = ["sleep", f"600.{secrets.randbelow(10**9)}"]
+    return " ".join(words), lambda: any(
+        p.info["cmdline"] == words for p in psutil.process_iter(["cmdline"])
+    )
+
+
 def results_of(make, *calls):
     session = make(Say(calls=[one for step in calls for one in step.calls]), "done")
     assert session.run()["type"] == "run_completed"
     return session.results()
 
 
-def test_file_tools(agent, work):
+def test_file_tools(anywhere, work):
     (work / "src").mkdir()
     (work / "src" / "a.py").write_bytes(b"one\r\ntwo \xff\r\ntwo\r\n")
     (work / "slow").write_text("a" * 5000 + "!")
     assert results_of(
-        agent,
+        anywhere,
         call("edit", path="src/a.py", old_text="two", new_text="2"),
         call("edit", path="src/a.py", old_text="one", new_text="1"),
         call("read", path=str(work / "src/a.py"), offset=3),
@@ -37,7 +60,7 @@ def test_file_tools(agent, work):
     assert all(
         r.startswith("Error")
         for r in results_of(
-            agent,
+            anywhere,
             call("grep", pattern="("),
             call("glob", pattern="{1..2000}"),
             call("grep", pattern="x", path="no"),
@@ -47,15 +70,49 @@ def test_file_tools(agent, work):
     )
 
 
-def test_file_tools_stay_inside_and_out_of_the_store(embedded, model):
-    owner, cwd = embedded.serve().bootstrap(), embedded.directory
+def test_names_and_text_stay_data_and_commands_see_what_files_see(anywhere, work):
+    names = ["-rf", 'a b/it\'s "x"', "$(touch pwned)", "two\nlines\n", "back\\n", "[é]*"]
+    text = "$HOME `x` \\n\\\\ '\"\r\n%s é" * 2000
+    results = results_of(
+        anywhere,
+        *(call("write", path=name, content=text) for name in names),
+        *(call("read", path=name) for name in names),
+        *(call("grep", pattern="(?i)É$", path=name) for name in names),
+        call("exec_command", cmd="cat ./-rf | wc -c; printf '%s\\n' 'a\\b' >made"),
+        call("read", path="made"),
+        call("write", path="empty", content=""),
+        call("glob", pattern="**"),
+    )
+    assert results[6:12] == [text] * 6
+    assert results[12:18] == [f"{name}:2001:%s é" for name in names]
+    assert results[18:20] == [f"{len(text.encode())}\n", "a\\b\n"]
+    assert results[-1] == "\n".join(sorted([*names, "made", "empty"]))
+    assert all((work / name).read_bytes() == text.encode() for name in names)
+
+
+def test_file_tools_stay_inside_and_out_of_the_store(embedded, model, place, ssh_config):
+    owner, cwd = embedded.serve(ssh_config=ssh_config).bootstrap(), embedded.directory
+    if place == {
+        "sandbox": {"enabled": True}
+    }:  # A sandbox is refused a folder with the store in it.
+        (cwd := cwd / "work").mkdir()
+        (cwd / "data").symlink_to(embedded.data_dir)
+        (cwd / "1-serve.log").touch()
     (outside := cwd.parent / "outside").write_text("marker")
     (cwd / "link").symlink_to(outside)
     (cwd / "up").symlink_to(cwd.parent)
     os.mkfifo(cwd / "pipe")
-    paths = ["../outside", str(outside), "link", "up/outside", "data/secret.key", "pipe"]
+    paths = [
+        "../outside",
+        str(outside),
+        "link",
+        "up/outside",
+        "data/secret.key",
+        "pipe",
+        "no/../../outside",
+    ]
     *refusals, found, listed = results_of(
-        lambda *steps: new_agent(owner, model, cwd, *steps),
+        lambda *steps: new_agent(owner, model, cwd, *steps, **place),
         *(call("read", path=path) for path in paths),
         *(call("write", path=path, content="x") for path in [*paths, ".git/config"]),
         call("grep", pattern="marker|^[\\w-]{43}$"),
@@ -65,23 +122,38 @@ def test_file_tools_stay_inside_and_out_of_the_store(embedded, model):
     assert (found, listed, outside.read_text()) == ("No matches.", "1-serve.log", "marker")
 
 
-def test_commands_have_a_clean_environment_and_limits(agent, work):
+def test_commands_have_a_clean_environment_and_limits(anywhere, work):
+    sleep, is_asleep = sleeper()
     environment, failed, slow, loud, endless, background = results_of(
-        agent,
+        anywhere,
         call("exec_command", cmd="env; cat; pwd"),
         call("exec_command", cmd="echo oops >&2; exit 3"),
         call("exec_command", cmd="echo begun; sleep 60", timeout_seconds=0.3),
         call("exec_command", cmd="seq 200000"),
         call("exec_command", cmd="yes"),
-        call("exec_command", cmd="sleep 600 & echo $!"),
+        call("exec_command", cmd=f"{sleep} & echo left"),
     )
     assert "THREADLOG" not in environment and environment.endswith(f"{work}\n")
     assert failed == "Error: oops\n\nExit status 3."
     assert slow.startswith("Error: begun") and "Stopped" in slow and "Stopped" in endless
     assert len(loud) < 31_000 and loud.startswith("1\n2\n") and loud.endswith("200000\n")
-    wait_for(
-        lambda: not psutil.pid_exists(int(background)) or is_gone(psutil.Process(int(background)))
-    )
+    assert background == "left\n"
+    wait_for(lambda: not is_asleep())
+
+
+def test_cancelling_ends_the_command(anywhere):
+    sleep, is_asleep = sleeper()
+    session = anywhere(call("exec_command", cmd=f"{sleep} & wait"))
+    session.prompt()
+    wait_for(is_asleep)
+    session.send("POST", "/cancel-active-run")
+    wait_for(lambda: not is_asleep())
+
+
+def test_the_instructions_are_read_where_the_session_works(anywhere, work):
+    (work / "AGENTS.md").write_text("Use tabs.")
+    (session := anywhere("ok")).run()
+    assert "Use tabs." in session.asked[0].system
 
 
 def test_permissions(agent, work):

@@ -21,9 +21,12 @@ from infra.pubsub import open_pubsub
 from infra.settings import Settings
 from infra.store.store import Store
 from infra.workspace.files import Files
+from infra.workspace.place import shell_for
 from projections.owed import RUN
 from workers.agent.loop import AgentLoop
+from workers.agent.mcp import McpConnections
 from workers.agent.model import SessionModel
+from workers.agent.tools.kinds import Bench
 
 MAX_RUNS = 1000
 
@@ -33,6 +36,7 @@ class Carrier:
         self.id = new_id()
         self._settings, self._store, self._log, self._queue = settings, store, log, queue
         self._live = open_pubsub(settings, store)
+        self._mcp = McpConnections(store)
         self._leases = Leases(store.database)
         self._runs: dict[asyncio.Task[None], tuple[str, str]] = {}
         self._claiming: set[str] = set()
@@ -62,6 +66,7 @@ class Carrier:
         for task in self._runs:
             task.cancel()
         await asyncio.gather(*self._runs, return_exceptions=True)
+        await self._mcp.aclose()
 
     async def _claim(self, unit: Unit, session_id: str) -> Session | None:
         session = await session_named(unit, session_id)
@@ -80,7 +85,8 @@ class Carrier:
 
     def _start(self, session: Session) -> None:
         model = SessionModel(session, self._settings, self._store, self._live)
-        loop = AgentLoop(self._log, session, model, Files(session.cwd, self._settings.data_dir))
+        files = Files(shell_for(session.place, self._settings), self._settings.data_dir)
+        loop = AgentLoop(self._log, session, model, Bench(session.id, files, self._mcp))
         task = asyncio.create_task(loop.carry())
         self._runs[task] = (session.id, session.running.id)
         task.add_done_callback(self._runs.pop)

@@ -9,10 +9,11 @@ from typing import TypeVar
 
 import orjson
 
-from commands.sessions import permissions, runs, steps
+from commands.sessions import permissions, runs, steps, workstreams
 from commands.sessions.endings import Outcome, end_run
+from commands.sessions.mcp_library import library_of
 from commands.sessions.run_events import ToolStarted, TranscriptSummarized
-from commands.sessions.session import Failure, Run, Session, ToolCall
+from commands.sessions.session import Failure, Kind, Run, Session, ToolCall
 from infra.errors import Refusal, Unavailable
 from infra.ids import new_id
 from infra.log.codec import Stamp
@@ -20,11 +21,12 @@ from infra.log.log import Log
 from infra.log.unit import RefusedOnRecord, Unit
 from infra.logs import logger
 from infra.models.calls import Answer, ModelFailure, Usage, size_of
-from infra.workspace.directories import change_summary
-from infra.workspace.files import Files
-from workers.agent import tools
+from infra.workspace.git import change_summary
 from workers.agent.context import SUMMARIZER, Context, shortened
 from workers.agent.model import SessionModel
+from workers.agent.tools.kinds import Bench, Decision, Effect
+from workers.agent.tools.threads import Thread
+from workers.agent.tools.toolbox import Toolbox
 
 T = TypeVar("T")
 
@@ -35,9 +37,9 @@ LONGEST_WAIT = 600
 
 
 class AgentLoop:
-    def __init__(self, log: Log, session: Session, model: SessionModel, files: Files) -> None:
+    def __init__(self, log: Log, session: Session, model: SessionModel, bench: Bench) -> None:
         """`session` is as this worker's claim left it."""
-        self._log, self._session, self._model, self._files = log, session, model, files
+        self._log, self._session, self._model, self._bench = log, session, model, bench
         self._run = session.running
         self._context = Context(log.recorder, session)
         self._instructions: str | None = None
@@ -100,7 +102,7 @@ class AgentLoop:
         if effect is None:
             return
         try:
-            result, failed = await effect.run(self._files, self._session.cwd), False
+            result, failed = await effect.run(self._bench), False
         except Exception as error:
             # Whatever a model's arguments provoke is the model's to hear of.
             result, failed = str(error).strip() or type(error).__name__, True
@@ -111,26 +113,29 @@ class AgentLoop:
 
         await self._step(finish)
 
-    async def _begin_call(self, unit: Unit, session: Session) -> tools.Effect | None:
+    async def _begin_call(self, unit: Unit, session: Session) -> Effect | None:
         """Gives what is to be run, now that it is on record. Anything else is settled here."""
-        call = session.running.calls[0]
+        call, toolbox = session.running.calls[0], Toolbox(session, await library_of(unit))
         started = ToolStarted(run_id=self._run.id, tool_call_id=call.id, name=call.name)
         try:
-            tool = tools.parse(session, call)
-            if isinstance(tool, tools.ExecCommand) and not await permissions.may_run(
-                unit, session, tool.cmd
-            ):
+            tool = toolbox.parse(call)
+            if isinstance(tool, Thread):
+                await workstreams.plan(unit, session, toolbox.dispatches(session.running.calls))
+                return None
+            asked = tool.to_permit(session) if isinstance(tool, Effect) else None
+            if asked and not await permissions.may_run(unit, session, asked):
                 return None
             session = unit.record(session, started)
-            if isinstance(tool, tools.Effect):
+            if isinstance(tool, Effect):
                 return tool
+            assert isinstance(tool, Decision)
             result = orjson.dumps(await tool.decide(unit, session)).decode()
             if not unit.latest(session).running.waiting:
                 steps.finish_call(unit, session, shortened(result, MAX_RESULT_CHARACTERS))
         except Unavailable:
             raise
         except Refusal as refusal:
-            if not unit.latest(session).running.call_begun:
+            if call.id not in unit.latest(session).running.begun:
                 unit.record(session, started)
             steps.finish_call(unit, session, refusal.message, is_error=True)
         return None
@@ -138,9 +143,7 @@ class AgentLoop:
     async def _consult_model(self) -> None:
         """One reply, through passing faults and a full window. The budget guards every call."""
         retries, summaries, overflowed = 0, 0, False
-        self._instructions = self._instructions or await asyncio.to_thread(
-            self._model.instructions, self._files
-        )
+        self._instructions = self._instructions or await self._model.instructions(self._bench.files)
         while await self._step(runs.prepare_model_call):
             await asyncio.to_thread(self._context.catch_up, self._session)
             messages = self._context.messages
@@ -152,7 +155,8 @@ class AgentLoop:
                 )
             try:
                 if not full:
-                    offered = tools.offered_to(self._session)
+                    library = await library_of(self._log.aggregates)
+                    offered = Toolbox(self._session, library).described()
                     await self._record(
                         await self._model.ask(self._instructions, messages, offered, aloud=True)
                     )
@@ -207,8 +211,8 @@ class AgentLoop:
             for name, arguments in answer.calls
         ]
         outcome = Outcome("completed", cleaned(answer.text))
-        if self._session.parent_id and not calls:
-            changes = await change_summary(self._session.cwd)
+        if self._session.kind is Kind.CHILD and not calls:
+            changes = await change_summary(self._bench.files.shell)
             outcome = outcome._replace(
                 change_summary=changes and cleaned(changes),
                 verification_summary=self._context.commands_since(self._run.first_sequence_id),

@@ -1,22 +1,19 @@
 """A session's model: its settings, its instructions, and passing its words on as they come."""
 
-import asyncio
-import importlib
 import os
-import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
-from types import ModuleType
 
-from commands.sessions.session import Session
-from infra.errors import Invalid
+from commands.sessions.session import Behavior, Kind, Session
+from infra.errors import BadGateway, Invalid
+from infra.imports import imported
 from infra.models.calls import CHARACTERS_A_TOKEN, Answer, Endpoint, Message, ModelFailure, Tool
 from infra.pubsub import PubSub
 from infra.sealing import unseal
 from infra.settings import Settings
 from infra.store.store import Store
+from infra.text import storable
 from infra.workspace.files import Files
 from workers.agent.context import shortened
 
@@ -25,10 +22,15 @@ DELTA_SECONDS = 0.03
 SHORTEST_REAL_KEY = 20
 
 
-@cache
-def _loading_client() -> asyncio.Future[ModuleType]:
-    """On a thread, and only once a run needs it, since it takes seconds."""
-    return asyncio.ensure_future(asyncio.to_thread(importlib.import_module, "infra.models.client"))
+_ORCHESTRATOR = (
+    "You are an orchestrator of work in {}. You have no files and no shell. Make a plan, and send"
+    " each action to a named worker with the thread tool. Dispatch independent actions together."
+)
+_ROLES: dict[Kind | None, str] = {
+    Kind.CHILD: " You are a subagent, and your last message is your report.",
+    Kind.WORKER: " You are a worker. Do the one action given. Your last message is its result.",
+    Kind.ORCHESTRATOR: " Your last message is your report.",
+}
 
 
 class SessionModel:
@@ -45,20 +47,23 @@ class SessionModel:
 
     def cleaned(self, text: str, *, any_key: bool = False) -> str:
         """Fit to store: without the key, NUL or a lone surrogate."""
-        text = re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+        text = storable(text)
         # A short key is a local server's placeholder, and may well be a word in someone's files.
         if self._key and (any_key or len(self._key) >= SHORTEST_REAL_KEY):
             return text.replace(self._key, "[API key]")
         return text
 
-    def instructions(self, files: Files) -> str:
-        """Blocks."""
-        text = f"You are a coding agent, working in {self._session.cwd}. Use your tools to act."
-        if self._session.parent_id:
-            text += " You are a subagent, and your last message is your report."
-        with suppress(OSError, Invalid):
-            rules = shortened(files.read("AGENTS.md"), self.room // 8)
-            text += f"\n\nThe directory's AGENTS.md:\n\n{rules}"
+    async def instructions(self, files: Files) -> str:
+        text = f"You are a coding agent, working in {files.shell.cwd}. Use your tools to act."
+        if self._session.behavior is Behavior.ORCHESTRATOR:
+            text = _ORCHESTRATOR.format(files.shell.cwd)
+        text += _ROLES.get(self._session.kind, "")
+        try:
+            with suppress(Invalid):
+                rules = shortened(await files.read("AGENTS.md"), self.room // 8)
+                text += f"\n\nThe directory's AGENTS.md:\n\n{rules}"
+        except BadGateway as unreachable:
+            raise ModelFailure("transient", unreachable.message) from None
         return self.cleaned(text)
 
     async def ask(
@@ -77,7 +82,7 @@ class SessionModel:
                 await self._live.publish(self._session.id, unsent)
                 unsent, sent_at = "", time.monotonic()
 
-        client = await asyncio.shield(_loading_client())
+        client = await imported("infra.models.client")
         answer: Answer = await client.ask(
             endpoint, instructions, messages, tools, on_text, self._silence
         )

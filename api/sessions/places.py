@@ -1,0 +1,106 @@
+"""Where a project or a session works: a local directory, one over SSH, or a sandbox."""
+
+import asyncio
+import posixpath
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from api.http.call import PublicCall
+from api.http.replies import Reply
+from api.http.route import Routes
+from api.sessions.common import Json, Plain
+from commands.access.rules import Action
+from infra.errors import Invalid
+from infra.ids import new_id
+from infra.workspace.local import canonical_directory
+from infra.workspace.place import Place, shell_for
+from infra.workspace.ssh import Ssh, browse
+
+routes = Routes("Agent projects")
+
+
+def _host(text: str) -> str:
+    """`ssh` may hand a host to a shell, for a ProxyCommand, so it must be a plain one."""
+    user, at, host = text.strip().rpartition("@")
+    if text.strip() and not re.fullmatch(
+        r"(\w[\w.@+-]*@)?[\w:][\w.:%-]*", user + at + host, re.ASCII
+    ):
+        raise ValueError("must be a host name, an address or an alias, with user@ if needed")
+    return user + at + host
+
+
+Path = Annotated[str, Field(max_length=4096), AfterValidator(str.strip)]
+
+
+class SshFields(Plain):
+    ssh_host: Annotated[str, Field(max_length=300), AfterValidator(_host)] | None = None
+    ssh_port: int | None = Field(None, ge=1, le=65535)
+    ssh_identity_file: Path | None = Field(None, description="A file on the server.")
+
+    def ssh(self) -> Ssh | None:
+        if self.ssh_host:
+            return Ssh(self.ssh_host, self.ssh_port, self.ssh_identity_file or None)
+        if self.ssh_port or self.ssh_identity_file:
+            raise Invalid.at("body", "ssh_host", "is needed with the other SSH fields")
+        return None
+
+
+class Location(SshFields):
+    cwd: Path | None = None
+
+
+class Browsing(SshFields):
+    path: Path | None = None
+
+
+class Sandbox(Plain):
+    enabled: bool = False
+    no_mount_cwd: bool = Field(False, description="Give it an empty folder of its own instead.")
+
+
+@routes("POST /ssh/browse", Action.USE_AGENTS)
+async def browse_ssh(call: PublicCall, body: Browsing) -> Reply[Json]:
+    """List the directories in a remote one, which is the home directory by default."""
+    if (ssh := body.ssh()) is None:
+        raise Invalid.at("body", "ssh_host", "Field required")
+    path, names = await browse(ssh, call.node.settings.ssh_config, body.path or "")
+    entries = [{"name": name, "path": posixpath.join(path, name)} for name in names]
+    parent = None if path == "/" else posixpath.dirname(path)
+    return Reply({"path": path, "parent": parent, "entries": entries})
+
+
+async def place_of(call: PublicCall, location: Location) -> Place:
+    ssh, cwd = location.ssh(), location.cwd or ""
+    if ssh is None:
+        return Place(await asyncio.to_thread(canonical_directory, cwd))
+    config = call.node.settings.ssh_config
+    canonical, _ = await call.request.once("browse", lambda: browse(ssh, config, cwd))
+    return Place(canonical, ssh)
+
+
+async def sandboxed(call: PublicCall, place: Place, sandbox: Sandbox) -> Place:
+    """It is tried first, so that a session whose sandbox cannot start is refused."""
+
+    async def prepare() -> Place:
+        settings, confined = call.node.settings, place._replace(sandboxed=True)
+        scratch = settings.data_dir.resolve() / "sandboxes" / new_id()
+        if sandbox.no_mount_cwd:
+            scratch.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            scratch.mkdir(mode=0o700)
+            confined = confined._replace(scratch=str(scratch))
+        try:
+            await shell_for(confined, settings).run("true", {}, seconds=10)
+        except Invalid:
+            if confined.scratch:
+                scratch.rmdir()
+            raise
+        return confined
+
+    return await call.request.once("sandbox", prepare)
+
+
+def place_view(place: Place) -> Json:
+    fields = ("ssh_host", "ssh_port", "ssh_identity_file")
+    return {"cwd": place.cwd, **dict(zip(fields, place.ssh or [None] * 3, strict=True))}

@@ -1,0 +1,133 @@
+"""One connection to an MCP server, through the SDK. It is slow to import."""
+
+import asyncio
+import logging
+import subprocess
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx2
+import orjson
+from mcp.client.client import Client
+from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.types import TextContent
+
+from infra.mcp.oauth import Authorization
+from infra.mcp.terms import Address, McpFailed, NeedsAuthorization, cause_of
+from infra.models.calls import Tool
+
+T = TypeVar("T")
+MAX_TOOLS = 100
+
+# It logs what servers send, and a failure is reported to whoever made the call.
+logging.getLogger("mcp").setLevel(logging.CRITICAL + 1)
+
+
+class _Bearer(httpx2.Auth):
+    def __init__(self, authorization: Authorization) -> None:
+        self._authorization, self.refused = authorization, False
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        if token := await self._authorization.token():
+            request.headers["Authorization"] = f"Bearer {token}"
+        response = yield request
+        expired = token if response.status_code == 401 else None
+        if expired and (token := await self._authorization.renewed(expired)):
+            request.headers["Authorization"] = f"Bearer {token}"
+            response = yield request
+        self.refused = response.status_code == 401
+
+
+class Connection:
+    """A task of its own holds it open, since the SDK's scopes must end where they began."""
+
+    def __init__(self, address: Address, authorization: Authorization) -> None:
+        self._address, self._auth = address, _Bearer(authorization)
+        self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+        self._closing = asyncio.Event()
+        self._holder = asyncio.create_task(self._hold())
+
+    @property
+    def is_open(self) -> bool:
+        return not (self._closing.is_set() or self._holder.done())
+
+    async def tools(self, seconds: float) -> list[Tool]:
+        async def every_page(client: Client) -> list[Tool]:
+            found: list[Tool] = []
+            cursor = None
+            while True:
+                page = await client.list_tools(cursor=cursor)
+                found += [Tool(t.name, t.description or "", t.input_schema) for t in page.tools]
+                if len(found) > MAX_TOOLS:
+                    raise ValueError(f"it has more than {MAX_TOOLS} tools")
+                if not (cursor := page.next_cursor):
+                    return found
+
+        return await self._ask(every_page, seconds)
+
+    async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> tuple[str, bool]:
+        """The result as text, and whether it is an error."""
+        result = await self._ask(lambda client: client.call_tool(name, arguments), seconds)
+        parts = [
+            part.text
+            if isinstance(part, TextContent)
+            else getattr(getattr(part, "resource", None), "text", f"[{part.type} left out]")
+            for part in result.content
+        ]
+        if not parts and result.structured_content is not None:
+            parts = [orjson.dumps(result.structured_content).decode()]
+        return "\n".join(parts), result.is_error
+
+    def close(self) -> asyncio.Task[str]:
+        """Gives the task that ends when the server's process has."""
+        if not (self._closing.is_set() or self._client.done()):
+            self._holder.cancel()
+        self._closing.set()
+        return self._holder
+
+    async def _ask(self, question: Callable[[Client], Awaitable[T]], seconds: float) -> T:
+        async def once_connected() -> T:
+            return await question(await asyncio.shield(self._client))
+
+        asking = asyncio.create_task(once_connected())
+        try:
+            async with asyncio.timeout(seconds):
+                await asyncio.wait([asking, self._holder], return_when=asyncio.FIRST_COMPLETED)
+            if asking.done():
+                return asking.result()
+            raise ConnectionError(self._holder.result())
+        except Exception as error:
+            self.close()
+            if self._auth.refused:
+                raise NeedsAuthorization from None
+            raise McpFailed(f"The MCP server failed: {cause_of(error)[:500]}") from None
+        finally:
+            asking.cancel()
+
+    async def _hold(self) -> str:
+        """Gives why it ended."""
+        try:
+            async with AsyncExitStack() as stack:
+                client = Client(await self._transport(stack))
+                self._client.set_result(await stack.enter_async_context(client))
+                await self._closing.wait()
+        except Exception as error:
+            return cause_of(error)
+        return "the connection was closed"
+
+    async def _transport(self, stack: AsyncExitStack) -> Any:
+        address = self._address
+        if address.url:
+            http = httpx2.AsyncClient(headers=address.headers, auth=self._auth, timeout=None)
+            await stack.enter_async_context(http)
+            return streamable_http_client(address.url, http_client=http)
+        program = StdioServerParameters(
+            command=address.command or "", args=address.args, env=address.env, cwd=Path.home()
+        )
+        discarded: Any = subprocess.DEVNULL
+        return stdio_client(program, errlog=discarded)

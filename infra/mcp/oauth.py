@@ -1,0 +1,167 @@
+"""OAuth with an MCP server. All of its state is in the vault, so any node can take any step."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx2
+from authlib.integrations.httpx_client import AsyncOAuth2Client, OAuthError
+from mcp.client.auth import utils as discovery
+from mcp.shared.auth import OAuthClientMetadata, OAuthMetadata, ProtectedResourceMetadata
+from mcp.shared.auth_utils import check_resource_allowed
+
+from infra.errors import Invalid, Refusal
+from infra.mcp.terms import McpFailed, cause_of, vault_ids
+from infra.origins import host_of, is_loopback, origin_of
+from infra.vault import Vault
+
+WAIT_SECONDS = 10
+CONSENT_SECONDS = 600
+
+Kept = dict[str, Any]
+
+
+class Authorization:
+    def __init__(self, vault: Vault, server_id: str) -> None:
+        self._vault = vault
+        self._granted, self._pending = vault_ids(server_id)
+
+    async def begin(self, url: str, redirect_uri: str, client: Kept | None) -> str:
+        """Gives the page where a person consents. `client` is one that was registered by hand."""
+        with _reaching():
+            async with httpx2.AsyncClient(timeout=WAIT_SECONDS) as http:
+                resource, server, scope = await _discover(http, url)
+                client = client or await _register(http, server, redirect_uri, scope)
+        pending = client | {
+            "redirect_uri": redirect_uri,
+            "resource": resource,
+            "issuer": str(server.issuer),
+            "token_endpoint": _secure(server.token_endpoint),
+            "verifier": secrets.token_urlsafe(48),
+            "until": time.time() + CONSENT_SECONDS,
+        }
+        async with _client_of(pending) as oauth:
+            page, pending["state"] = oauth.create_authorization_url(
+                _secure(server.authorization_endpoint),
+                code_verifier=pending["verifier"],
+                resource=resource,
+                scope=scope,
+            )
+        await asyncio.to_thread(self._vault.put, self._pending, pending)
+        return str(page)
+
+    async def finish(self, state: str, code: str, issuer: str | None) -> None:
+        pending = await asyncio.to_thread(self._vault.get, self._pending)
+        if not (
+            pending
+            and secrets.compare_digest(state.encode(), pending["state"].encode())
+            and pending["until"] > time.time()
+        ):
+            raise Invalid("This authorization is unknown, used or expired. Start it again.")
+        await asyncio.to_thread(self._vault.delete, self._pending)
+        if issuer and not discovery.issuers_match(issuer, pending["issuer"]):
+            raise Invalid("This code is from another authorization server.")
+        if not await self._obtain(
+            pending, "authorization_code", code=code, code_verifier=pending["verifier"]
+        ):
+            raise McpFailed("The authorization server refused the code.")
+
+    async def token(self) -> str | None:
+        granted = await asyncio.to_thread(self._vault.get, self._granted)
+        return str(granted["access_token"]) if granted else None
+
+    async def renewed(self, spent: str) -> str | None:
+        """None if a person must consent again."""
+        async with self._vault.renewing(self._granted, WAIT_SECONDS):
+            granted = await asyncio.to_thread(self._vault.get, self._granted)
+            if granted and granted["access_token"] != spent:
+                return str(granted["access_token"])
+            if not (granted and (refresh := granted.get("refresh_token"))):
+                return None
+            return await self._obtain(granted, "refresh_token", refresh_token=refresh)
+
+    async def _obtain(self, kept: Kept, grant_type: str, **fields: str) -> str | None:
+        with _reaching():
+            try:
+                async with _client_of(kept) as oauth:
+                    answer = await oauth.fetch_token(
+                        kept["token_endpoint"],
+                        grant_type=grant_type,
+                        resource=kept["resource"],
+                        **fields,
+                    )
+            except OAuthError:
+                return None
+            tokens = {
+                name: answer[name] for name in ("access_token", "refresh_token") if answer.get(name)
+            }
+            token = str(tokens["access_token"])
+        await asyncio.to_thread(self._vault.put, self._granted, kept | tokens)
+        return token
+
+
+def _client_of(kept: Kept) -> Any:
+    secret = kept.get("client_secret")
+    return AsyncOAuth2Client(
+        kept["client_id"],
+        secret,
+        kept.get("token_endpoint_auth_method") or ("client_secret_basic" if secret else "none"),
+        redirect_uri=kept["redirect_uri"],
+        code_challenge_method="S256",
+        timeout=WAIT_SECONDS,
+    )
+
+
+async def _discover(http: httpx2.AsyncClient, url: str) -> tuple[str, OAuthMetadata, str | None]:
+    """The resource's name, its authorization server, and the scope to ask for."""
+    async with http.stream("POST", url, json={}) as challenge:
+        hint = discovery.extract_resource_metadata_from_www_auth(challenge)
+        wanted = discovery.extract_scope_from_www_auth(challenge)
+    described: ProtectedResourceMetadata | None = None
+    for page in discovery.build_protected_resource_metadata_discovery_urls(hint, url):
+        if described := await discovery.handle_protected_resource_response(await http.get(page)):
+            break
+    resource = str(described.resource) if described else url
+    if not check_resource_allowed(url, resource):
+        raise ValueError("it describes another resource than itself")
+    issuer = str(described.authorization_servers[0]) if described else None
+    for page in discovery.build_oauth_authorization_server_metadata_discovery_urls(issuer, url):
+        _, server = await discovery.handle_auth_metadata_response(await http.get(page))
+        if server:
+            if not discovery.issuers_match(str(server.issuer), issuer or origin_of(url) or ""):
+                raise ValueError("its authorization server names another issuer")
+            return resource, server, discovery.get_client_metadata_scopes(wanted, described)
+    raise ValueError("it names no authorization server")
+
+
+async def _register(
+    http: httpx2.AsyncClient, server: OAuthMetadata, redirect_uri: str, scope: str | None
+) -> Kept:
+    if not server.registration_endpoint:
+        raise Invalid(f"Register a client for {redirect_uri} by hand, and send its client_id.")
+    wanted = OAuthClientMetadata.model_validate(
+        {"client_name": "Threadlog", "redirect_uris": [redirect_uri], "scope": scope}
+    )
+    request = discovery.create_client_registration_request(server, wanted, str(server.issuer))
+    client = await discovery.handle_registration_response(await http.send(request))
+    return client.model_dump(include={"client_id", "client_secret", "token_endpoint_auth_method"})
+
+
+def _secure(endpoint: object) -> str:
+    url = str(endpoint)
+    if not (url.startswith("https://") or is_loopback(host_of(url) or "")):
+        raise McpFailed("OAuth with the MCP server failed: its endpoints do not use HTTPS.")
+    return url
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:
+        raise McpFailed(f"OAuth with the MCP server failed: {cause_of(error)[:500]}") from None

@@ -1,0 +1,39 @@
+"""What git knows of a directory."""
+
+import re
+from contextlib import suppress
+
+from infra.errors import Refusal
+from infra.workspace.shell import Shell
+
+# An agent may have written the repository's configuration, so git must run nothing that it names.
+_GIT = (
+    "GIT_ALLOW_PROTOCOL=none git --no-optional-locks -c core.fsmonitor=false"
+    " -c core.hooksPath=/dev/null -c safe.bareRepository=explicit"
+)
+
+
+async def repository_name(shell: Shell) -> str | None:
+    """`owner/repo`, from a checkout's origin."""
+    origin = await _git(shell, f"test -e .git && {_GIT} config --get remote.origin.url") or ""
+    found = re.search(r"([\w.-]+/[\w.-]+?)(?:\.git)?/?$", origin)
+    return found[1] if found else None
+
+
+async def change_summary(shell: Shell) -> str | None:
+    """None outside a checkout."""
+    names = await _git(shell, f"{_GIT} config --name-only --get-regexp '^filter[.]' || true")
+    if names is None or not all(re.fullmatch(r"filter\.[\w.-]+", n) for n in names.splitlines()):
+        return None
+    git = _GIT + "".join(f" -c {name}=" for name in names.splitlines())
+    here = "--ignore-submodules=all"
+    diff = f"{git} diff --stat --no-ext-diff --no-textconv {here} HEAD -- . 2>/dev/null"
+    changes = await _git(shell, f"{git} status --short {here} -- . && ({diff} || true)")
+    return None if changes is None else changes or "No changes."
+
+
+async def _git(shell: Shell, script: str) -> str | None:
+    with suppress(Refusal):
+        done = await shell.run(script, {}, seconds=10)
+        return done.text.rstrip() if done.status == 0 else None
+    return None

@@ -1,0 +1,51 @@
+"""A directory on this host, inside bubblewrap: with no network, and nothing else to write to."""
+
+import os
+from pathlib import Path
+
+from infra.errors import Invalid, Refusal
+from infra.workspace.shell import RECEIVER, Shell
+
+SCRATCH_MOUNT = "/workspace"
+
+# A list of what is shown. Showing all but the secrets would leave every local socket in reach.
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt")
+_OF_ETC = (
+    *("alternatives", "ld.so.*", "passwd", "group", "nsswitch.conf", "hosts", "localtime"),
+    *("os-release", "mime.types", "fonts", "ssl/certs", "java-*", "perl", "python3*"),
+)
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class SandboxShell(Shell):
+    def __init__(self, cwd: str, scratch: str | None, data_dir: Path) -> None:
+        """With `scratch`, that folder is shown in place of `cwd`."""
+        super().__init__(SCRATCH_MOUNT if scratch else cwd)
+        self._source, self._is_scratch = Path(scratch or cwd), bool(scratch)
+        self._data_dir = data_dir.resolve()
+
+    def launcher(self) -> list[str]:
+        hidden = (self._data_dir, Path.home().resolve())
+        if self._source.resolve() != self._source:
+            raise self.failure(f"{self._source} has become a link")
+        # Covering them would not do, since a command could rename a folder above them.
+        if any(path.is_relative_to(self._source) for path in hidden) or (
+            self._source.is_relative_to(self._data_dir) and not self._is_scratch
+        ):
+            raise self.failure(f"{self._source} would show the home or the data directory")
+        shown = [*_SYSTEM, *(str(path) for name in _OF_ETC for path in Path("/etc").glob(name))]
+        covered = [path for path in hidden if any(map(path.is_relative_to, shown))]
+        return [
+            *("bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+            *(word for path in shown for word in ("--ro-bind-try", path, path)),
+            *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
+            *(word for path in covered if path.exists() for word in ("--tmpfs", str(path))),
+            *("--bind", str(self._source), self.cwd, "--remount-ro", "/", "--chdir", "/"),
+            *("--setenv", "HOME", "/tmp", "--setenv", "PATH", _PATH, "--", *RECEIVER),
+        ]
+
+    def environment(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in ("PATH", "LANG", "TZ") if name in os.environ}
+
+    def failure(self, cause: str) -> Refusal:
+        return Invalid(f"The sandbox cannot start: {cause}", code="SANDBOX_UNAVAILABLE")

@@ -1,0 +1,106 @@
+"""MCP servers made with the SDK. Run as a program, it serves on stdio."""
+
+import asyncio
+import os
+import secrets
+import socket
+import threading
+import time
+
+import uvicorn
+from mcp.server.auth import provider as oauth
+from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions
+from mcp.server.mcpserver import MCPServer
+from mcp.shared.auth import OAuthToken
+
+
+def build(**options):
+    server, calls = MCPServer("example", log_level="CRITICAL", **options), []
+
+    @server.tool(name="text.echo")
+    def echo(text: str) -> str:
+        """Say it back, and count."""
+        calls.append(text)
+        return f"{len(calls)}: {text}"
+
+    @server.tool()
+    def environment() -> str:
+        return f"{os.getpid()} {dict(os.environ)}"
+
+    @server.tool()
+    async def hang() -> str:
+        await asyncio.Event().wait()
+
+    @server.tool()
+    def die() -> str:
+        os._exit(1)
+
+    return server
+
+
+class Issuer:
+    """It consents at once. A refresh token works once."""
+
+    def __init__(self):
+        self.clients, self.codes, self.access, self.refresh = {}, {}, {}, {}
+
+    async def get_client(self, client_id):
+        return self.clients.get(client_id)
+
+    async def register_client(self, client):
+        self.clients[client.client_id] = client
+
+    async def authorize(self, client, asked):
+        code, fields = secrets.token_hex(), asked.model_dump() | {"scopes": []}
+        self.codes[code] = oauth.AuthorizationCode(
+            code=code, client_id=client.client_id, expires_at=time.time() + 60, **fields
+        )
+        return oauth.construct_redirect_uri(str(asked.redirect_uri), code=code, state=asked.state)
+
+    async def load_authorization_code(self, client, code):
+        return self.codes.pop(code, None)
+
+    async def load_refresh_token(self, client, token):
+        return self.refresh.pop(token, None)
+
+    async def load_access_token(self, token):
+        return self.access.get(token)
+
+    async def exchange_authorization_code(self, client, *_):
+        return self.issue(client.client_id)
+
+    exchange_refresh_token = exchange_authorization_code
+
+    def issue(self, client_id):
+        access, refresh = secrets.token_hex(), secrets.token_hex()
+        self.access[access] = oauth.AccessToken(token=access, client_id=client_id, scopes=[])
+        self.refresh[refresh] = oauth.RefreshToken(token=refresh, client_id=client_id, scopes=[])
+        return OAuthToken(access_token=access, refresh_token=refresh)
+
+
+class HttpMcpServer:
+    """On loopback, behind OAuth."""
+
+    def __init__(self):
+        listener = socket.create_server(("127.0.0.1", 0))
+        origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        self.url, self.issuer = f"{origin}/mcp", Issuer()
+        settings = AuthSettings(
+            issuer_url=origin,
+            resource_server_url=self.url,
+            client_registration_options=ClientRegistrationOptions(enabled=True),
+            validate_token_resource=False,
+        )
+        app = build(auth_server_provider=self.issuer, auth=settings).streamable_http_app()
+        self._server = uvicorn.Server(uvicorn.Config(app, log_config=None))
+        threading.Thread(target=self._server.run, args=([listener],), daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._server.should_exit = self._server.force_exit = True
+
+
+if __name__ == "__main__":
+    build().run()

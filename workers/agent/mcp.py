@@ -1,0 +1,77 @@
+"""The tools of connected MCP servers, and this worker's connections to those servers."""
+
+import asyncio
+import re
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from commands.sessions.mcp_library import McpLibrary, McpServer
+from infra.errors import Invalid
+from infra.imports import imported
+from infra.mcp.terms import McpFailed
+from infra.models.calls import Tool
+from infra.store.store import Store
+
+IDLE_SECONDS = 300
+
+
+class Offered(NamedTuple):
+    server: McpServer
+    tool: Tool
+
+
+def offered_by(library: McpLibrary) -> dict[str, Offered]:
+    """By the name that the model is given."""
+    return {
+        _name_for(server.name, tool.name): Offered(server, tool)
+        for server in library.servers.values()
+        if server.enabled
+        for tool in server.tools
+    }
+
+
+def _name_for(server: str, tool: str) -> str:
+    """Providers take 64 plain characters."""
+    name = f"mcp__{server}__{tool}"
+    if re.fullmatch(r"[\w-]{,64}", name, re.ASCII) and "__" not in server + "_":
+        return name
+    plain = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
+    return f"{plain[:55]}_{sha256(f'{server} {tool}'.encode()).hexdigest()[:8]}"
+
+
+class McpConnections:
+    """One for each session and server, since servers keep state. An idle one is closed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._open: dict[tuple[str, str], tuple[Any, asyncio.TimerHandle]] = {}
+
+    async def call(self, session_id: str, offered: Offered, arguments: dict[str, Any]) -> str:
+        (server, tool), client = offered, await imported("infra.mcp.client")
+        key, address = (session_id, server.id), server.address(self._store.keys)
+        connection = self._take(key)
+        if not (connection and connection.is_open):
+            authorization = client.Authorization(self._store.vault, server.id)
+            connection = client.Connection(address, authorization)
+        try:
+            text, is_error = await connection.call(tool.name, arguments, server.timeout_seconds)
+        except McpFailed as failed:
+            text, is_error = failed.message, True
+        except asyncio.CancelledError:
+            connection.close()
+            raise
+        timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, lambda: self._take(key).close())
+        self._open[key] = connection, timer
+        if is_error:
+            raise Invalid(address.without_secrets(text))
+        return address.without_secrets(text)
+
+    async def aclose(self) -> None:
+        closing = [self._take(key).close() for key in list(self._open)]
+        await asyncio.gather(*closing, return_exceptions=True)
+
+    def _take(self, key: tuple[str, str]) -> Any:
+        connection, timer = self._open.pop(key, (None, None))
+        if timer:
+            timer.cancel()
+        return connection

@@ -1,0 +1,102 @@
+"""Which tools a session has, and reading a model's call of one."""
+
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import orjson
+from pydantic import BaseModel, ValidationError
+
+from commands.sessions.mcp_library import McpLibrary
+from commands.sessions.session import Behavior, Session, ToolCall
+from commands.sessions.workstreams import Dispatch
+from infra.errors import Invalid
+from infra.models.calls import Tool
+from workers.agent.mcp import Offered, offered_by
+from workers.agent.tools import delegating, files, goals, threads
+from workers.agent.tools.kinds import Bench, Effect
+
+Tools = dict[str, type[BaseModel]]
+
+
+def _by_name(*tools: Any) -> Tools:
+    return {tool.NAME: tool for tool in tools}
+
+
+_FOR_WORK = _by_name(files.Read, files.Write, files.Edit, files.Glob, files.Grep, files.ExecCommand)
+_DIRECT = _FOR_WORK | _by_name(
+    *(goals.CreateGoal, goals.GetGoal, goals.UpdateGoal),
+    *(delegating.Subagent, delegating.SubagentStatus, delegating.SubagentCancel),
+)
+_BY_BEHAVIOR: dict[Behavior, Tools] = {
+    Behavior.DIRECT: _DIRECT,
+    Behavior.WITH_ORCHESTRATOR: _DIRECT
+    | _by_name(
+        *(delegating.OrchestratorLaunch, delegating.OrchestratorSteer, delegating.OrchestratorRead),
+        *(delegating.OrchestratorWait, delegating.OrchestratorCancel),
+    ),
+    Behavior.ORCHESTRATOR: {"thread": threads.Thread}
+    | _by_name(threads.Threads, threads.ThreadRead),
+}
+
+
+class McpCall(Effect):
+    offered: Offered
+    arguments: dict[str, Any]
+
+    def to_permit(self, session: Session) -> str:
+        """In a sandbox too, since the server runs outside it."""
+        return orjson.dumps(self.arguments, option=orjson.OPT_SORT_KEYS).decode()
+
+    async def run(self, bench: Bench) -> str:
+        return await bench.mcp.call(bench.session_id, self.offered, self.arguments)
+
+
+class Toolbox:
+    def __init__(self, session: Session, library: McpLibrary) -> None:
+        orchestrates = session.behavior is Behavior.ORCHESTRATOR
+        only_works = session.parent_id and not orchestrates
+        self._own = _FOR_WORK if only_works else _BY_BEHAVIOR[session.behavior]
+        self._of_servers = {} if orchestrates else offered_by(library)
+
+    def described(self) -> list[Tool]:
+        theirs = [tool._replace(name=name) for name, (_, tool) in self._of_servers.items()]
+        return [*(_described(name, tool) for name, tool in self._own.items()), *theirs]
+
+    def parse(self, call: ToolCall) -> BaseModel:
+        if call.name not in self._own and call.name not in self._of_servers:
+            raise Invalid(
+                f"There is no such tool. There are: {', '.join(self._own | self._of_servers)}."
+            )
+        try:
+            arguments = _storable(orjson.loads(call.arguments))
+            if offered := self._of_servers.get(call.name):
+                return McpCall(offered=offered, arguments=arguments)
+            return self._own[call.name].model_validate(arguments)
+        except orjson.JSONDecodeError as error:
+            raise Invalid(f"The arguments are not valid JSON: {error}") from None
+        except ValidationError as invalid:
+            faults = (f"{fault['loc'][:1]}: {fault['msg']}" for fault in invalid.errors())
+            raise Invalid("; ".join(faults)) from None
+
+    def dispatches(self, calls: tuple[ToolCall, ...]) -> dict[str, Dispatch]:
+        """The well-formed `thread` calls. Any other is refused when its own turn comes."""
+        found = {}
+        for call in calls:
+            with suppress(Invalid):
+                if isinstance(thread := self.parse(call), threads.Thread):
+                    found[call.id] = Dispatch(thread.name, thread.action, thread.threads)
+        return found
+
+
+@cache
+def _described(name: str, tool: type[BaseModel]) -> Tool:
+    return Tool(name, tool.__doc__ or "", tool.model_json_schema())
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _storable(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_storable(item) for item in value]
+    return value.replace("\0", "\ufffd") if isinstance(value, str) else value
