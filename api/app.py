@@ -35,12 +35,16 @@ from api.workspace import (
     audit,
     auth,
     channels,
+    files,
     logins,
     messages,
     ops,
     organizations,
     places,
     providers,
+    search,
+    secrets,
+    threads,
     users,
 )
 from infra.origins import network_of
@@ -50,6 +54,10 @@ _MODULES = (
     messages,
     streams,
     channels,
+    threads,
+    search,
+    files,
+    secrets,
     auth,
     logins,
     providers,
@@ -119,7 +127,13 @@ def build_app(node: Node) -> ASGIApp:
         scope["app"], scope["node"] = api, node
         try:
             check_url(scope)
-            serve = await _outside_the_declaration(node, scope) or declared_route(scope) or router
+            serve = (
+                await _outside_the_declaration(node, scope, receive)
+                or declared_route(scope)
+                or router
+            )
+            if serve is router and scope["type"] == "websocket":
+                raise HTTPException(404)
             await serve(scope, receive, send)
         except HTTPException as error:
             await _unrouted(api, scope, error)(scope, receive, send)
@@ -129,11 +143,11 @@ def build_app(node: Node) -> ASGIApp:
     return guarded(app, node.edge, node.settings.trusted_proxies)
 
 
-async def _outside_the_declaration(node: Node, scope: Scope) -> ASGIApp | None:
+async def _outside_the_declaration(node: Node, scope: Scope, receive: Receive) -> ASGIApp | None:
     path = scope["path"]
     if path.startswith("/api/"):
         return None
-    request = Request(node, scope, scope["header_map"])
+    request = Request(node, scope, scope["header_map"], receive)
     if path == "/metrics" and metrics.has_metrics_token(request):
         return await metrics.scrape(node)
     if path == "/" or path.startswith(("/docs", "/openapi.json")):

@@ -19,11 +19,13 @@ from infra.readmodels.reader import Reader
 from infra.settings import Settings
 from infra.store.store import Store
 from projections.registry import PROJECTIONS
+from projections.search import search
 
 if TYPE_CHECKING:
     from infra.oidc.provider import Provider
 
 MAX_REQUESTS = 1024
+MAX_UPLOADS = 64
 
 
 class Node:
@@ -42,8 +44,16 @@ class Node:
         self.denials = Denials(log)
         self.hub = Hub(log)
         self.reads = Lane("reads", threads=3)
+        self.uploads, self.blob_writes = (
+            Admission("uploads", MAX_UPLOADS),
+            Lane("file writes", threads=4),
+        )
+        # A search can be slow, and must hold up no other read.
+        lanes = {search: Lane("searches", threads=2, backlog=64)}
         self.readers = {
-            projection: Reader(projection, store.catalog, store.signals, self.reads)
+            projection: Reader(
+                projection, store.catalog, store.signals, lanes.get(projection, self.reads)
+            )
             for projection in PROJECTIONS.values()
         }
 

@@ -2,11 +2,17 @@ import argparse
 import os
 import platform
 
-from bench import agents, flooding, posting, rebuilding
+from bench import agents, flooding, posting, reading, rebuilding
 from tests.harness.chat import load_chat
 from tests.harness.services import MissingProgram
 
-BENCHMARKS = {"posting": posting, "rebuilding": rebuilding, "flooding": flooding, "agents": agents}
+BENCHMARKS = {
+    "posting": posting,
+    "reading": reading,
+    "rebuilding": rebuilding,
+    "flooding": flooding,
+    "agents": agents,
+}
 ENGINES = ["sqlite", "postgresql"]
 
 parser = argparse.ArgumentParser(description="Run it on a machine that is otherwise idle.")

@@ -11,6 +11,7 @@ from bench.rig import RUNS, at_least, at_most, fresh_deployment, ratios, report
 from infra.log.row import MAX_POSITION
 from infra.readmodels.build import CHECKPOINT
 from projections.messages import MESSAGES, TOTALS, messages
+from projections.registry import PROJECTIONS
 from tests.harness.deployment import THREADLOG
 from tests.harness.load import request, send_all
 from tests.harness.seeding import seed_messages
@@ -51,7 +52,7 @@ def one_transaction_each(store):
         build.create_indexes(connection, messages)
         connection.exec_driver_sql("SET synchronous_commit = on")
         counting = build.upsert(TOTALS).on_conflict_do_update(
-            index_elements=["thread_id"], set_={"count": TOTALS.c["count"] + 1}
+            index_elements=["parent_id"], set_={"count": TOTALS.c["count"] + 1}
         )
         inserting, advancing = MESSAGES.insert(), CHECKPOINT.update()
         began = time.perf_counter()
@@ -59,7 +60,7 @@ def one_transaction_each(store):
             insert, count = messages.fold(row)
             with build.database.transaction(connection):
                 connection.execute(inserting, insert.row)
-                connection.execute(counting, {"thread_id": count.key, "count": 1})
+                connection.execute(counting, {"parent_id": count.key, "count": 1})
                 connection.execute(advancing, {"position": row.position})
         seconds = time.perf_counter() - began
     store.catalog.drop(entry)
@@ -106,7 +107,7 @@ def run(engine, chat):
         report(f"peak memory at {LARGE:,} events", peaks, " MB")
         report("large / small", ratios(peaks, small_peaks), "x", at_most(1.5))
 
-        deployment.run("projections", "rebuild", "audit", "channels", "owed")
+        deployment.run("projections", "rebuild", *(PROJECTIONS.keys() - {"messages"}))
         server = deployment.serve()
         pages = [request("GET", channel.messages, owner.token) for channel in channels]
         quiet, busy = [], []

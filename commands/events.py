@@ -1,8 +1,10 @@
 """Importing this registers every event of this release."""
 
+# ruff: noqa: F401
 from commands import claim, upkeep
 from commands.access import denials
-from commands.chat import channel, message, thread
+from commands.chat import attachment, channel, marker, message, reactions, thread
+from commands.governance import secret
 from commands.identity import account, instance, login, membership, organization, places
 from commands.sessions import (
     mcp_library,
@@ -13,25 +15,3 @@ from commands.sessions import (
     work_events,
     workdirs,
 )
-
-__all__ = [
-    "account",
-    "channel",
-    "claim",
-    "denials",
-    "instance",
-    "login",
-    "mcp_library",
-    "membership",
-    "message",
-    "model_configs",
-    "organization",
-    "places",
-    "run_events",
-    "session_events",
-    "shelf",
-    "thread",
-    "upkeep",
-    "work_events",
-    "workdirs",
-]

@@ -24,7 +24,7 @@ def run(ports):
         print(first.output[first.output.index("Threadlog is serving") :])
         print(f"A second node serves {second.url}. Logs are in {directory}.")
         print("To run commands against this cluster:\n")
-        for name in ("database_url", "redis_url", "secret_key"):
+        for name in ("database_url", "redis_url", "secret_key", "blob_url"):
             print(f"  export THREADLOG_{name.upper()}={shlex.quote(cluster.settings[name])}")
         print("\nCtrl-C stops it all, and deletes its data.", flush=True)
         while True:

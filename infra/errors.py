@@ -64,6 +64,18 @@ class TooLarge(Refusal):
     code = "PAYLOAD_TOO_LARGE"
 
 
+class Unsatisfiable(Refusal):
+    code = "RANGE_NOT_SATISFIABLE"
+
+    def __init__(self, size: int) -> None:
+        super().__init__(f"The range begins past the file's {size:,} bytes.")
+        self.size = size
+
+
+class Unprocessable(Refusal):
+    """It is well formed, but its content is not taken."""
+
+
 class RateLimited(Refusal):
     code = "RATE_LIMITED"
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -59,6 +60,12 @@ def _origin(text: str) -> str:
     raise ValueError("must be an origin, such as https://chat.example.com")
 
 
+def _blob_url(url: str) -> str:
+    if not re.fullmatch(r"file:///.+|s3://[^/@?]+(/[^?]*)?", url):
+        raise ValueError("must be like file:///var/lib/files or s3://bucket/prefix")
+    return url
+
+
 def _mode(text: str) -> str:
     plain = text.lower().replace("-", "").replace("_", "")
     return "selfHosted" if plain == "selfhosted" else plain
@@ -78,6 +85,8 @@ class Settings(BaseSettings):
     redis_url: Annotated[SecretStr, _scheme("redis", "rediss", "unix")] | None = None
     secret_key: SecretStr | None = Field(default=None, min_length=32)
     new_secret_key: SecretStr | None = Field(default=None, min_length=32)
+    blob_url: Annotated[str, AfterValidator(_blob_url)] | None = None
+    upload_ttl: Seconds = 86_400
     bootstrap_token: SecretStr | None = None
     metrics_token: SecretStr | None = None
 
@@ -126,7 +135,7 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _whole_cluster(self) -> Self:
         if self.database_url or self.redis_url:
-            for name in ("database_url", "redis_url", "secret_key"):
+            for name in ("database_url", "redis_url", "secret_key", "blob_url"):
                 if getattr(self, name) is None:
                     raise ValueError(f"{PREFIX}{name.upper()} is not set, and a cluster needs it")
         if self.redis_url:

@@ -5,6 +5,9 @@ import unicodedata
 
 MAX_NAME = 100
 
+# Unicode does not count these marks as accents, but people do.
+_STROKED = str.maketrans("łøđħı", "lodhi")
+
 
 def storable(text: str) -> str:
     """For what a model or a tool wrote. The log takes neither NUL nor a lone surrogate."""
@@ -13,8 +16,10 @@ def storable(text: str) -> str:
 
 def folded(text: str) -> str:
     """Without case or accents: for sorting and matching, the same on every engine."""
-    decomposed = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(letter for letter in decomposed if not unicodedata.combining(letter))
+    if text.isascii():
+        return text.lower()
+    decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+    return "".join(c for c in decomposed if not unicodedata.combining(c)).translate(_STROKED)
 
 
 def slug(name: str) -> str:

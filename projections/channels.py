@@ -3,18 +3,33 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Column, Connection, Index, Select, Table, func, or_, select
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    Index,
+    Select,
+    Table,
+    func,
+    or_,
+    select,
+)
 
 from commands.access.decision import Visible
 from commands.chat.channel import (
+    ChannelArchived,
     ChannelCreated,
     ChannelMemberAdded,
     ChannelMemberRemoved,
+    ChannelRenamed,
+    ChannelUnarchived,
     Visibility,
 )
-from commands.chat.message import MessageDeleted, MessagePosted
+from commands.chat.thread import ThreadCreated
 from infra.readmodels.pager import Page, Pager
-from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Insert, Projection
+from infra.readmodels.projection import NUMBER, TEXT, Change, Insert, Projection, Update
+from projections.activity import Activity
 from projections.searching import Search, sort_key
 from projections.seats import Seats
 
@@ -29,24 +44,18 @@ CHANNELS = Table(
     Column("team_id", TEXT, nullable=False),
     Column("visibility", TEXT, nullable=False),
     Column("folded_label", TEXT, nullable=False),
+    Column("archived", Boolean, nullable=False),
     Index("channels_by_label", "organization", "folded_label", "position"),
     Index("channels_by_age", "organization", "position"),
 )
 MEMBERS = Seats(channels)
-# Standing messages: in all, and by each author. The difference is what someone has to read.
-ACTIVITY = Table(
-    "activity",
+ACTIVITY = Activity(channels)
+THREADS = Table(
+    "threads",
     channels.tables,
     Column("channel_id", TEXT, primary_key=True),
-    Column("count", NUMBER, nullable=False),
-    Column("last_message_at", TEXT),
-)
-AUTHORED = Table(
-    "authored",
-    channels.tables,
-    Column("channel_id", TEXT, primary_key=True),
-    Column("user_id", TEXT, primary_key=True),
-    Column("count", NUMBER, nullable=False),
+    Column("position", NUMBER, primary_key=True),
+    Column("id", TEXT, nullable=False),
 )
 
 
@@ -59,6 +68,7 @@ def _created(event: ChannelCreated) -> Iterator[Change]:
         "team_id": event.team_id,
         "visibility": event.visibility,
         "folded_label": sort_key(event.label),
+        "archived": False,
     }
     yield Insert(CHANNELS, row)
 
@@ -67,16 +77,24 @@ channels.on(ChannelMemberAdded)(lambda event: MEMBERS.taken(event.channel_id, ev
 channels.on(ChannelMemberRemoved)(lambda event: MEMBERS.left(event.channel_id, event.user_id))
 
 
-@channels.on(MessagePosted)
-def _posted(event: MessagePosted) -> Iterator[Change]:
-    yield Count(ACTIVITY, event.channel_id, values={"last_message_at": event.at})
-    yield Count(AUTHORED, (event.channel_id, event.user_id))
+channels.on(ChannelRenamed)(lambda e: [Update(CHANNELS, e.id, {"folded_label": sort_key(e.label)})])
+channels.on(ChannelArchived)(lambda e: [Update(CHANNELS, e.id, {"archived": True})])
+channels.on(ChannelUnarchived)(lambda e: [Update(CHANNELS, e.id, {"archived": False})])
 
 
-@channels.on(MessageDeleted)
-def _deleted(event: MessageDeleted) -> Iterator[Change]:
-    yield Count(ACTIVITY, event.channel_id, -1)
-    yield Count(AUTHORED, (event.channel_id, event.user_id), -1)
+@channels.on(ThreadCreated)
+def _thread_created(event: ThreadCreated) -> Iterator[Change]:
+    yield Insert(
+        THREADS, {"channel_id": event.channel_id, "position": event.position, "id": event.id}
+    )
+
+
+def within(table: Table, scope: Visible) -> ColumnElement[bool]:
+    """For any read model's table of channels."""
+    open_to_them = or_(
+        table.c.visibility == Visibility.PUBLIC.value, table.c.id.in_(list(scope.channels))
+    )
+    return (table.c.organization == scope.organization) & open_to_them
 
 
 def list_channels(
@@ -86,14 +104,13 @@ def list_channels(
     user_id: str,
     search: Search,
     team_id: str | None,
+    include_archived: bool,
 ) -> Page:
-    conditions = [
-        CHANNELS.c.organization == scope.organization,
-        or_(CHANNELS.c.visibility == Visibility.PUBLIC.value, CHANNELS.c.id.in_(scope.channels)),
-    ]
+    query = _with_activity(user_id).where(within(CHANNELS, scope))
     if team_id:
-        conditions.append(CHANNELS.c.team_id == team_id)
-    query = _with_activity(user_id).where(*conditions)
+        query = query.where(CHANNELS.c.team_id == team_id)
+    if not include_archived:
+        query = query.where(~CHANNELS.c.archived)
     return search.page(connection, pager, query, CHANNELS.c.position, label=CHANNELS.c.folded_label)
 
 
@@ -101,11 +118,11 @@ def find_channel(connection: Connection, channel_id: str, user_id: str) -> Any:
     return connection.execute(_with_activity(user_id).where(CHANNELS.c.id == channel_id)).first()
 
 
+def list_threads(connection: Connection, pager: Pager, channel_id: str) -> Page:
+    its = THREADS.c.channel_id == channel_id
+    total = connection.scalar(select(func.count()).where(its))
+    return pager.page(connection, select(THREADS).where(its), [THREADS.c.position], total=total)
+
+
 def _with_activity(user_id: str) -> Select[*tuple[Any, ...]]:
-    unread = func.coalesce(ACTIVITY.c["count"], 0) - func.coalesce(AUTHORED.c["count"], 0)
-    own = (AUTHORED.c.channel_id == CHANNELS.c.id) & (AUTHORED.c.user_id == user_id)
-    return (
-        select(CHANNELS, ACTIVITY.c.last_message_at, unread.label("unread_count"))
-        .outerjoin(ACTIVITY, ACTIVITY.c.channel_id == CHANNELS.c.id)
-        .outerjoin(AUTHORED, own)
-    )
+    return select(CHANNELS, *ACTIVITY.columns(CHANNELS.c.id, user_id))

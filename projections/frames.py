@@ -1,9 +1,12 @@
-"""The stream frame that each event becomes. One event is at most one frame."""
+"""The stream frame that each event becomes. A subscriber gets at most one for an event."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Set
 from typing import NamedTuple
 
 import orjson
 
+from commands.chat.channel import Channel
 from commands.chat.message import Message, MessageDeleted, MessageEdited, MessagePosted
 from commands.sessions.session import Session
 from infra.concurrency import Lane
@@ -11,46 +14,81 @@ from infra.log.codec import decode
 from infra.log.history import history_of
 from infra.log.log import Log
 from infra.log.row import Row
-from projections.messages import message_view
-from projections.names import display_names
+from projections.message_views import message_views
+from projections.notices import REMOVED, TELLINGS, channel_of
 from projections.session_frames import envelope
+from projections.topics import of_thread, topics_of
 
 _MESSAGE_FRAMES = {
     MessagePosted.TOPIC: "message.new",
     MessageEdited.TOPIC: "message.updated",
     MessageDeleted.TOPIC: "message.deleted",
 }
+FRAMED = (*_MESSAGE_FRAMES, *TELLINGS)
+"""The names of the workspace's events that become frames."""
 
 
 class Frame(NamedTuple):
     position: int
-    thread: str
-    resource: str
+    """0 for one that is not from the log, and has no id."""
     event: str
     data: bytes
+    topics: tuple[str, ...] = ()
+    private_channel: str | None = None
+    resource: str | None = None
+    """Set if `data` is its whole state, which a later frame's replaces."""
 
 
-async def render(log: Log, lane: Lane, rows: list[Row], *, replay: bool) -> list[Frame]:
-    """In order within each thread. A session is a thread of its own."""
-    frames = await _message_frames(log, lane, rows, replay)
-    if of_sessions := [row for row in rows if row.aggregate.startswith(f"{Session.KIND}:")]:
-        epoch_id = (await history_of(log.aggregates)).epoch_id
-        frames += [
-            Frame(
-                r.position,
-                r.thread or "",
-                str(r.position),
-                "session_event",
-                orjson.dumps(envelope(r, epoch_id)),
-            )
-            for r in of_sessions
-        ]
+def in_order(frames: Iterable[Frame]) -> list[Frame]:
+    """One for each position. Whoever has lost a channel is told that, and not what others are."""
+    ordered = sorted(frames, key=lambda frame: (frame.position, frame.event == REMOVED))
+    return list({frame.position: frame for frame in ordered}.values())
+
+
+async def render(
+    log: Log, lane: Lane, rows: list[Row], topics: Set[str], *, replay: bool
+) -> list[Frame]:
+    """The frames that go to any of these topics, by position."""
+    frames = await _message_frames(log, lane, rows, topics, replay)
+    if others := [row for row in rows if row.name not in _MESSAGE_FRAMES]:
+        frames += await _notices(log, others, topics) + await _session_frames(log, others, topics)
+        frames.sort(key=lambda frame: frame.position)
     return frames
 
 
-async def _message_frames(log: Log, lane: Lane, rows: list[Row], replay: bool) -> list[Frame]:
+async def _session_frames(log: Log, rows: list[Row], topics: Set[str]) -> list[Frame]:
+    """A session is a thread of its own."""
+    epoch_id = (await history_of(log.aggregates)).epoch_id
+    return [
+        Frame(row.position, "session_event", orjson.dumps(envelope(row, epoch_id)), (topic,))
+        for row in rows
+        if row.aggregate.startswith(f"{Session.KIND}:")
+        and (topic := of_thread(row.thread or "")) in topics
+    ]
+
+
+async def _notices(log: Log, rows: list[Row], topics: Set[str]) -> list[Frame]:
+    frames = []
+    for row in rows:
+        if telling := TELLINGS.get(row.name):
+            for event, data, channel, *place in await telling(decode(row), log.aggregates):
+                its = topics_of(row.organization, channel, *place)
+                if not topics.isdisjoint(its):
+                    guard = None if event == REMOVED else _if_private(channel)
+                    frames.append(Frame(row.position, event, orjson.dumps(data), its, guard))
+    return frames
+
+
+async def _message_frames(
+    log: Log, lane: Lane, rows: list[Row], topics: Set[str], replay: bool
+) -> list[Frame]:
     """A frame shows its message as it now stands, so replay never shows text that is gone."""
-    rows = [row for row in rows if row.name in _MESSAGE_FRAMES]
+    rows, routes = [row for row in rows if row.name in _MESSAGE_FRAMES], {}
+    for thread_id, row in {row.thread: row for row in rows}.items():
+        channel = await channel_of(log.aggregates, row.audience.removeprefix("channel:"))
+        if not topics.isdisjoint(its := topics_of(row.organization, channel, thread_id)):
+            routes[thread_id] = its, _if_private(channel)
+    rows = [row for row in rows if row.thread in routes]
     messages: dict[str, Message] = {
         row.aggregate: decode(row).mutate(None) for row in rows if row.version == 1
     }
@@ -62,21 +100,20 @@ async def _message_frames(log: Log, lane: Lane, rows: list[Row], replay: bool) -
         # An edit holds the whole text, so the post and the last two events say it all.
         for later in await lane.run(log.recorder.first_and_last_two, outdated):
             messages[later.aggregate] = decode(later).mutate(messages.get(later.aggregate))
-    names = {}
-    for organization in {row.organization for row in rows}:
-        authors = (m.user_id for m in messages.values() if m.organization == organization)
-        names[organization] = await display_names(log.aggregates, organization, authors)
-    frames = []
-    for row in rows:
-        message = messages[row.aggregate]
-        view = message_view(message, names[row.organization][message.user_id])
-        frames.append(
-            Frame(
-                row.position,
-                message.thread_id,
-                row.aggregate,
-                _MESSAGE_FRAMES[row.name],
-                orjson.dumps(view),
-            )
+    by_organization = defaultdict(list)
+    data: dict[str, bytes] = {}
+    for message in messages.values():
+        by_organization[message.organization].append(message)
+    for organization, its_own in by_organization.items():
+        views = await message_views(log.aggregates, organization, its_own)
+        data |= {m.key: orjson.dumps(view) for m, view in zip(its_own, views, strict=True)}
+    return [
+        Frame(
+            r.position, _MESSAGE_FRAMES[r.name], data[r.aggregate], *routes[r.thread], r.aggregate
         )
-    return frames
+        for r in rows
+    ]
+
+
+def _if_private(channel: Channel | None) -> str | None:
+    return channel.id if channel and channel.is_private else None

@@ -1,14 +1,23 @@
 """The messages of each thread, as they now stand."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, Protocol
 
 from sqlalchemy import Column, Connection, Index, Table, select
 from typing_extensions import TypedDict
 
 from commands.chat.message import MessageDeleted, MessageEdited, MessagePosted
+from commands.chat.reactions import Reacted
 from infra.readmodels.pager import Page, Pager
-from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Insert, Projection, Update
+from infra.readmodels.projection import (
+    NUMBER,
+    TEXT,
+    Change,
+    Count,
+    Delete,
+    Insert,
+    Projection,
+    Update,
+)
 
 messages = Projection("messages", version=1)
 
@@ -21,18 +30,28 @@ MESSAGES = Table(
     Column("channel_id", TEXT, nullable=False),
     Column("user_id", TEXT, nullable=False),
     Column("content", TEXT),
+    Column("parent_id", TEXT, nullable=False),  # Its root, or else its thread.
+    Column("root_message_id", TEXT),
+    Column("attachment_ids", TEXT, nullable=False),
     Column("client_message_id", TEXT),
     Column("created_at", TEXT, nullable=False),
     Column("edited_at", TEXT),
     Column("deleted_at", TEXT),
-    Index("messages_by_thread", "thread_id", "position"),
-    Index("messages_by_sender", "thread_id", "user_id", "position"),
+    Index("messages_by_parent", "parent_id", "position"),
+    Index("messages_by_sender", "parent_id", "user_id", "position"),
 )
 TOTALS = Table(
     "totals",
     messages.tables,
-    Column("thread_id", TEXT, primary_key=True),
+    Column("parent_id", TEXT, primary_key=True),
     Column("count", NUMBER, nullable=False),
+    Column("latest_id", TEXT),
+)
+REACTIONS = Table(
+    "reactions",
+    messages.tables,
+    *(Column(name, TEXT, primary_key=True) for name in ("message_id", "emoji", "user_id")),
+    Column("position", NUMBER, nullable=False),
 )
 
 
@@ -45,13 +64,18 @@ def _posted(event: MessagePosted) -> Iterator[Change]:
         "channel_id": event.channel_id,
         "user_id": event.user_id,
         "content": event.content,
+        "parent_id": event.root_message_id or event.thread_id,
+        "root_message_id": event.root_message_id,
+        "attachment_ids": " ".join(event.attachment_ids),
         "client_message_id": event.client_message_id,
         "created_at": event.at,
         "edited_at": None,
         "deleted_at": None,
     }
     yield Insert(MESSAGES, row)
-    yield Count(TOTALS, event.thread_id)
+    yield Count(TOTALS, event.thread_id, 0 if event.root_message_id else 1, {"latest_id": event.id})
+    if event.root_message_id:
+        yield Count(TOTALS, event.root_message_id)
 
 
 @messages.on(MessageEdited)
@@ -64,73 +88,60 @@ def _deleted(event: MessageDeleted) -> Iterator[Change]:
     yield Update(MESSAGES, event.id, {"content": None, "deleted_at": event.at})
 
 
+@messages.on(Reacted)
+def _reacted(event: Reacted) -> Iterator[Change]:
+    key = {"message_id": event.message_id, "emoji": event.emoji, "user_id": event.user_id}
+    if event.added:
+        yield Insert(REACTIONS, {**key, "position": event.position})
+    else:
+        yield Delete(REACTIONS, tuple(key.values()))
+
+
+_WITH_REPLIES = select(MESSAGES, TOTALS.c["count"].label("replies")).outerjoin(
+    TOTALS, TOTALS.c.parent_id == MESSAGES.c.id
+)
+
+
 def list_messages(
     connection: Connection,
     pager: Pager,
-    thread_id: str,
+    parent_id: str,
     *,
     sender_id: str | None,
     newest_first: bool,
 ) -> Page:
-    query, total = select(MESSAGES).where(MESSAGES.c.thread_id == thread_id), None
+    """Of a thread, or the replies to one message. A deleted message keeps its place, and counts."""
+    query, total = _WITH_REPLIES.where(MESSAGES.c.parent_id == parent_id), None
     if sender_id:
         query = query.where(MESSAGES.c.user_id == sender_id)
     else:
-        counted = select(TOTALS.c["count"]).where(TOTALS.c.thread_id == thread_id)
+        counted = select(TOTALS.c["count"]).where(TOTALS.c.parent_id == parent_id)
         total = connection.scalar(counted) or 0
     order = [MESSAGES.c.position]
     return pager.page(connection, query, order, descending=newest_first, total=total)
 
 
-class MessageState(Protocol):
-    """A row of this read model, or the aggregate itself."""
-
-    id: str
-    thread_id: str
-    channel_id: str
-    user_id: str
-    content: str | None
-    client_message_id: str | None
-    created_at: str
-    edited_at: str | None
-    deleted_at: str | None
+def latest_in(connection: Connection, thread_id: str) -> str | None:
+    """Replies included."""
+    found: str | None = connection.scalar(
+        select(TOTALS.c.latest_id).where(TOTALS.c.parent_id == thread_id)
+    )
+    return found
 
 
-class Author(TypedDict):
-    id: str
-    displayName: str
+class ReactionView(TypedDict):
+    emoji: str
+    count: int
+    userIds: list[str]
 
 
-class MessageView(TypedDict):
-    id: str
-    threadId: str
-    channelId: str
-    role: Literal["user", "assistant"]
-    content: str
-    createdAt: str
-    userId: str
-    editedAt: str | None
-    deletedAt: str | None
-    rootMessageId: str | None
-    clientMessageId: str | None
-    author: Author
-    attachments: list[Any]
-
-
-def message_view(message: MessageState, author_name: str) -> MessageView:
-    """The one shape of a message: in answers, lists and frames."""
+def reactions_to(connection: Connection, ids: list[str]) -> dict[str, list[ReactionView]]:
+    """Each message's, in the order that they were first given."""
+    found: dict[str, dict[str, list[str]]] = {id: {} for id in ids}
+    query = select(REACTIONS).where(REACTIONS.c.message_id.in_(ids)).order_by(REACTIONS.c.position)
+    for row in connection.execute(query):
+        found[row.message_id].setdefault(row.emoji, []).append(row.user_id)
     return {
-        "id": message.id,
-        "threadId": message.thread_id,
-        "channelId": message.channel_id,
-        "role": "user",
-        "content": message.content or "",
-        "createdAt": message.created_at,
-        "userId": message.user_id,
-        "editedAt": message.edited_at,
-        "deletedAt": message.deleted_at,
-        "rootMessageId": None,
-        "clientMessageId": message.client_message_id,
-        "author": {"id": message.user_id, "displayName": author_name},
-        "attachments": [],
+        id: [ReactionView(emoji=e, count=len(users), userIds=users) for e, users in its.items()]
+        for id, its in found.items()
     }

@@ -5,14 +5,26 @@ from infra.readmodels.projection import Projection
 from projections.audit import audit
 from projections.channels import channels
 from projections.directory import directory
+from projections.governance import governance
 from projections.logins import logins
 from projections.messages import messages
 from projections.owed import owed
+from projections.search import search
 from projections.sessions import sessions
 
 PROJECTIONS = {
     projection.name: projection
-    for projection in (audit, channels, directory, logins, messages, owed, sessions)
+    for projection in (
+        audit,
+        channels,
+        directory,
+        governance,
+        logins,
+        messages,
+        owed,
+        search,
+        sessions,
+    )
 }
 
 

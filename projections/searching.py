@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Connection, Select, func, or_, select
+from sqlalchemy import Column, Connection, Select, func, or_
 
 from infra.readmodels.pager import Page, Pager
 from infra.text import folded
@@ -33,5 +33,5 @@ class Search(NamedTuple):
             wanted = folded(self.text)
             query = query.where(or_(*(k.contains(wanted, autoescape=True) for k in keys.values())))
         order = [keys[self.sort], position] if self.sort in keys else [position]
-        total = connection.scalar(select(func.count()).select_from(query.subquery()))
+        total = connection.scalar(query.with_only_columns(func.count(), maintain_column_froms=True))
         return pager.page(connection, query, order, descending=self.descending, total=total)

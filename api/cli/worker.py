@@ -21,6 +21,7 @@ from projections.registry import PROJECTIONS
 from workers.dispatcher import dispatch
 from workers.lapsed import keep_sweeping
 from workers.projector import Projector
+from workers.uploads import keep_expiring
 
 
 def worker(peer: Annotated[int | None, typer.Option(hidden=True)] = None) -> None:
@@ -53,6 +54,7 @@ async def _work(settings: Settings, store: Store, stopping: threading.Event) -> 
             dispatch(store, log, queue, carrier.id, carrier.carries),
             queue.work(all_jobs(store, log, carrier)),
             keep_sweeping(store.vault, log),
+            keep_expiring(store.blobs, log, settings.upload_ttl),
         )
         with Leases(store.database).holding(carrier.id, settings.run_lease, store.signals):
             async with aclosing(carrier), alongside(*loops):

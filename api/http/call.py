@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
+from urllib.parse import parse_qsl
 
 from starlette.requests import cookie_parser
-from starlette.types import Scope
+from starlette.types import Receive, Scope
 
 from api.http.inputs import PageQuery
 from api.node import Node
@@ -29,6 +30,7 @@ class Request:
     node: Node
     scope: Scope
     headers: dict[bytes, bytes]
+    receive: Receive
     _done: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -68,6 +70,8 @@ class Request:
 
     def claims(self) -> Claims:
         token = self.bearer_token()
+        if token is None and self.scope["type"] == "websocket":  # A browser's can set no header.
+            token = dict(parse_qsl(self.scope["query_string"].decode())).get("token")
         if token is None:
             raise Unauthenticated("Send a token, as Authorization: Bearer <token>.")
         return self.node.tokens.verify(token)

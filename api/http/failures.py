@@ -17,6 +17,8 @@ _STATUSES: dict[type, int] = {
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.TooLarge: 413,
+    errors.Unsatisfiable: 416,
+    errors.Unprocessable: 422,
     errors.RateLimited: 429,
     errors.BadGateway: 502,
     errors.Unavailable: 503,
@@ -73,6 +75,8 @@ def explain(error: Exception, scope: Scope) -> Reply[Failure]:
         reply.headers.append((b"www-authenticate", b"Bearer"))
     if isinstance(error, errors.RateLimited):
         reply.headers.append((b"retry-after", b"%d" % error.retry_after))
+    if isinstance(error, errors.Unsatisfiable):
+        reply.headers.append((b"content-range", b"bytes */%d" % error.size))
     if status == 503:
         reply.headers.append((b"retry-after", b"1"))
         # An outage or a flood refuses thousands of requests, and one line says as much.

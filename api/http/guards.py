@@ -13,6 +13,7 @@ from infra.origins import origin_of
 
 _READS = ("GET", "HEAD", "OPTIONS")
 _EXPOSED = ["X-Log-Position", "Retry-After", "Link", "Idempotency-Mismatch"]
+_EXPOSED += ["Content-Disposition", "Content-Range"]
 
 
 def guarded(app: ASGIApp, edge: Edge, trusted_proxies: tuple[str, ...]) -> ASGIApp:
@@ -23,7 +24,7 @@ def guarded(app: ASGIApp, edge: Edge, trusted_proxies: tuple[str, ...]) -> ASGIA
         headers = scope["header_map"]
         if not allows_host(headers.get(b"host", b"").decode("latin-1")):
             why = "This server does not answer to that Host. Add it to THREADLOG_ALLOWED_HOSTS."
-        elif _needs_trust(scope["method"], headers) and not _is_trusted(headers, edge):
+        elif _needs_trust(scope, headers) and not _is_trusted(headers, edge):
             why = "This origin may not change anything. Add it to THREADLOG_CORS_ORIGINS."
         else:
             return await app(scope, receive, send)
@@ -49,9 +50,10 @@ def guarded(app: ASGIApp, edge: Edge, trusted_proxies: tuple[str, ...]) -> ASGIA
     return cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, by_origin), list(trusted_proxies)))
 
 
-def _needs_trust(method: str, headers: dict[bytes, bytes]) -> bool:
-    """A change does, and so does the preflight that asks for one."""
-    return method not in _READS or b"access-control-request-method" in headers
+def _needs_trust(scope: Scope, headers: dict[bytes, bytes]) -> bool:
+    """A change does, the preflight that asks for one, and a WebSocket."""
+    is_preflight = b"access-control-request-method" in headers
+    return scope["method"] not in _READS or is_preflight or scope["type"] == "websocket"
 
 
 def _is_trusted(headers: dict[bytes, bytes], edge: Edge) -> bool:

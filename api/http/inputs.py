@@ -52,13 +52,6 @@ Name = Annotated[
 Title = Annotated[Name, AfterValidator(checked_title)]
 
 
-def _unsupported(value: object) -> None:
-    if value:
-        raise ValueError("this server does not support it")
-
-
-Unsupported = Annotated[None, BeforeValidator(_unsupported)]
-"""Refused rather than ignored, so that no one believes that it took effect."""
 Order = Keyword[Literal["asc", "desc"]]
 
 

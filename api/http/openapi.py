@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
-from fastapi import Header, Path, Query, Security
+from fastapi import Header, Path, Query, Security, UploadFile
 from fastapi.security import HTTPBearer
 from starlette.responses import Response
 
@@ -26,6 +26,7 @@ def documentation(
     headers: dict[str, str],
     media_type: str,
     *,
+    upload: bool,
     public: bool,
 ) -> dict[str, Any]:
     """The arguments for `APIRoute`. Its endpoint only carries a signature, and is never called."""
@@ -36,6 +37,8 @@ def documentation(
         inputs["query"] = Annotated[model, Query()]
     if "body" in hints:
         inputs["body"] = hints["body"]
+    if upload:
+        inputs["file"] = UploadFile
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [inspect.Parameter(n, keyword, annotation=hint) for n, hint in inputs.items()]
     for name, meaning in headers.items():

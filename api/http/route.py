@@ -28,6 +28,7 @@ from commands.access.resources import Locator, Resource, own_organization
 from commands.access.rules import Action
 from commands.identity.federation import keep_mirrored
 from commands.identity.tokens import Claims
+from infra.errors import NotFound
 from infra.ids import new_id, parse_id
 from infra.log.codec import Stamp
 from infra.log.unit import Unit
@@ -36,7 +37,7 @@ from infra.origins import network_of
 Handler = Callable[..., Awaitable[ASGIApp]]
 H = TypeVar("H", bound=Handler)
 
-JSON = "application/json"
+JSON, SSE, WEBSOCKET = "application/json", "text/event-stream", "application/websocket"
 MAX_USER_AGENT = 512
 
 
@@ -74,6 +75,7 @@ class Declaration:
     """Request headers to document, each with what it does."""
     name: str
     media_type: str
+    upload: bool
     handler: Handler
 
 
@@ -93,6 +95,7 @@ class Routes:
         headers: dict[str, str] | None = None,
         name: str | None = None,
         media_type: str = JSON,
+        upload: bool = False,
     ) -> Callable[[H], H]:
         """Declare a route such as "GET /api/channels". The docstring documents it."""
         method, path = route.split()
@@ -109,6 +112,7 @@ class Routes:
                     headers or {},
                     name or handler.__name__,
                     media_type,
+                    upload,
                     handler,
                 )
             )
@@ -136,16 +140,17 @@ class DeclaredRoute(APIRoute):
                 declaration.status,
                 declaration.headers,
                 declaration.media_type,
+                upload=declaration.upload,
                 public=declaration.action is PUBLIC,
             ),
         )
         self.app = self._serve
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope["node"], scope, scope["header_map"])
+        request = Request(scope["node"], scope, scope["header_map"], receive)
         began = time.perf_counter()
         try:
-            reply = await self._answer(request, receive)
+            reply = await self._answer(request)
         except ClientDisconnect:
             return
         except Exception as error:
@@ -154,8 +159,10 @@ class DeclaredRoute(APIRoute):
         request_timer(self.declaration.method, self.path, status)(time.perf_counter() - began)
         await reply(scope, receive, send)
 
-    async def _answer(self, request: Request, receive: Receive) -> ASGIApp:
+    async def _answer(self, request: Request) -> ASGIApp:
         declared, log = self.declaration, request.node.log
+        if request.scope["type"] == "websocket" and declared.media_type != WEBSOCKET:
+            raise NotFound("Only /api/activity is a WebSocket.")
         if declared.rate is not Rate.NONE:
             await request.node.limiter.hit(declared.rate.value, network_of(request.address))
         as_local_user = (
@@ -164,7 +171,9 @@ class DeclaredRoute(APIRoute):
         claims = None if declared.action is PUBLIC or as_local_user else request.claims()
         raw_body = b""
         if self._body:
-            raw_body = await inputs.read_body(receive, request.headers.get(b"content-length"))
+            raw_body = await inputs.read_body(
+                request.receive, request.headers.get(b"content-length")
+            )
 
         async def decide(unit: Unit) -> ASGIApp:
             call = (

@@ -17,15 +17,16 @@ from uvicorn.protocols.http.httptools_impl import (
 )
 
 from api.http.failures import failure
+from api.http.inputs import MAX_BODY_BYTES
+from api.http.sockets import TRANSPORT, Socket
 
 DRAIN_SECONDS = 2.5
 MAX_HEAD_BYTES = 64 * 1024
-_TRANSPORT = "threadlog.transport"
 
 
 def transport_of(scope: Scope) -> asyncio.Transport:
     """ASGI has no way to see a reader's progress, or to drop one without waiting for it."""
-    return cast(asyncio.Transport, scope["extensions"][_TRANSPORT])
+    return cast(asyncio.Transport, scope["extensions"][TRANSPORT])
 
 
 class _OneWrite:
@@ -67,7 +68,7 @@ class _Protocol(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        cast(Any, self.scope).setdefault("extensions", {})[_TRANSPORT] = self.transport
+        cast(Any, self.scope).setdefault("extensions", {})[TRANSPORT] = self.transport
 
     def on_headers_complete(self) -> None:
         self._head_room = None
@@ -103,7 +104,11 @@ class Server(uvicorn.Server):
             uvicorn.Config(
                 app,
                 http=_Protocol,
-                ws="none",
+                ws=Socket,
+                ws_max_size=MAX_BODY_BYTES,
+                ws_ping_interval=15,
+                ws_ping_timeout=30,
+                ws_per_message_deflate=False,
                 lifespan="off",
                 log_config=None,
                 access_log=False,

@@ -6,12 +6,14 @@ from pydantic import model_validator
 
 from api.http.call import PublicCall
 from api.http.replies import Reply
-from api.http.route import Routes
+from api.http.route import SSE, Routes
 from api.sessions.common import MAX_PAGE, SESSION, Count, Json, Limit, Plain, session_of
-from api.streams import sse
 from api.streams.access import StreamAccess
+from api.streams.feed import Feed, Interest
+from api.streams.outlet import unnumbered
 from api.streams.routes import last_event_id
-from api.streams.stream import ThreadStream
+from api.streams.sse import EventSource
+from api.streams.stream import Stream
 from commands.access.rules import Action
 from commands.sessions.session import Session
 from commands.sessions.shelf import SESSIONS, shelf_of
@@ -67,10 +69,10 @@ async def list_session_events(call: PublicCall, query: EventQuery) -> Reply[Json
 @routes(
     f"GET {SESSION}/events/stream",
     Action.USE_AGENTS,
-    media_type="text/event-stream",
+    media_type=SSE,
     headers={"Last-Event-ID": "A log position, which wins over the query. 0 is the start."},
 )
-async def stream_session_events(call: PublicCall, query: Cursor) -> ThreadStream:
+async def stream_session_events(call: PublicCall, query: Cursor) -> EventSource:
     """Follow a session.
 
     First `replay_boundary`; then `session_event`, and `assistant_delta` while the model speaks.
@@ -94,10 +96,8 @@ async def stream_session_events(call: PublicCall, query: Cursor) -> ThreadStream
             raise NotFound("The session has been deleted.")
 
     opening = {"epoch_id": boundary["epoch_id"], "replay_boundary_sequence_id": session.version}
-    return ThreadStream(
-        call.node,
-        session.id,
-        after=after,
-        access=StreamAccess(call, Action.USE_AGENTS, also=still_exists),
-        opening=sse.unnumbered("replay_boundary", opening),
+    feed = Feed(None, Interest("thread", session.id))
+    access = StreamAccess(call, Action.USE_AGENTS, also=still_exists)
+    return EventSource(
+        Stream(call.node, feed, access, after, unnumbered("replay_boundary", opening))
     )

@@ -176,7 +176,7 @@ async def _checked(call: PublicCall, server: McpServer) -> McpServer:
             return "connected", None, orjson.dumps([tuple(tool) for tool in tools]).decode()
         except McpFailed as failed:
             status = "needs_authorization" if isinstance(failed, NeedsAuthorization) else "failed"
-            return status, storable(address.without_secrets(failed.message)), None
+            return status, storable(failed.message), None
         finally:
             connection.close()
 

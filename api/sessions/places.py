@@ -31,7 +31,8 @@ def _host(text: str) -> str:
     return user + at + host
 
 
-Path = Annotated[str, Field(max_length=4096), AfterValidator(str.strip)]
+Path = Annotated[str, Field(max_length=4096), AfterValidator(lambda text: text.strip() and text)]
+"""Padding is dropped later, unless it is part of a name."""
 
 
 class SshFields(Plain):
@@ -41,7 +42,7 @@ class SshFields(Plain):
 
     def ssh(self) -> Ssh | None:
         if self.ssh_host:
-            return Ssh(self.ssh_host, self.ssh_port, self.ssh_identity_file or None)
+            return Ssh(self.ssh_host, self.ssh_port, (self.ssh_identity_file or "").strip() or None)
         if self.ssh_port or self.ssh_identity_file:
             raise Invalid.at("body", "ssh_host", "is needed with the other SSH fields")
         return None

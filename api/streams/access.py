@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from api.http.call import Call, PublicCall
-from commands.access.caller import authenticate
+from commands.access.caller import Caller, authenticate
 from commands.access.decision import authorize
 from commands.access.resources import Locator, own_organization
 from commands.access.rules import Action
@@ -40,17 +40,17 @@ class StreamAccess:
         expiry = self._claims.expires_at if self._claims else time.time() + LONGEST_SECONDS
         return min(expiry, self._standing_until)
 
-    async def check(self) -> Collection[str]:
-        """Raises a refusal, or gives the aggregates that access now rests on."""
+    async def check(self) -> tuple[Caller | None, Collection[str]]:
+        """Raises a refusal, or gives the caller and the aggregates that access now rests on."""
         if self._claims and time.time() >= self._standing_until:
             await self._check_standing(self._claims)
-        unit = Unit(self._node.log.aggregates, self._stamp)
+        unit, caller = Unit(self._node.log.aggregates, self._stamp), None
         if self._claims:
             caller = await authenticate(unit, self._claims)
             await authorize(unit, caller, self._action, self._locate, self._ids)
         if self._also:
             await self._also(unit)
-        return tuple(unit.expected)
+        return caller, tuple(unit.expected)
 
     async def _check_standing(self, claims: Claims) -> None:
         unit = Unit(self._node.log.aggregates, self._stamp)

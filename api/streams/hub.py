@@ -7,69 +7,42 @@ changed, is released with its position, and comes back by way of the log.
 import asyncio
 import time
 from collections import defaultdict, deque
-from collections.abc import Collection, Coroutine, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, cast
-
-from starlette.types import Message, Send
+from itertools import chain
+from typing import Any
 
 from api.instruments import OPEN_STREAMS
-from api.streams import sse
+from api.streams.outlet import HEARTBEAT, Outlet, unnumbered
+from api.streams.topic import Topic
 from infra.concurrency import Lane, Watermark, resolve
 from infra.log.history import LogRestored
 from infra.log.log import Log
 from infra.log.row import Row
 from infra.logs import logger
-from projections.frames import Frame, render
+from projections.frames import Frame, in_order, render
+from projections.topics import of_thread
 
 HEARTBEAT_SECONDS = 15
 LONGEST_REST = 0.05
 SWEEP_ROWS = 256
 MAX_PENDING_ROWS = 20_000
-MAX_RECENT_BYTES = 512 * 1024
-
-
-@dataclass(eq=False, slots=True)
-class Topic:
-    """One thread's followers.
-
-    A busy thread moves on during every read of the log. So while anyone is catching up, the frames
-    after `floor` are kept, to carry them across that last gap.
-    """
-
-    floor: int
-    followers: int = 0
-    live: set["Subscriber"] = field(default_factory=set)
-    recent: deque[Frame] = field(default_factory=deque)
-    recent_bytes: int = 0
-
-    def remember(self, frames: list[Frame]) -> None:
-        for frame in frames:
-            if frame.position > self.floor:
-                self.recent.append(frame)
-                self.recent_bytes += len(frame.data)
-        allowed = MAX_RECENT_BYTES if self.followers > len(self.live) else 0
-        while self.recent_bytes > allowed:
-            oldest = self.recent.popleft()
-            self.floor = oldest.position
-            self.recent_bytes -= len(oldest.data)
-
-    def since(self, position: int) -> bytes:
-        """This is replay too, so each frame shows its resource as it now stands."""
-        missed = [frame for frame in self.recent if frame.position > position]
-        newest = {frame.resource: frame.data for frame in missed}
-        return b"".join(sse.encode(frame._replace(data=newest[frame.resource])) for frame in missed)
 
 
 @dataclass(eq=False, slots=True)
 class Subscriber:
-    send: Send
-    topic: Topic
+    outlet: Outlet
     position: int
     """It has every frame up to here. Not kept current while it is in the hub."""
+    topics: dict[str, Topic["Subscriber"]] = field(default_factory=dict)
     watching: Collection[str] = ()
     released: asyncio.Future[None] | None = None
+
+    @property
+    def floor(self) -> int:
+        """It can join the hub only from this position or a later one."""
+        return max((topic.floor for topic in self.topics.values()), default=0)
 
 
 class Hub:
@@ -81,7 +54,8 @@ class Hub:
         self._log = log
         self._lane = Lane("live frames", threads=1)
         self._passed = Watermark(log.tail.position)
-        self._topics: dict[str, Topic] = {}
+        self._topics: dict[str, Topic[Subscriber]] = {}
+        self._live: set[Subscriber] = set()
         self._watchers: defaultdict[str, set[Subscriber]] = defaultdict(set)
         self._pending: deque[Row] = deque()
         self._woken = asyncio.Event()
@@ -96,33 +70,48 @@ class Hub:
         await self._passed.reach(position)
 
     @contextmanager
-    def following(self, thread_id: str, send: Send, position: int) -> Iterator[Subscriber]:
-        topic = self._topics.setdefault(thread_id, Topic(floor=self._log.tail.position))
-        topic.followers += 1
-        subscriber = Subscriber(send, topic, position)
+    def subscribing(self, outlet: Outlet, position: int) -> Iterator[Subscriber]:
+        subscriber = Subscriber(outlet, position)
         OPEN_STREAMS.inc()
         try:
             yield subscriber
         finally:
             self.release(subscriber)
-            topic.followers -= 1
-            if topic.followers == 0:
-                del self._topics[thread_id]
+            self.follow(subscriber, frozenset())
             OPEN_STREAMS.dec()
 
+    def follow(self, subscriber: Subscriber, names: Set[str]) -> None:
+        """Change the topics of a subscriber that is not live."""
+        for name in subscriber.topics.keys() - names:
+            topic = subscriber.topics.pop(name)
+            topic.followers -= 1
+            if topic.followers == 0:
+                del self._topics[name]
+        for name in names - subscriber.topics.keys():
+            topic = self._topics.get(name) or Topic(floor=self._log.tail.position)
+            subscriber.topics[name] = self._topics[name] = topic
+            topic.followers += 1
+
     def join(
-        self, subscriber: Subscriber, watching: Collection[str], greeting: bytes
+        self,
+        subscriber: Subscriber,
+        watching: Collection[str],
+        admitted: Callable[[Iterable[Frame]], list[Frame]],
+        greeting: list[Frame],
     ) -> asyncio.Future[None] | None:
         """Go live, until the future is done. None if it is too far behind, or its socket is full.
 
         `watching` names the aggregates that its access rests on.
         """
-        topic = subscriber.topic
-        if subscriber.position < topic.floor:
+        if subscriber.position < subscriber.floor:
             return None
-        if not _offer(subscriber, _chunk(topic.since(subscriber.position) + greeting)):
+        topics, outlet = subscriber.topics.values(), subscriber.outlet
+        missed = admitted(chain.from_iterable(t.since(subscriber.position) for t in topics))
+        if not outlet.offer(outlet.pack(missed + greeting)):
             return None
-        topic.live.add(subscriber)
+        self._live.add(subscriber)
+        for topic in topics:
+            topic.live.add(subscriber)
         subscriber.watching = watching
         for key in watching:
             self._watchers[key].add(subscriber)
@@ -135,7 +124,9 @@ class Hub:
         resolve(subscriber.released, None)
         subscriber.released = None
         subscriber.position = self.position
-        subscriber.topic.live.remove(subscriber)
+        self._live.remove(subscriber)
+        for topic in subscriber.topics.values():
+            topic.live.remove(subscriber)
         for key in subscriber.watching:
             self._watchers[key].remove(subscriber)
             if not self._watchers[key]:
@@ -143,8 +134,8 @@ class Hub:
 
     def pass_on(self, thread_id: str, text: str) -> None:
         """A model's words as they come, to those who are caught up. They are never replayed."""
-        if topic := self._topics.get(thread_id):
-            self._write(topic, sse.unnumbered("assistant_delta", {"text": text}))
+        if topic := self._topics.get(of_thread(thread_id)):
+            self._write(topic.live, [unnumbered("assistant_delta", {"text": text})])
 
     def close(self) -> None:
         self.closing = True
@@ -161,8 +152,7 @@ class Hub:
             began = time.monotonic()
             if began >= next_heartbeat:
                 next_heartbeat = began + HEARTBEAT_SECONDS
-                for topic in self._topics.values():
-                    self._write(topic, sse.HEARTBEAT)
+                self._write(self._live, [HEARTBEAT])
             if self._pending:
                 await self._sweep()
                 # Resting lets a burst gather into one write for each subscriber.
@@ -170,7 +160,7 @@ class Hub:
                 await asyncio.sleep(rest)
 
     def _take(self, rows: list[Row]) -> None:
-        if self._topics or self._pending or self._sweeping:
+        if self._topics or self._live or self._pending or self._sweeping:
             self._pending += rows
             self._woken.set()
         else:
@@ -183,57 +173,70 @@ class Hub:
         self._sweeping = True
         # Rows before a fence may be among those that the restore lost.
         distrusted = overwhelmed or any(row.name == LogRestored.TOPIC for row in rows)
-        frames = None if distrusted else await self._frames_by_thread(rows)
+        frames = None if distrusted else await self._render(rows)
         self._sweeping = False
+
         # Nothing below suspends, so no one joins or leaves halfway through.
         if frames is None:
             self._release_all()
             for topic in self._topics.values():
-                topic.floor = max(topic.floor, rows[-1].position)
-                topic.recent, topic.recent_bytes = deque(), 0
+                topic.forget(rows[-1].position)
         for row in rows:
             for subscriber in list(self._watchers.get(row.aggregate, ())):
                 self.release(subscriber)
-        for thread_id, in_thread in (frames or {}).items():
-            if followed := self._topics.get(thread_id):
-                self._write(followed, b"".join(map(sse.encode, in_thread)))
-                followed.remember(in_thread)
+        self._deliver(frames or [])
         self._passed.advance(rows[-1].position)
 
-    async def _frames_by_thread(self, rows: list[Row]) -> dict[str, list[Frame]] | None:
-        followed = [row for row in rows if row.thread in self._topics]
-        by_thread = defaultdict(list)
+    async def _render(self, rows: list[Row]) -> list[Frame] | None:
         try:
-            for frame in await render(self._log, self._lane, followed, replay=False):
-                by_thread[frame.thread].append(frame)
+            return await render(self._log, self._lane, rows, self._topics.keys(), replay=False)
         except Exception:
             logger.exception("live frames failed, so subscribers will read the log")
             return None
-        return by_thread
 
-    def _write(self, topic: Topic, data: bytes) -> None:
-        message = _chunk(data)
-        for subscriber in [s for s in topic.live if not _offer(s, message)]:
+    def _deliver(self, frames: list[Frame]) -> None:
+        by_topic: defaultdict[Topic[Subscriber], list[Frame]] = defaultdict(list)
+        for frame in frames:
+            for name in frame.topics:
+                if topic := self._topics.get(name):
+                    by_topic[topic].append(frame)
+        for topics, subscribers in _alike(by_topic).items():
+            self._write(
+                subscribers, in_order(chain.from_iterable(map(by_topic.__getitem__, topics)))
+            )
+        for topic, its_frames in by_topic.items():
+            topic.remember(its_frames)
+
+    def _write(self, subscribers: Iterable[Subscriber], frames: list[Frame]) -> None:
+        """They are encoded once for each kind of outlet."""
+        packed: dict[type[Outlet], Any] = {}
+        refusing = []
+        for subscriber in subscribers:
+            kind = type(subscriber.outlet)
+            if kind not in packed:
+                packed[kind] = kind.pack(frames)
+            if not subscriber.outlet.offer(packed[kind]):
+                refusing.append(subscriber)
+        for subscriber in refusing:
             self.release(subscriber)
 
     def _release_all(self) -> None:
-        for topic in self._topics.values():
-            for subscriber in list(topic.live):
-                self.release(subscriber)
+        for subscriber in list(self._live):
+            self.release(subscriber)
 
 
-def _chunk(data: bytes) -> Message:
-    return {"type": "http.response.body", "body": data, "more_body": True}
+Topics = tuple[Topic[Subscriber], ...]
 
 
-def _offer(subscriber: Subscriber, message: Message) -> bool:
-    """Write it all now, or none of it: uvicorn waits for a full socket before it writes."""
-    sending = cast("Coroutine[Any, Any, None]", subscriber.send(message))
-    try:
-        sending.send(None)
-    except StopIteration:
-        return True
-    except Exception:
-        return False  # Its own task meets the same error.
-    sending.close()
-    return False
+def _alike(topics: Collection[Topic[Subscriber]]) -> dict[Topics, Collection[Subscriber]]:
+    """The live subscribers of these topics, grouped by which of them they follow."""
+    if len(topics) == 1:
+        return {(topic,): topic.live for topic in topics}
+    followed: defaultdict[Subscriber, Topics] = defaultdict(tuple)
+    for topic in topics:
+        for subscriber in topic.live:
+            followed[subscriber] += (topic,)
+    groups = defaultdict(list)
+    for subscriber, its_topics in followed.items():
+        groups[its_topics].append(subscriber)
+    return dict(groups)

@@ -1,34 +1,64 @@
-"""Server-sent events on the wire."""
+"""A stream as server-sent events."""
 
-import orjson
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 
+from sse_starlette import EventSourceResponse
+from starlette.types import Message, Receive, Scope, Send
+
+from api.http.server import transport_of
+from api.streams.outlet import HEARTBEAT, Outlet, send_now
+from api.streams.stalls import patient
+from api.streams.stream import Stream
 from projections.frames import Frame
 
-HEARTBEAT = b": heartbeat\n\n"
+# JSON leaves these raw, and some clients split lines on them.
+_LINE_BREAKS = [(chr(code).encode(), b"\\u%04x" % code) for code in (0x85, 0x2028, 0x2029)]
 
 
-def encode(frame: Frame) -> bytes:
-    data = frame.data if frame.data.isascii() else _on_one_line(frame.data)
-    return b"id: %d\nevent: %b\ndata: %b\n\n" % (frame.position, frame.event.encode(), data)
+class EventSource(EventSourceResponse):
+    def __init__(self, stream: Stream) -> None:
+        super().__init__(self._chunks(stream), ping=0)  # The hub sends the heartbeats.
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._outlet = _Outlet(send)
+        await super().__call__(scope, receive, patient(send, transport_of(scope)))
+
+    async def _chunks(self, stream: Stream) -> AsyncIterator[bytes]:
+        async with aclosing(stream.batches(self._outlet)) as batches:
+            async for frames in batches:
+                yield _encode(frames)
 
 
-def unnumbered(event: str, data: object) -> bytes:
-    return b"event: %b\ndata: %b\n\n" % (event.encode(), _on_one_line(orjson.dumps(data)))
+class _Outlet(Outlet):
+    __slots__ = ("_send",)
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+
+    @staticmethod
+    def pack(frames: list[Frame]) -> Message:
+        return {"type": "http.response.body", "body": _encode(frames), "more_body": True}
+
+    def offer(self, packed: Message) -> bool:
+        return send_now(self._send, packed)
 
 
-def _on_one_line(data: bytes) -> bytes:
-    """JSON leaves these raw, and some clients split lines on them."""
-    for character, escape in _LINE_BREAKS:
-        data = data.replace(character, escape)
+def _encode(frames: list[Frame]) -> bytes:
+    data = b"".join(map(_lines, frames))
+    if not data.isascii():
+        for character, escape in _LINE_BREAKS:
+            data = data.replace(character, escape)
     return data
 
 
-def at_position(event: bytes, position: int) -> bytes:
-    return b'id: %d\nevent: %b\ndata: {"position":%d}\n\n' % (position, event, position)
-
-
-def closed(reason: str) -> bytes:
-    return unnumbered("closed", {"reason": reason})
-
-
-_LINE_BREAKS = [(chr(code).encode(), b"\\u%04x" % code) for code in (0x85, 0x2028, 0x2029)]
+def _lines(frame: Frame) -> bytes:
+    if frame.position:
+        return b"id: %d\nevent: %b\ndata: %b\n\n" % (
+            frame.position,
+            frame.event.encode(),
+            frame.data,
+        )
+    if frame is HEARTBEAT:
+        return b": heartbeat\n\n"
+    return b"event: %b\ndata: %b\n\n" % (frame.event.encode(), frame.data)

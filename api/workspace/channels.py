@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from api.http.call import Call, search_of
@@ -11,13 +12,15 @@ from api.http.route import Routes
 from api.workspace.members import MemberView, NewMember, list_members, person
 from commands.access import resources
 from commands.access.decision import may, visible
-from commands.access.resources import ChannelSeat, InChannel, Resource
+from commands.access.resources import ChannelSeat, InChannel, Owned, Resource
 from commands.access.rules import Action
 from commands.chat import channels
 from commands.chat.channel import Channel, Visibility
 from commands.identity.membership import Membership
 from commands.identity.places import Project
+from infra.errors import Invalid
 from projections import channels as read_model
+from projections.names import display_names
 
 routes = Routes("Channels")
 
@@ -33,6 +36,12 @@ class NewChannel(Input):
 class ChannelQuery(SearchQuery):
     sort: Literal["label", "createdAt"] = "label"
     team_id: Id | None = None
+    include_archived: bool = False
+
+
+class ChannelChange(Input):
+    label: Title | None = None
+    visibility: Keyword[Visibility] | None = Field(None, description="It cannot be changed.")
 
 
 class ChannelView(TypedDict):
@@ -63,6 +72,7 @@ async def list_channels(call: Call[Resource], query: ChannelQuery) -> Reply[Page
             call.caller.id,
             search_of(query),
             query.team_id,
+            query.include_archived,
         ),
     )
     views = [await _view(call, await call.unit.get(Channel, row.id), row) for row in page.rows]
@@ -81,12 +91,46 @@ async def create_channel(call: Call[Resource], body: NewChannel) -> Reply[Data[C
 @routes(f"GET {CHANNEL}", Action.READ, resources.channel)
 async def get_channel(call: Call[InChannel]) -> Reply[Data[ChannelView]]:
     """Read a channel."""
+    return await _answer(call, call.resource.channel)
+
+
+@routes(f"PATCH {CHANNEL}", Action.MANAGE_CHANNEL, resources.channel)
+async def change_channel(call: Call[InChannel], body: ChannelChange) -> Reply[Data[ChannelView]]:
+    """Rename a channel."""
     channel = call.resource.channel
-    activity, _ = await call.read(
-        read_model.channels,
-        lambda connection: read_model.find_channel(connection, channel.id, call.caller.id),
+    if body.visibility not in (None, channel.visibility):
+        raise Invalid.at("body", "visibility", "cannot be changed; create another channel")
+    if body.label:
+        channel = await channels.rename(call.unit, call.keys, channel, body.label)
+    return await _answer(call, channel)
+
+
+@routes(f"POST {CHANNEL}/archive", Action.MANAGE_CHANNEL, resources.channel)
+async def archive_channel(call: Call[InChannel]) -> Reply[Data[ChannelView]]:
+    """Close a channel to posts, edits and reactions. It can still be read."""
+    return await _answer(call, channels.set_archived(call.unit, call.resource.channel, True))
+
+
+@routes(f"POST {CHANNEL}/unarchive", Action.MANAGE_CHANNEL, resources.channel)
+async def unarchive_channel(call: Call[InChannel]) -> Reply[Data[ChannelView]]:
+    """Open an archived channel again."""
+    return await _answer(call, channels.set_archived(call.unit, call.resource.channel, False))
+
+
+@routes(f"POST {CHANNEL}/join", Action.JOIN_CHANNEL, resources.channel)
+async def join_channel(call: Call[InChannel]) -> Reply[Data[ChannelView]]:
+    """Become a member of a public channel."""
+    channels.add_member(call.unit, call.resource.channel, call.caller.membership)
+    return await _answer(call, call.resource.channel)
+
+
+@routes("POST /api/dm/{userId}", Action.CREATE_CHANNEL, resources.user)
+async def open_direct_channel(call: Call[Owned[Membership]]) -> Reply[Data[ChannelView]]:
+    """Find the direct channel with someone. If it has to be made, the answer is 201."""
+    channel, made = await channels.direct_channel(
+        call.unit, call.keys, call.caller, call.resource.it
     )
-    return ok(await _view(call, channel, activity))
+    return created(await _view(call, channel, None)) if made else await _answer(call, channel)
 
 
 @routes(f"GET {CHANNEL}/members", Action.READ, resources.channel)
@@ -114,6 +158,22 @@ async def remove_channel_member(call: Call[ChannelSeat]) -> Reply[None]:
     return no_content()
 
 
+async def _answer(call: Call[Any], channel: Channel) -> Reply[Data[ChannelView]]:
+    activity, _ = await call.read(
+        read_model.channels,
+        lambda connection: read_model.find_channel(connection, channel.id, call.caller.id),
+    )
+    return ok(await _view(call, channel, activity))
+
+
+async def _label(call: Call[Any], channel: Channel) -> str:
+    """A direct channel goes by the other person's name."""
+    if not channel.between:
+        return channel.label
+    other = next((id for id in channel.between if id != call.caller.id), call.caller.id)
+    return (await display_names(call.node.log.aggregates, channel.organization, [other]))[other]
+
+
 async def _view(call: Call[Any], channel: Channel, activity: Any) -> ChannelView:
     # As this command leaves them: they may have joined in it.
     viewer = call.caller._replace(
@@ -121,7 +181,7 @@ async def _view(call: Call[Any], channel: Channel, activity: Any) -> ChannelView
     )
     return {
         "id": channel.id,
-        "label": channel.label,
+        "label": await _label(call, channel),
         "type": channel.type,
         "visibility": channel.visibility,
         "projectId": channel.project_id,

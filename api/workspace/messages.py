@@ -6,23 +6,26 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from api.http.call import Call
-from api.http.inputs import Id, Input, Order, PageQuery, Unsupported
-from api.http.replies import Data, Paged, Reply, created, ok, paged
+from api.http.inputs import Id, Input, Order, PageQuery
+from api.http.replies import Data, Paged, Reply, created, no_content, ok, paged
 from api.http.route import Rate, Routes
 from commands.access import resources
+from commands.access.decision import readable
 from commands.access.resources import AtMessage, InThread
 from commands.access.rules import Action
-from commands.chat import messages
+from commands.chat import messages, reactions
 from commands.chat.message import Message
 from infra.errors import Invalid
+from infra.readmodels.pager import Page
 from projections import messages as read_model
-from projections.messages import MessageView, message_view
-from projections.names import display_name, display_names
+from projections.message_views import MessageView, message_views
+from projections.messages import ReactionView
 
 routes = Routes("Messages")
 
 MESSAGES = "/api/threads/{threadId}/messages"
 MESSAGE = MESSAGES + "/{messageId}"
+REACTION = MESSAGE + "/reactions/{emoji}"
 MAX_KEY_CHARACTERS = 255
 
 
@@ -30,15 +33,18 @@ class MessageText(Input):
     content: str = Field(description="At most 4,000 characters, stored exactly as sent.")
 
 
-class NewMessage(MessageText):
-    root_message_id: Unsupported = None
-    attachment_ids: Unsupported = None
+class NewMessage(Input):
+    content: str | None = Field(
+        None, description="At most 4,000 characters, stored exactly as sent."
+    )
+    root_message_id: Id | None = Field(None, description="The message that this replies to.")
+    attachment_ids: list[Id] | None = Field(None, max_length=10)
 
 
 class MessageQuery(PageQuery):
     order: Order = "desc"
     sender_id: Id | None = None
-    root_message_id: Unsupported = None
+    root_message_id: Id | None = Field(None, description="List its replies instead.")
 
 
 class Posted(TypedDict):
@@ -48,7 +54,7 @@ class Posted(TypedDict):
 
 class ListedMessage(MessageView):
     replyCount: int
-    reactions: list[Any]
+    reactions: list[ReactionView]
 
 
 @routes(
@@ -68,10 +74,12 @@ async def post_message(call: Call[InThread], body: NewMessage) -> Reply[Data[Pos
     key = call.request.header("Idempotency-Key")
     if key and len(key) > MAX_KEY_CHARACTERS:
         raise Invalid.at("headers", "Idempotency-Key", f"at most {MAX_KEY_CHARACTERS} characters")
+    files = tuple(dict.fromkeys(body.attachment_ids or ()))
+    draft = messages.Draft(body.content or "", body.root_message_id, files)
     posting = await messages.post_message(
-        call.unit, call.keys, call.caller, call.resource.thread, body.content, key
+        call.unit, call.keys, call.caller, call.resource.thread, draft, key
     )
-    view = message_view(posting.message, display_name(call.caller.membership))
+    view = await _view(call, posting.message)
     reply = created(Posted(message=view, pendingAgentInvites=[]))
     if posting.repeated:
         reply.status, reply.position = 200, posting.message.position
@@ -82,25 +90,32 @@ async def post_message(call: Call[InThread], body: NewMessage) -> Reply[Data[Pos
 
 @routes(f"GET {MESSAGES}", Action.READ, resources.thread)
 async def list_messages(call: Call[InThread], query: MessageQuery) -> Reply[Paged[ListedMessage]]:
-    """List a thread's messages, newest first.
+    """List a thread's top-level messages, newest first.
 
     A stream resumed from the answer's `X-Log-Position` repeats nothing and misses nothing.
     """
-    page, position = await call.read(
-        read_model.messages,
-        lambda connection: read_model.list_messages(
+    thread_id, root_id = call.resource.thread.id, query.root_message_id
+    if root_id:
+        await readable(
+            call.unit, call.caller, resources.message, threadId=thread_id, messageId=root_id
+        )
+
+    def page_with_reactions(connection: Any) -> tuple[Page, dict[str, list[ReactionView]]]:
+        page = read_model.list_messages(
             connection,
             call.pager(query),
-            call.resource.thread.id,
+            root_id or thread_id,
             sender_id=query.sender_id,
             newest_first=query.order == "desc",
-        ),
-    )
-    authors = (row.user_id for row in page.rows)
-    names = await display_names(call.unit, call.caller.organization, authors)
+        )
+        standing = [row.id for row in page.rows if not row.deleted_at]
+        return page, read_model.reactions_to(connection, standing)
+
+    (page, given), position = await call.read(read_model.messages, page_with_reactions)
+    views = await message_views(call.node.log.aggregates, call.caller.organization, page.rows)
     listed: list[ListedMessage] = [
-        {**message_view(row, names[row.user_id]), "replyCount": 0, "reactions": []}
-        for row in page.rows
+        {**view, "replyCount": row.replies or 0, "reactions": given.get(row.id, [])}
+        for row, view in zip(page.rows, views, strict=True)
     ]
     return paged(listed, page, position)
 
@@ -108,14 +123,16 @@ async def list_messages(call: Call[InThread], query: MessageQuery) -> Reply[Page
 @routes(f"GET {MESSAGE}", Action.READ, resources.message)
 async def get_message(call: Call[AtMessage]) -> Reply[Data[MessageView]]:
     """Read a message."""
-    return await _answer(call, call.resource.message)
+    return ok(await _view(call, call.resource.message))
 
 
 @routes(f"PATCH {MESSAGE}", Action.EDIT_MESSAGE, resources.message)
 async def edit_message(call: Call[AtMessage], body: MessageText) -> Reply[Data[MessageView]]:
     """Edit one's own message."""
-    return await _answer(
-        call, messages.edit_message(call.unit, call.resource.message, body.content)
+    return ok(
+        await _view(
+            call, await messages.edit_message(call.unit, call.resource.message, body.content)
+        )
     )
 
 
@@ -125,9 +142,21 @@ async def delete_message(call: Call[AtMessage]) -> Reply[Data[MessageView]]:
 
     It keeps its place in the thread, with empty content.
     """
-    return await _answer(call, messages.delete_message(call.unit, call.resource.message))
+    return ok(await _view(call, messages.delete_message(call.unit, call.resource.message)))
 
 
-async def _answer(call: Call[AtMessage], message: Message) -> Reply[Data[MessageView]]:
-    names = await display_names(call.node.log.aggregates, message.organization, [message.user_id])
-    return ok(message_view(message, names[message.user_id]))
+@routes(f"PUT {REACTION}", Action.POST_MESSAGE, resources.message, status=204, name="add_reaction")
+@routes(
+    f"DELETE {REACTION}", Action.POST_MESSAGE, resources.message, status=204, name="remove_reaction"
+)
+async def react(call: Call[AtMessage]) -> Reply[None]:
+    """Give or take back a reaction: an emoji, or a name such as `thumbsup`."""
+    message, added = call.resource.message, call.request.scope["method"] == "PUT"
+    emoji = reactions.canonical_emoji(call.ids["emoji"])
+    await messages.require_changeable(call.unit, message)
+    await reactions.react(call.unit, call.keys, call.caller.id, message, emoji, added)
+    return no_content()
+
+
+async def _view(call: Call[Any], message: Message) -> MessageView:
+    return (await message_views(call.node.log.aggregates, message.organization, [message]))[0]

@@ -1,11 +1,21 @@
 """The one access decision: `may` for a resource, and `visible` for what a query is limited to."""
 
+from collections.abc import Collection
 from typing import NamedTuple, TypeVar
 
 from commands.access.caller import Caller
 from commands.access.denials import Denied
-from commands.access.resources import Ids, InChannel, Locator, Owned, OwnLogin, Resource
-from commands.access.rules import ADMIN_ACTIONS, RULES, Action
+from commands.access.resources import (
+    AtFile,
+    AtSecret,
+    Ids,
+    InChannel,
+    Locator,
+    Owned,
+    OwnLogin,
+    Resource,
+)
+from commands.access.rules import ADMIN_ACTIONS, RULES, Action, keeps_secret
 from commands.chat.channel import Visibility
 from infra.errors import Forbidden, NotFound
 from infra.log.unit import Unit
@@ -19,11 +29,11 @@ class Visible(NamedTuple):
     """An organization's public channels, and these others."""
 
     organization: str
-    channels: frozenset[str]
+    channels: Collection[str]
 
 
 def visible(caller: Caller) -> Visible:
-    return Visible(caller.organization, caller.membership.channels)
+    return Visible(caller.organization, caller.membership.channels.keys())
 
 
 def sees(caller: Caller, resource: Resource) -> bool:
@@ -36,6 +46,13 @@ def sees(caller: Caller, resource: Resource) -> bool:
         return bool(resource.it.organization == caller.organization)
     if isinstance(resource, OwnLogin):
         return resource.login.user_id == caller.id
+    if isinstance(resource, AtFile):
+        if (resource.file.user_id, resource.file.organization) == (caller.id, caller.organization):
+            return True
+        return resource.channel is not None and sees(caller, InChannel(resource.channel))
+    if isinstance(resource, AtSecret):
+        known = caller.id in resource.secret.grants or keeps_secret(caller, resource)
+        return known and resource.secret.organization == caller.organization
     return True
 
 

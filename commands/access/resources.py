@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from commands.access.caller import Caller
+from commands.chat.attachment import Attachment
 from commands.chat.channel import Channel
 from commands.chat.message import Message
 from commands.chat.thread import Thread
+from commands.governance.secret import Secret
 from commands.identity.login import Login
 from commands.identity.membership import Membership, membership_id
 from commands.identity.places import Project, Team
@@ -56,6 +58,18 @@ class AtMessage(InThread):
     message: Message
 
 
+@dataclass(slots=True)
+class AtFile(Resource):
+    file: Attachment
+    channel: Channel | None
+    """Of the message that it is attached to."""
+
+
+@dataclass(slots=True)
+class AtSecret(Resource):
+    secret: Secret
+
+
 async def own_organization(unit: Unit, caller: Caller, ids: Ids) -> Resource:
     return Resource()
 
@@ -101,3 +115,18 @@ async def message(unit: Unit, caller: Caller, ids: Ids) -> AtMessage | None:
     if place and found and found.thread_id == place.thread.id:
         return AtMessage(place.channel, place.thread, found)
     return None
+
+
+async def attachment(unit: Unit, caller: Caller, ids: Ids) -> AtFile | None:
+    file = await unit.find(Attachment, ids["attachmentId"])
+    if file is None or file.gone:
+        return None
+    if file.message_id is None:
+        return AtFile(file, None)
+    its = await unit.get(Message, file.message_id)
+    return None if its.deleted_at else AtFile(file, await unit.get(Channel, its.channel_id))
+
+
+async def secret(unit: Unit, caller: Caller, ids: Ids) -> AtSecret | None:
+    found = await unit.find(Secret, ids["secretId"])
+    return AtSecret(found) if found else None

@@ -5,7 +5,8 @@ from enum import Enum
 from typing import Any
 
 from commands.access.caller import Caller
-from commands.access.resources import AtMessage, ChannelSeat, InChannel, Owned, Resource
+from commands.access.resources import AtMessage, AtSecret, ChannelSeat, InChannel, Owned, Resource
+from commands.governance.secret import Permission, ScopeType
 from commands.identity.membership import Membership, Role
 
 
@@ -21,9 +22,14 @@ class Action(Enum):
     CREATE_CHANNEL = "create channels"
     MANAGE_CHANNEL = "manage this channel"
     REMOVE_FROM_CHANNEL = "remove others from this channel"
+    JOIN_CHANNEL = "join this channel"
+    MARK_READ = "mark this as read"
+    UPLOAD_FILE = "upload files"
     POST_MESSAGE = "post here"
     EDIT_MESSAGE = "edit this message"
     DELETE_MESSAGE = "delete this message"
+    CREATE_SECRET = "store secrets"
+    MANAGE_SECRET = "manage this secret"
     READ_AUDIT_LOG = "read the revision log"
     USE_AGENTS = "use agent sessions, which need a super admin"
     OPERATE = "operate this server"
@@ -58,11 +64,14 @@ def _admin_or_auditor(caller: Caller, resource: Resource) -> bool:
 
 
 def _channel_manager(caller: Caller, place: InChannel) -> bool:
-    return _admin(caller, place) or (_writer(caller, place) and place.channel.creator == caller.id)
+    made_it = _writer(caller, place) and place.channel.creator == caller.id
+    return (made_it or _admin(caller, place)) and not place.channel.between
 
 
 def _manager_or_self(caller: Caller, seat: ChannelSeat) -> bool:
-    return seat.user_id == caller.id or _channel_manager(caller, seat)
+    return (seat.user_id == caller.id and not seat.channel.between) or _channel_manager(
+        caller, seat
+    )
 
 
 def _author(caller: Caller, place: AtMessage) -> bool:
@@ -71,6 +80,16 @@ def _author(caller: Caller, place: AtMessage) -> bool:
 
 def _author_or_admin(caller: Caller, place: AtMessage) -> bool:
     return _author(caller, place) or _admin(caller, place)
+
+
+def keeps_secret(caller: Caller, place: AtSecret) -> bool:
+    overseen = place.secret.scope_type is not ScopeType.PERSONAL and _admin(caller, place)
+    return overseen or place.secret.creator == caller.id
+
+
+def _secret_manager(caller: Caller, place: AtSecret) -> bool:
+    granted = place.secret.grants.get(caller.id) is Permission.MANAGE
+    return _writer(caller, place) and (granted or keeps_secret(caller, place))
 
 
 RULES: dict[Action, Callable[[Caller, Any], bool]] = {
@@ -83,13 +102,23 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.CREATE_CHANNEL: _writer,
     Action.MANAGE_CHANNEL: _channel_manager,
     Action.REMOVE_FROM_CHANNEL: _manager_or_self,
+    Action.JOIN_CHANNEL: _anyone,
+    Action.MARK_READ: _anyone,
+    Action.UPLOAD_FILE: _writer,
     Action.POST_MESSAGE: _writer,
     Action.EDIT_MESSAGE: _author,
     Action.DELETE_MESSAGE: _author_or_admin,
+    Action.CREATE_SECRET: _writer,
+    Action.MANAGE_SECRET: _secret_manager,
     Action.READ_AUDIT_LOG: _admin_or_auditor,
     Action.USE_AGENTS: _super_admin,
     Action.OPERATE: _super_admin,
 }
 
-ADMIN_ACTIONS = set(Action) - {Action.CREATE_CHANNEL, Action.POST_MESSAGE, Action.EDIT_MESSAGE}
+ADMIN_ACTIONS = set(Action) - {
+    Action.CREATE_CHANNEL,
+    Action.POST_MESSAGE,
+    Action.EDIT_MESSAGE,
+    Action.UPLOAD_FILE,
+}
 """Refusals of these go on record."""

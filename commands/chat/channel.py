@@ -20,6 +20,12 @@ class Channel(Aggregate, kind="channel"):
     default_thread_id: str
     creator: str | None
     archived_at: str | None = None
+    between: tuple[str, ...] = ()
+    """The people of a direct channel."""
+
+    @property
+    def is_private(self) -> bool:
+        return self.visibility is Visibility.PRIVATE
 
     def reach(self) -> Reach:
         return Reach(f"channel:{self.id}")
@@ -32,6 +38,7 @@ class ChannelCreated(Event[Channel], name="channel.created"):
     project_id: str
     team_id: str
     default_thread_id: str
+    between: list[str]
 
     def apply(self, channel: Channel) -> None:
         channel.label = self.label or ""
@@ -40,15 +47,34 @@ class ChannelCreated(Event[Channel], name="channel.created"):
         channel.project_id = self.project_id
         channel.team_id = self.team_id
         channel.default_thread_id = self.default_thread_id
-        channel.creator = self.actor
+        channel.creator, channel.between = self.actor, tuple(self.between)
+
+
+class ChannelRenamed(Event[Channel], name="channel.renamed"):
+    label: str | None = private(personal=False)
+
+    def apply(self, channel: Channel) -> None:
+        channel.label = self.label or ""
+
+
+class ChannelArchived(Event[Channel], name="channel.archived"):
+    def apply(self, channel: Channel) -> None:
+        channel.archived_at = self.at
+
+
+class ChannelUnarchived(Event[Channel], name="channel.unarchived"):
+    def apply(self, channel: Channel) -> None:
+        channel.archived_at = None
 
 
 class ChannelMemberAdded(Event[Membership], name="channel.member_added"):
     channel_id: str
     user_id: str
+    founding: bool
 
     def apply(self, membership: Membership) -> None:
-        membership.channels |= {self.channel_id}
+        since = 0 if self.founding else self.position
+        membership.channels = {**membership.channels, self.channel_id: since}
 
     def reach(self, _: Membership) -> Reach:
         return Reach(f"channel:{self.channel_id}", subject=self.user_id)
@@ -59,7 +85,9 @@ class ChannelMemberRemoved(Event[Membership], name="channel.member_removed"):
     user_id: str
 
     def apply(self, membership: Membership) -> None:
-        membership.channels -= {self.channel_id}
+        membership.channels = {
+            id: at for id, at in membership.channels.items() if id != self.channel_id
+        }
 
     def reach(self, _: Membership) -> Reach:
         return Reach(f"channel:{self.channel_id}", subject=self.user_id)

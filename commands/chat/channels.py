@@ -1,18 +1,22 @@
-"""Creating channels, and changing who is in them."""
+"""Creating and changing channels, and who is in them."""
 
 from commands.access import resources
 from commands.access.caller import Caller
 from commands.access.decision import readable
 from commands.chat.channel import (
     Channel,
+    ChannelArchived,
     ChannelCreated,
     ChannelMemberAdded,
     ChannelMemberRemoved,
+    ChannelRenamed,
+    ChannelUnarchived,
     Visibility,
 )
 from commands.chat.thread import Thread, ThreadCreated
-from commands.claim import take_claim
+from commands.claim import release_claim, take_claim
 from commands.identity.membership import Membership
+from commands.identity.organization import Organization
 from commands.identity.places import Project
 from infra.errors import Conflict, Invalid
 from infra.ids import derived_id, new_id
@@ -45,33 +49,96 @@ async def open_channel(
     label: str,
     visibility: Visibility,
 ) -> Channel:
-    organization = project.organization
-    claim_id = derived_id(keys.ids, "channel", project.id, slug(label))
-    if not await take_claim(unit, claim_id, organization, channel_id):
-        raise Conflict(
-            "This project already has a channel of that name.", code="CHANNEL_SLUG_CONFLICT"
-        )
-    created = ChannelCreated(
-        label=label,
-        type="standard",
-        visibility=visibility,
-        project_id=project.id,
-        team_id=project.team_id,
-        default_thread_id=new_id(),
-    )
-    channel = unit.record(Channel(channel_id, organization), created)
-    unit.record(
-        Thread(channel.default_thread_id, organization), ThreadCreated(channel_id=channel_id)
-    )
-    unit.record(creator, ChannelMemberAdded(channel_id=channel_id, user_id=creator.user_id))
-    return channel
+    await _claim_label(unit, keys, project.organization, project.id, label, channel_id)
+    return _found(unit, channel_id, project, [creator], label, visibility)
 
 
-def add_member(unit: Unit, channel: Channel, person: Membership) -> None:
+async def direct_channel(
+    unit: Unit, keys: KeyRing, caller: Caller, other: Membership
+) -> tuple[Channel, bool]:
+    """Found or made, and whether it was made."""
+    people = {person.user_id: person for person in (caller.membership, other)}
+    id = derived_id(keys.ids, "direct", caller.organization, *sorted(people))
+    if found := await unit.find(Channel, id):
+        return found, False
+    if not other.active:
+        raise Conflict("This person has been deactivated.", code="USER_DEACTIVATED")
+    organization = await unit.get(Organization, caller.organization)
+    project = await unit.get(Project, organization.first_project)
+    return _found(unit, id, project, list(people.values()), None, Visibility.PRIVATE), True
+
+
+async def rename(unit: Unit, keys: KeyRing, channel: Channel, label: str) -> Channel:
+    if slug(label) != slug(channel.label):
+        await _claim_label(unit, keys, channel.organization, channel.project_id, label, channel.id)
+        await release_claim(unit, _claim_on(keys, channel.project_id, channel.label))
+    return channel if label == channel.label else unit.record(channel, ChannelRenamed(label=label))
+
+
+def set_archived(unit: Unit, channel: Channel, archived: bool) -> Channel:
+    if archived == bool(channel.archived_at):
+        return channel
+    return unit.record(channel, ChannelArchived() if archived else ChannelUnarchived())
+
+
+def open_thread(unit: Unit, channel: Channel, title: str | None) -> Thread:
+    require_open(channel)
+    created = ThreadCreated(channel_id=channel.id, title=title)
+    return unit.record(Thread(new_id(), channel.organization), created)
+
+
+def require_open(channel: Channel) -> None:
+    if channel.archived_at:
+        raise Conflict("This channel has been archived.", code="CHANNEL_ARCHIVED")
+
+
+def add_member(unit: Unit, channel: Channel, person: Membership, *, founding: bool = False) -> None:
     if channel.id not in person.channels:
-        unit.record(person, ChannelMemberAdded(channel_id=channel.id, user_id=person.user_id))
+        added = ChannelMemberAdded(channel_id=channel.id, user_id=person.user_id, founding=founding)
+        unit.record(person, added)
 
 
 def remove_member(unit: Unit, channel: Channel, person: Membership) -> None:
     if channel.id in person.channels:
         unit.record(person, ChannelMemberRemoved(channel_id=channel.id, user_id=person.user_id))
+
+
+def _found(
+    unit: Unit,
+    id: str,
+    project: Project,
+    members: list[Membership],
+    label: str | None,
+    visibility: Visibility,
+) -> Channel:
+    """One with no label is direct."""
+    created = ChannelCreated(
+        label=label,
+        type="standard" if label else "dm",
+        visibility=visibility,
+        project_id=project.id,
+        team_id=project.team_id,
+        default_thread_id=new_id(),
+        between=[] if label else [member.user_id for member in members],
+    )
+    channel = unit.record(Channel(id, project.organization), created)
+    unit.record(
+        Thread(channel.default_thread_id, project.organization),
+        ThreadCreated(channel_id=id, title=None),
+    )
+    for member in members:
+        add_member(unit, channel, member, founding=True)
+    return channel
+
+
+async def _claim_label(
+    unit: Unit, keys: KeyRing, organization: str, project_id: str, label: str, channel_id: str
+) -> None:
+    if not await take_claim(unit, _claim_on(keys, project_id, label), organization, channel_id):
+        raise Conflict(
+            "This project already has a channel of that name.", code="CHANNEL_SLUG_CONFLICT"
+        )
+
+
+def _claim_on(keys: KeyRing, project_id: str, label: str) -> str:
+    return derived_id(keys.ids, "channel", project_id, slug(label))

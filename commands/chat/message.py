@@ -9,8 +9,12 @@ class Message(Aggregate, kind="message"):
     user_id: str
     content: str | None
     first_content: str | None
+    root_message_id: str | None
+    attachment_ids: str
+    """Separated by spaces."""
     client_message_id: str | None
     created_at: str
+    posted_position: int
     edited_at: str | None = None
     deleted_at: str | None = None
 
@@ -23,6 +27,8 @@ class MessagePosted(Event[Message], name="message.posted"):
     channel_id: str
     user_id: str
     content: str | None = private()
+    root_message_id: str | None
+    attachment_ids: list[str]
     client_message_id: str | None = private()
 
     def apply(self, message: Message) -> None:
@@ -31,10 +37,13 @@ class MessagePosted(Event[Message], name="message.posted"):
         message.user_id = self.user_id
         message.content = message.first_content = self.content
         message.client_message_id = self.client_message_id
-        message.created_at = self.at
+        message.root_message_id = self.root_message_id
+        message.attachment_ids = " ".join(self.attachment_ids)
+        message.created_at, message.posted_position = self.at, self.position
 
 
 class MessageEdited(Event[Message], name="message.edited"):
+    posted_position: int
     content: str | None = private()
 
     def apply(self, message: Message) -> None:
@@ -43,6 +52,9 @@ class MessageEdited(Event[Message], name="message.edited"):
 
 
 class MessageDeleted(Event[Message], name="message.deleted"):
+    posted_position: int
+    root_message_id: str | None
+    thread_id: str
     channel_id: str
     user_id: str
     """Its author."""

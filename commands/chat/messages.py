@@ -3,9 +3,13 @@
 from typing import NamedTuple
 
 from commands.access.caller import Caller
+from commands.chat.attachment import attach
+from commands.chat.channel import Channel
+from commands.chat.channels import require_open
 from commands.chat.message import Message, MessageDeleted, MessageEdited, MessagePosted
 from commands.chat.thread import Thread
-from infra.errors import Conflict, Invalid, TooLarge
+from infra.credentials import credential_in
+from infra.errors import Conflict, Invalid, TooLarge, Unprocessable
 from infra.ids import derived_id, new_id
 from infra.keys import KeyRing
 from infra.log.unit import Unit
@@ -20,44 +24,93 @@ class Posting(NamedTuple):
     mismatched: bool = False
 
 
+class Draft(NamedTuple):
+    content: str
+    root_message_id: str | None = None
+    attachment_ids: tuple[str, ...] = ()
+
+
 async def post_message(
-    unit: Unit, keys: KeyRing, caller: Caller, thread: Thread, content: str, key: str | None
+    unit: Unit, keys: KeyRing, caller: Caller, thread: Thread, draft: Draft, key: str | None
 ) -> Posting:
     message_id = derived_id(keys.ids, "message", caller.id, thread.id, key) if key else new_id()
     if key and (earlier := await unit.find(Message, message_id)):
-        return Posting(earlier, repeated=True, mismatched=earlier.first_content != content)
-    _check_content(content)
+        first = (
+            earlier.first_content,
+            earlier.root_message_id,
+            tuple(earlier.attachment_ids.split()),
+        )
+        return Posting(earlier, repeated=True, mismatched=first != draft)
+    require_open(await unit.get(Channel, thread.channel_id))
+    _check_content(draft.content, bool(draft.attachment_ids))
+    if draft.root_message_id:
+        _check_root(await unit.find(Message, draft.root_message_id), thread)
+    for id in draft.attachment_ids:
+        await attach(unit, id, message_id, caller.id, thread.organization)
     posted = MessagePosted(
         thread_id=thread.id,
         channel_id=thread.channel_id,
         user_id=caller.id,
-        content=content,
+        content=draft.content,
+        root_message_id=draft.root_message_id,
+        attachment_ids=list(draft.attachment_ids),
         client_message_id=key,
     )
     return Posting(unit.record(Message(message_id, thread.organization), posted))
 
 
-def edit_message(unit: Unit, message: Message, content: str) -> Message:
-    if message.deleted_at:
-        raise Conflict("This message has been deleted.", code="MESSAGE_DELETED")
-    _check_content(content)
+async def edit_message(unit: Unit, message: Message, content: str) -> Message:
+    await require_changeable(unit, message)
+    _check_content(content, bool(message.attachment_ids))
     if content == message.content:
         return message
-    return unit.record(message, MessageEdited(content=content))
+    edited = MessageEdited(posted_position=message.posted_position, content=content)
+    return unit.record(message, edited)
 
 
 def delete_message(unit: Unit, message: Message) -> Message:
+    """In an archived channel too."""
     if message.deleted_at:
         return message
-    deleted = MessageDeleted(channel_id=message.channel_id, user_id=message.user_id)
+    deleted = MessageDeleted(
+        posted_position=message.posted_position,
+        root_message_id=message.root_message_id,
+        thread_id=message.thread_id,
+        channel_id=message.channel_id,
+        user_id=message.user_id,
+    )
     return unit.record(message, deleted)
 
 
-def _check_content(content: str) -> None:
+async def require_changeable(unit: Unit, message: Message) -> None:
+    require_open(await unit.get(Channel, message.channel_id))
+    if message.deleted_at:
+        raise Conflict("This message has been deleted.", code="MESSAGE_DELETED")
+
+
+def refuse_credentials(text: str) -> None:
+    if kind := credential_in(text):
+        raise Unprocessable(
+            f"This looks like it holds {kind}, so it was not stored. Keep it in /api/secrets.",
+            code="SECRET_INTERCEPTED",
+        )
+
+
+def _check_root(root: Message | None, thread: Thread) -> None:
+    if root is None or root.thread_id != thread.id:
+        raise Invalid.at("body", "rootMessageId", "is not a message of this thread")
+    if root.root_message_id:
+        raise Invalid.at(
+            "body", "rootMessageId", f"is a reply; reply to its root, {root.root_message_id}"
+        )
+
+
+def _check_content(content: str, has_files: bool) -> None:
     if len(content) > MAX_CHARACTERS:
         raise TooLarge(
             f"A message holds at most {MAX_CHARACTERS:,} characters. Send longer text as a file.",
             code="MESSAGE_TOO_LARGE",
         )
-    if not content.strip():
-        raise Invalid.at("body", "content", "a message needs some text")
+    if not (has_files or content.strip()):
+        raise Invalid.at("body", "content", "a message needs some text, or an attachment")
+    refuse_credentials(content)

@@ -1,10 +1,12 @@
 """A thread is where messages go. Posting never changes it, so a busy one has no contention."""
 
-from infra.log.model import Aggregate, Event, Reach
+from infra.log.model import Aggregate, Event, Reach, private
 
 
 class Thread(Aggregate, kind="thread"):
     channel_id: str
+    title: str | None
+    created_at: str
 
     def reach(self) -> Reach:
         return Reach(f"channel:{self.channel_id}", thread=self.id)
@@ -12,6 +14,7 @@ class Thread(Aggregate, kind="thread"):
 
 class ThreadCreated(Event[Thread], name="thread.created"):
     channel_id: str
+    title: str | None = private(personal=False)
 
     def apply(self, thread: Thread) -> None:
-        thread.channel_id = self.channel_id
+        thread.channel_id, thread.title, thread.created_at = self.channel_id, self.title, self.at

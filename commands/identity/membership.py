@@ -1,5 +1,6 @@
 """A person within one organization: their name there, their role, and what they have joined."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 from infra.log.model import Aggregate, Event, Reach, private
@@ -29,7 +30,8 @@ class Membership(Aggregate, kind="user"):
     created_at: str
     teams: tuple[str, ...] = ()
     projects: tuple[str, ...] = ()
-    channels: frozenset[str] = frozenset()
+    channels: Mapping[str, int] = {}
+    """With the position at which they joined each: 0 if they were there from its start."""
 
     def reach(self) -> Reach:
         return Reach(f"organization:{self.organization}", subject=self.user_id)

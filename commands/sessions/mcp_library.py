@@ -24,7 +24,7 @@ MAX_SERVERS = 100
 class McpServer:
     name: str
     id: str
-    """New whenever its address changes, so that no token or connection carries over."""
+    """New whenever its command or URL changes, so that no token or grant carries over."""
     sealed_address: str
     enabled: bool
     timeout_seconds: float
@@ -46,6 +46,8 @@ class McpLibrary(Aggregate, kind="mcp_library"):
 
 
 class McpServerSaved(Event[McpLibrary], name="mcp_server.saved"):
+    WAKES_WORKERS = True
+
     name: str
     server_id: str
     sealed_address: str | None = private(secret=True, personal=False)
@@ -55,7 +57,7 @@ class McpServerSaved(Event[McpLibrary], name="mcp_server.saved"):
     def apply(self, library: McpLibrary) -> None:
         given = (self.sealed_address or "", self.enabled, self.timeout_seconds)
         server, old = McpServer(self.name, self.server_id, *given), library.servers.get(self.name)
-        if old and old.id == server.id:
+        if old and old.sealed_address == server.sealed_address:
             server = replace(server, status=old.status, error=old.error, tools=old.tools)
         library.servers = {**library.servers, self.name: server}
 
@@ -76,6 +78,8 @@ class McpServerChecked(Event[McpLibrary], name="mcp_server.checked"):
 
 
 class McpServerRemoved(Event[McpLibrary], name="mcp_server.removed"):
+    WAKES_WORKERS = True
+
     name: str
 
     def apply(self, library: McpLibrary) -> None:
@@ -97,10 +101,19 @@ def save_server(
     unit: Unit, keys: KeyRing, library: McpLibrary, name: str, address: Address, **options: Any
 ) -> McpServer:
     old = library.servers.get(name)
+    id, sealed = new_id(), seal(keys.mcp_servers, orjson.dumps(address).decode())
+    if old:
+        was = old.address(keys)
+        id = (
+            old.id
+            if (was.command, was.args, was.url) == (address.command, address.args, address.url)
+            else id
+        )
+        sealed = old.sealed_address if was == address else sealed
     saved = McpServerSaved(
         name=name,
-        server_id=old.id if old and old.address(keys) == address else new_id(),
-        sealed_address=seal(keys.mcp_servers, orjson.dumps(address).decode()),
+        server_id=id,
+        sealed_address=sealed,
         **options,
     )
     return unit.record(library, saved).servers[name]

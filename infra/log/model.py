@@ -22,6 +22,8 @@ class Aggregate:
     """
 
     KIND: ClassVar[str]
+    LAST_EVENT_SUFFICES: ClassVar[bool] = False
+    """Each event sets the whole state, so loading it reads only one."""
 
     def __init_subclass__(cls, kind: str) -> None:
         cls.KIND = kind

@@ -12,7 +12,7 @@ from eventsourcing.persistence import ApplicationRecorder, EventStore, Programmi
 from sqlalchemy import Connection
 
 from infra.database.base import Database
-from infra.log.codec import RowMapper, StoredRow
+from infra.log.codec import RowMapper, StoredRow, decode
 from infra.log.model import A
 from infra.log.row import COLUMNS, MAX_POSITION, Row
 
@@ -72,6 +72,9 @@ class Recorder(ApplicationRecorder):
         """Make this database the log's own."""
 
     def load(self, kind: type[A], id: str) -> A | None:
+        if kind.LAST_EVENT_SUFFICES:
+            last = self.select_events(f"{kind.KIND}:{id}", desc=True, limit=1)
+            return decode(last[0].row).mutate(None) if last else None
         try:
             aggregate: Any = self._repository.get(f"{kind.KIND}:{id}")
         except AggregateNotFoundError:
@@ -107,6 +110,15 @@ class Recorder(ApplicationRecorder):
         return self._select(
             "thread = ? AND position > ? AND position <= ? ORDER BY position LIMIT ?",
             *(thread, after, upto, limit),
+        )
+
+    def in_organization(
+        self, organization: str, names: Collection[str], after: int, upto: int, limit: int
+    ) -> list[Row]:
+        return self._select(
+            f"position > ? AND position <= ? AND organization = ? AND name IN ({_marks(names)})"
+            " ORDER BY position LIMIT ?",
+            *(after, upto, organization, *names, limit),
         )
 
     def at(self, positions: Collection[int]) -> list[Row]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-import subprocess
+import os
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -28,7 +28,7 @@ logging.getLogger("mcp").setLevel(logging.CRITICAL + 1)
 
 class _Bearer(httpx2.Auth):
     def __init__(self, authorization: Authorization) -> None:
-        self._authorization, self.refused = authorization, False
+        self._authorization, self.refused, self.last = authorization, False, ""
 
     async def async_auth_flow(
         self, request: httpx2.Request
@@ -40,15 +40,16 @@ class _Bearer(httpx2.Auth):
         if expired and (token := await self._authorization.renewed(expired)):
             request.headers["Authorization"] = f"Bearer {token}"
             response = yield request
-        self.refused = response.status_code == 401
+        self.refused, self.last = response.status_code == 401, token or ""
 
 
 class Connection:
     """A task of its own holds it open, since the SDK's scopes must end where they began."""
 
     def __init__(self, address: Address, authorization: Authorization) -> None:
-        self._address, self._auth = address, _Bearer(authorization)
+        self.address, self._auth = address, _Bearer(authorization)
         self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+        self._complaints = b""
         self._closing = asyncio.Event()
         self._holder = asyncio.create_task(self._hold())
 
@@ -81,7 +82,7 @@ class Connection:
         ]
         if not parts and result.structured_content is not None:
             parts = [orjson.dumps(result.structured_content).decode()]
-        return "\n".join(parts), result.is_error
+        return self.address.without_secrets("\n".join(parts), self._auth.last), result.is_error
 
     def close(self) -> asyncio.Task[str]:
         """Gives the task that ends when the server's process has."""
@@ -105,7 +106,9 @@ class Connection:
             self.close()
             if self._auth.refused:
                 raise NeedsAuthorization from None
-            raise McpFailed(f"The MCP server failed: {cause_of(error)[:500]}") from None
+            told = f"{cause_of(error)} {self._complaints.decode(errors='replace')}"
+            cause = self.address.without_secrets(told, self._auth.last).strip()
+            raise McpFailed(f"The MCP server failed: {cause[-1000:]}") from None
         finally:
             asking.cancel()
 
@@ -121,7 +124,7 @@ class Connection:
         return "the connection was closed"
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
-        address = self._address
+        address = self.address
         if address.url:
             http = httpx2.AsyncClient(headers=address.headers, auth=self._auth, timeout=None)
             await stack.enter_async_context(http)
@@ -129,5 +132,11 @@ class Connection:
         program = StdioServerParameters(
             command=address.command or "", args=address.args, env=address.env, cwd=Path.home()
         )
-        discarded: Any = subprocess.DEVNULL
-        return stdio_client(program, errlog=discarded)
+        reading, writing = os.pipe()
+        stack.callback(os.close, reading)
+        asyncio.get_running_loop().add_reader(reading, self._hear, reading)
+        stack.callback(asyncio.get_running_loop().remove_reader, reading)
+        return stdio_client(program, errlog=stack.enter_context(os.fdopen(writing, "w")))
+
+    def _hear(self, pipe: int) -> None:
+        self._complaints = (self._complaints + os.read(pipe, 65536))[-8192:]

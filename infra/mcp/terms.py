@@ -1,5 +1,7 @@
 """What is known of an MCP server, in terms that need no slow import."""
 
+import os
+import re
 from dataclasses import dataclass, field
 
 from infra.errors import BadGateway
@@ -17,11 +19,11 @@ class Address:
     env: dict[str, str] = field(repr=False)
     headers: dict[str, str] = field(repr=False)
 
-    def without_secrets(self, text: str) -> str:
-        """A short value is most likely a setting, and may well be a word of the text."""
-        tokens = (value.rpartition(" ")[2] for value in self.headers.values())
-        for secret in (*self.env.values(), *tokens):
-            if len(secret) >= SHORTEST_SECRET and not secret.startswith("/"):
+    def without_secrets(self, text: str, *more: str) -> str:
+        """A short value, or a path, is most likely a setting, and may well be part of the text."""
+        words = (word for value in self.headers.values() for word in re.split(r"[\s;,=]", value))
+        for secret in (*self.env.values(), *self.headers.values(), *words, *more):
+            if len(secret) >= SHORTEST_SECRET and not os.path.exists(secret):  # noqa: PTH110
                 text = text.replace(secret, "[secret]")
         return text
 
@@ -32,7 +34,7 @@ class McpFailed(BadGateway):
 
 class NeedsAuthorization(McpFailed):
     def __init__(self) -> None:
-        super().__init__("The MCP server wants authorization, or has refused our credentials.")
+        super().__init__("The MCP server wants authorization. Use oauth/start, or set its headers.")
 
 
 def cause_of(error: BaseException) -> str:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam
+from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam
 
 from infra.readmodels.build import Build
-from infra.readmodels.projection import Change, Count, Delete, Insert, Key, Update
+from infra.readmodels.projection import Change, Count, Delete, Insert, Key, Then, Update
 
 Values = dict[str, Any]
 
@@ -15,8 +15,12 @@ Values = dict[str, Any]
 class Batch:
     def __init__(self) -> None:
         self._tables: dict[Table, _TableChanges] = {}
+        self._then: defaultdict[tuple[int, Executable], set[Any]] = defaultdict(set)
 
     def add(self, change: Change) -> None:
+        if isinstance(change, Then):
+            self._then[change.stage, change.statement].add(tuple(change.values.items()))
+            return
         changes = self._tables.get(change.table)
         if changes is None:
             changes = self._tables[change.table] = _TableChanges(change.table)
@@ -25,6 +29,8 @@ class Batch:
     def write(self, build: Build, connection: Connection) -> None:
         for changes in self._tables.values():
             changes.write(build, connection)
+        for stage, statement in sorted(self._then, key=itemgetter(0)):
+            connection.execute(statement, list(map(dict, self._then[stage, statement])))
 
 
 class _TableChanges:

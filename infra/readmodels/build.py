@@ -11,6 +11,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from infra.database.base import Database, StoreUnavailable
+from infra.readmodels.fulltext import is_searched
 from infra.readmodels.projection import NUMBER, TEXT, Projection
 
 T = TypeVar("T")
@@ -84,6 +85,9 @@ class Build(ABC):
     def _make_room(self, connection: Connection) -> None: ...
 
     @abstractmethod
+    def _index_words(self, connection: Connection, table: Table) -> None: ...
+
+    @abstractmethod
     def _remove(self) -> None: ...
 
     def create_tables(self, connection: Connection, projection: Projection) -> None:
@@ -100,6 +104,9 @@ class Build(ABC):
             for index in table.indexes:
                 with self.database.transaction(connection):
                     connection.execute(CreateIndex(index, if_not_exists=True))
+            if is_searched(table):
+                with self.database.transaction(connection):
+                    self._index_words(connection, table)
 
     def snapshot(self, query: Callable[[Connection], T]) -> T:
         return self.database.snapshot(lambda connection: query(self.scoped(connection)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import orjson
-from sqlalchemy import Column, Connection, Select, tuple_
+from sqlalchemy import Connection, Select, tuple_
 
 from infra.errors import Invalid
 
@@ -35,12 +35,12 @@ class Pager:
         self,
         connection: Connection,
         query: Select[*tuple[Any, ...]],
-        order: Sequence[Column[Any]],
+        order: Sequence[Any],
         *,
         descending: bool = False,
         total: int | None = None,
     ) -> Page:
-        """`order` must be unique, and among the columns selected."""
+        """`order` is columns that are selected, and that are unique together."""
         ordering = f"{order[0].table.name} {[column.name for column in order]} {descending}"
         downward = descending != self.backward
         if self.cursor:

@@ -9,6 +9,7 @@ from sqlalchemy.dialects import postgresql
 
 from infra.database.postgres import PostgresDatabase, copy_rows
 from infra.readmodels.build import Build, Entry, State
+from infra.readmodels.fulltext import postgres_index
 from infra.readmodels.projection import Projection
 
 LEADER_SILENCE_SECONDS = 5
@@ -77,6 +78,9 @@ class PostgresBuild(Build):
 
     def _make_room(self, connection: Connection) -> None:
         connection.exec_driver_sql(f'CREATE SCHEMA IF NOT EXISTS "{self._schema}"')
+
+    def _index_words(self, connection: Connection, table: Table) -> None:
+        connection.exec_driver_sql(postgres_index(self._schema, table))
 
     def _remove(self) -> None:
         with self.database.transaction() as connection:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sqlalchemy import BigInteger, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Executable, Integer, MetaData, Table, Text
 
 from infra.log.codec import decode
 from infra.log.model import Event
@@ -48,7 +48,19 @@ class Count:
     values: dict[str, Any] | None = None
 
 
-Change = Insert | Update | Delete | Count
+@dataclass(slots=True)
+class Then:
+    """A statement to run after the batch's row changes, by `stage`, once for each set of values.
+
+    The rows must come out the same however the log is cut into batches.
+    """
+
+    stage: int
+    statement: Executable
+    values: dict[str, Any]
+
+
+Change = Insert | Update | Delete | Count | Then
 E = TypeVar("E", bound=Event[Any])
 Fold = Callable[[E], Iterable[Change]]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from infra.database.base import StoreUnavailable
 from infra.database.sqlite import SqliteDatabase
 from infra.locks import file_lock
 from infra.readmodels.build import Build, Entry, State
+from infra.readmodels.fulltext import is_searched, sqlite_index
 from infra.readmodels.projection import Projection
 
 
@@ -19,8 +21,17 @@ class _OnSqlite(Build):
     database: SqliteDatabase
 
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
-        marks = ", ".join("?" * len(table.columns))
-        connection.exec_driver_sql(f'INSERT INTO "{table.name}" VALUES ({marks})', list(rows))
+        into, marks = (
+            f'INSERT INTO "{table.name}" VALUES ',
+            f"({', '.join('?' * len(table.columns))})",
+        )
+        if not is_searched(table):
+            connection.exec_driver_sql(into + marks, list(rows))
+            return
+        # FTS5 writes a segment for each statement, so each must bring many rows.
+        for start in range(0, len(rows), 1000):
+            chunk = rows[start : start + 1000]
+            connection.exec_driver_sql(into + ", ".join([marks] * len(chunk)), tuple(chain(*chunk)))
 
     def upsert(self, table: Table) -> sqlite.Insert:
         return sqlite.insert(table)
@@ -33,6 +44,12 @@ class _OnSqlite(Build):
 
     def _make_room(self, connection: Connection) -> None:
         """The file is there already."""
+
+    def _index_words(self, connection: Connection, table: Table) -> None:
+        known = "SELECT 1 FROM sqlite_schema WHERE name = ?"
+        if not self.database.fetch(connection, known, [f"{table.name}_words"]):
+            for statement in sqlite_index(table):
+                connection.exec_driver_sql(statement)
 
 
 class ScratchBuild(_OnSqlite):

@@ -1,4 +1,4 @@
-"""A backup of an embedded store: a zip of its log and its key. Read models are built again."""
+"""A backup of an embedded store: a zip of its log, key and files. Read models are built again."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+from infra.blobs import FOLDER, KEY
 from infra.errors import SetupError
 from infra.files import creating, sync
 from infra.log.fence import append_fence
@@ -35,6 +36,9 @@ def write_backup(store: Store, path: Path, progress: Progress) -> None:
         archive.writestr(KEY_FILE, os.fsencode(store.secret_key) + b"\n")
         with copy.open("rb") as source, archive.open(LOG_FILE, "w", force_zip64=True) as target:
             _copy(source, target, copy.stat().st_size, progress)
+        # After the log, so that every file that it names is there.
+        for key, content in store.blobs.everything():
+            archive.writestr(f"{FOLDER}/{key}", content, zipfile.ZIP_STORED)
 
 
 def restore_backup(settings: Settings, path: Path, progress: Progress) -> int:
@@ -49,6 +53,11 @@ def restore_backup(settings: Settings, path: Path, progress: Progress) -> int:
                 staged = settings.model_copy(update={"data_dir": staging})
                 with open_store(staged) as store, store.recorder.ordering_lock() as connection:
                     fence = append_fence(store.recorder, connection, "restore")
+                    for name in archive.namelist():
+                        if KEY.fullmatch(key := name.removeprefix(f"{FOLDER}/")):
+                            store.blobs.put(key, archive.read(name))
+                if (staging / FOLDER).exists():
+                    (staging / FOLDER).replace(directory / FOLDER)
                 for name in (KEY_FILE, LOG_FILE):
                     sync(staging / name)
                     (staging / name).replace(directory / name)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from infra.blobs import Blobs
 from infra.database.notify import PostgresSignals
 from infra.database.postgres import IN_USE, PostgresDatabase
 from infra.errors import SetupError
@@ -40,7 +41,15 @@ def open_cluster(settings: Settings, create: bool, alone: bool) -> Iterator[Stor
         keys = open_key_ring(database, secret_key)
         fence_if_replaced(recorder)
         catalog = Catalog(database, lambda entry: PostgresBuild(entry, database))
-        yield Store(database, recorder, catalog, PostgresSignals(database), keys, secret_key)
+        yield Store(
+            database,
+            recorder,
+            catalog,
+            PostgresSignals(database),
+            Blobs(settings),
+            keys,
+            secret_key,
+        )
 
 
 def _unused(database: PostgresDatabase) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 
+from infra.blobs import Blobs
 from infra.errors import SetupError
 from infra.keys import open_key_ring, wrapped_ring
 from infra.locks import file_lock
@@ -53,7 +54,7 @@ def open_embedded(
                     stale.unlink()
                 fence_if_replaced(recorder, seen)
         catalog = Catalog(database, lambda entry: SqliteBuild(entry, directory / READ_MODELS))
-        yield Store(database, recorder, catalog, signals, keys, secret_key)
+        yield Store(database, recorder, catalog, signals, Blobs(settings), keys, secret_key)
 
 
 def sole_server(directory: Path) -> AbstractContextManager[None]:

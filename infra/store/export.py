@@ -1,18 +1,21 @@
 """The whole log as JSON lines, which either engine can import.
 
-A header with the key ring and the vault, both still encrypted; a line for each row; and a seal.
+A header with the key ring and the vault, both still encrypted; a line for each row; one for
+each file; and a seal.
 """
 
+import base64
 import codecs
 import hmac
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import orjson
 
+from infra.blobs import KEY
 from infra.errors import SetupError
 from infra.files import creating
 from infra.keys import fits, replace_ring, wrapped_ring
@@ -25,6 +28,7 @@ from infra.store.secret_key import KEY_FILE, known_secret_key, write_key
 from infra.store.store import Store, open_store
 
 FORMAT, VERSION = "threadlog-log", 1
+OnFile = Callable[[str, bytes], None]
 
 
 def export_log(store: Store, path: Path, progress: Progress) -> int:
@@ -47,6 +51,8 @@ def export_log(store: Store, path: Path, progress: Progress) -> int:
                 write(row._asdict() | {"ends_command": bool(row.ends_command)})
             count += len(rows)
             progress(count, total)
+        for key, content in store.blobs.everything():
+            write({"blob": key, "base64": base64.b64encode(content).decode()})
         write({"seal": seal.hexdigest()})
     return count
 
@@ -56,7 +62,7 @@ def import_log(settings: Settings, path: Path, progress: Progress) -> int:
     secret_key, size = known_secret_key(settings), path.stat().st_size
     with path.open("rb") as file:
         # Checked to its end first, so that a bad file does not even leave an empty store behind.
-        for _ in _Export(path, file, secret_key).batches():
+        for _ in _Export(path, file, secret_key).batches(lambda key, content: None):
             progress(file.tell(), 2 * size)
         file.seek(0)
         export = _Export(path, file, secret_key)
@@ -73,7 +79,7 @@ def import_log(settings: Settings, path: Path, progress: Progress) -> int:
                 store.database.fetch(
                     connection, "INSERT INTO vault VALUES (?, ?, ?, 0) RETURNING 1", entry
                 )
-            for rows in export.batches():
+            for rows in export.batches(store.blobs.put):
                 store.recorder.insert_verbatim(connection, rows)
                 progress(size + file.tell(), 2 * size)
             return append_fence(store.recorder, connection, "import")
@@ -104,22 +110,26 @@ class _Export:
         self._seal = _new_seal(secret_key)
         self._seal.update(first + b"\n")
 
-    def batches(self) -> Iterator[list[Row]]:
-        rows = self._rows()
+    def batches(self, on_file: OnFile) -> Iterator[list[Row]]:
+        rows = self._rows(on_file)
         while batch := list(islice(rows, 1000)):
             yield batch
 
-    def _rows(self) -> Iterator[Row]:
+    def _rows(self, on_file: OnFile) -> Iterator[Row]:
         for number, line in self._lines:
             try:
                 value = orjson.loads(line)
                 if "seal" in value:
                     break
-                row = Row(**value)
-            except (ValueError, TypeError):
+                is_file = "blob" in value and KEY.fullmatch(value["blob"])
+                item = base64.b64decode(value["base64"]) if is_file else Row(**value)
+            except (ValueError, TypeError, KeyError):
                 raise SetupError(f"{self._path} is damaged or cut short at line {number}") from None
             self._seal.update(line + b"\n")
-            yield row
+            if isinstance(item, Row):
+                yield item
+            else:
+                on_file(value["blob"], item)
         else:
             raise SetupError(f"{self._path} is cut short: its last line, the seal, is missing")
         if value != {"seal": self._seal.hexdigest()} or next(self._lines, None):

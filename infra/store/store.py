@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from infra.blobs import Blobs
 from infra.database.base import Database
 from infra.keys import KeyRing
 from infra.log.recorder import Recorder
@@ -20,6 +21,7 @@ class Store:
     recorder: Recorder
     catalog: Catalog
     signals: Signals
+    blobs: Blobs
     keys: KeyRing
     secret_key: str = field(repr=False)
 

@@ -3,7 +3,10 @@
 import asyncio
 import glob
 import re
+from contextlib import suppress
 from pathlib import Path
+from typing import ClassVar
+from weakref import WeakValueDictionary
 
 from wcmatch.glob import BRACE, DOTGLOB, GLOBSTAR, globfilter
 
@@ -13,6 +16,8 @@ from infra.workspace.shell import MAX_PRODUCED_BYTES, Shell
 MAX_FILE_BYTES = 10 * 1024 * 1024
 MAX_RESULTS = 500
 SECONDS = 20
+EDIT_ATTEMPTS = 20
+_CHANGED = 75
 
 # Sets $real: $path with links resolved, whether or not it exists. The dot keeps a final newline.
 _INSIDE = """
@@ -32,17 +37,20 @@ _READ = f"""
 [ -e "$real" ] || fail "There is no file $path."
 [ -f "$real" ] && [ $(wc -c <"$real") -le {MAX_FILE_BYTES} ] ||
   fail "$path is not a regular file of at most 10 MiB."
-cat -- "$real"
+cksum <"$real" && cat -- "$real"
 """
 # Git runs what its hooks and its configuration name, and that would need no permission.
-# The content is all there before the file is touched, so a broken connection cuts nothing short.
-_WRITE = """
+# A whole new file is renamed into place, so no cancel or broken connection leaves half of one.
+_WRITE = f"""
 case $real/ in */.[gG][iI][tT]/*) fail "Files in .git cannot be written. Use git itself." ;; esac
-[ -f "$real" ] || [ ! -e "$real" ] || fail "$path is not a regular file."
-whole=$(mktemp) || exit
-trap 'rm -f "$whole"' EXIT
-cat >"$whole" && [ $(wc -c <"$whole") -eq "$size" ] &&
-  mkdir -p -- "${real%/*}/" && cat "$whole" >"$real"
+[ ! -e "$real" ] || {{ [ -f "$real" ] && [ -w "$real" ]; }} || fail "$path is not a writable file."
+mkdir -p -- "${{real%/*}}/" && new=$(mktemp "${{real%/*}}/.threadlog.XXXXXX") || exit
+trap 'rm -f "$new"' EXIT
+if [ -e "$real" ]; then cp -p -- "$real" "$new"; else chmod =rw "$new"; fi &&
+  cat >"$new" && [ $(wc -c <"$new") -eq "$size" ] || exit
+if command -v flock >/dev/null; then exec 9<. && flock 9; fi
+[ -z "$unchanged" ] || [ "$(cksum <"$real")" = "$unchanged" ] || exit {_CHANGED}
+mv -f -- "$new" "$real"
 """
 _WALK = """
 [ -e "${real:-/}" ] || fail "There is no $path."
@@ -62,27 +70,41 @@ walk -size -{MAX_FILE_BYTES + 1}c -exec env LC_ALL=C grep -Il --null '' {{}} + |
 """
 
 
+class _Changed(Exception):
+    pass
+
+
 class Files:
+    _edits: ClassVar[WeakValueDictionary[str, asyncio.Lock]] = WeakValueDictionary()
+
     def __init__(self, shell: Shell, hidden: Path) -> None:
         """`hidden` is out of reach even if it lies inside the shell's directory."""
         self.shell = shell
         self._root, self._hidden = shell.cwd.removesuffix("/"), str(hidden.resolve())
 
     async def read(self, path: str, offset: int = 1, limit: int | None = None) -> str:
-        lines = (await self._run(_READ, path)).splitlines(keepends=True)
+        lines = (await self._run(_READ, path)).splitlines(keepends=True)[1:]
         return b"".join(lines[offset - 1 :][:limit]).decode(errors="replace")
 
-    async def write(self, path: str, content: bytes) -> None:
-        await self._run(_WRITE, path, feed=content, size=str(len(content)))
+    async def write(self, path: str, content: bytes, unchanged: str = "") -> None:
+        await self._run(_WRITE, path, feed=content, size=str(len(content)), unchanged=unchanged)
 
     async def edit(self, path: str, old: str, new: str, everywhere: bool) -> int:
-        """On bytes, so that the rest of the file stays exactly as it is."""
-        content = await self._run(_READ, path)
-        count = content.count(old.encode())
-        if count == 0 or (count > 1 and not everywhere):
-            raise Invalid(f"old_text occurs {count} times in {path}; it must occur exactly once.")
-        await self.write(path, content.replace(old.encode(), new.encode()))
-        return count
+        """On bytes, so that the rest stays exactly as it is, with any edit by others."""
+        async with self._edits.setdefault(self._root, asyncio.Lock()):
+            for _attempt in range(EDIT_ATTEMPTS):
+                checksum, _, content = (await self._run(_READ, path)).partition(b"\n")
+                count = content.count(old.encode())
+                if count == 0 or (count > 1 and not everywhere):
+                    raise Invalid(
+                        f"old_text occurs {count} times in {path}; it must occur exactly once."
+                    )
+                with suppress(_Changed):
+                    await self.write(
+                        path, content.replace(old.encode(), new.encode()), checksum.decode()
+                    )
+                    return count
+        raise Invalid(f"{path} keeps changing, so it was not edited.")
 
     async def glob(self, pattern: str) -> list[str]:
         listing = (await self._run(_WALK + "walk -print0; true", ".")).decode(errors="replace")
@@ -114,6 +136,8 @@ class Files:
         )
         if done.status is None:
             raise Invalid(f"Stopped: it passed {SECONDS} s, or found too much.")
+        if done.status == _CHANGED:
+            raise _Changed
         if done.status:
             raise Invalid(done.text[-1000:].strip() or f"It broke off, with status {done.status}.")
         return done.output

@@ -17,7 +17,9 @@ class LocalShell(Shell):
 
 def canonical_directory(text: str) -> str:
     try:
-        path = Path(text.strip()).expanduser().resolve(strict=True)
+        path = (
+            Path(text if os.path.lexists(text) else text.strip()).expanduser().resolve(strict=True)
+        )
         if not path.is_dir():
             raise Invalid(f"{path} is not a directory.")
         os.scandir(path).close()

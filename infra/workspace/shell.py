@@ -48,6 +48,9 @@ class Shell(ABC):
     def environment(self) -> dict[str, str]:
         return {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
 
+    def end(self, launcher: asyncio.subprocess.Process) -> None:
+        os.killpg(launcher.pid, signal.SIGKILL)
+
     async def command(self, command: str, seconds: float) -> Finished:
         script = '"$(command -v bash || command -v sh)" -c "$command"'
         return await self.run(script, {"command": command}, seconds)
@@ -81,7 +84,7 @@ class Shell(ABC):
             return await _collect(process, mark.encode(), seconds, keep)
         finally:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+                self.end(process)
             process.stdin.close()
 
     async def _start(self) -> asyncio.subprocess.Process:
@@ -136,7 +139,11 @@ async def _collect(
                     status, produced = int(found[1]), produced - (len(kept) - found.start())
                     del kept[found.start() :]
                 elif not chunk:
-                    status = await process.wait() or 1
+                    status, note = (
+                        await process.wait() or 1,
+                        b"\n[The shell or its connection broke off.]",
+                    )
+                    kept, produced = kept + note, produced + len(note)
                 del kept[half:-half]
     if left_out := produced - len(kept):
         kept[half:half] = f"\n[{left_out:,} bytes left out]\n".encode()

@@ -1,18 +1,25 @@
 """A directory on another host, through the system's `ssh` and so the user's own configuration."""
 
+import asyncio
 import atexit
 import os
 import shlex
 import shutil
 import tempfile
+from collections import defaultdict
 from functools import cache
 from hashlib import sha256
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
+from weakref import WeakValueDictionary
 
+from infra.concurrency import SharedCall
 from infra.errors import BadGateway, Forbidden, Invalid, NotFound, Refusal
-from infra.workspace.shell import RECEIVER, Shell
+from infra.workspace.shell import RECEIVER, Finished, Shell
 
+CHANNELS_EACH = 8
+"""`sshd` allows ten by default, and takes a moment to free one."""
 BROWSE_SECONDS = 15
 MAX_LISTING_BYTES = 4 * 1024 * 1024
 
@@ -21,11 +28,14 @@ _OPTIONS = (
     *("ControlMaster=auto", "ControlPersist=60", "ClearAllForwardings=yes", "RemoteCommand=none"),
 )
 _BROWSE = """
-case $path in
-  '~' | '~/'*) path=$HOME${path#?} ;;
-  /*) ;;
-  *) path=$HOME/$path ;;
-esac
+for path in "$typed" "$trimmed"; do
+  case $path in
+    '~' | '~/'*) path=$HOME${path#?} ;;
+    /*) ;;
+    *) path=$HOME/$path ;;
+  esac
+  [ ! -e "$path" ] || break
+done
 known=$path
 while [ ! -e "${known:-/}" ]; do known=${known%/*}; done
 [ -d "${known:-/}" ] || exit 40
@@ -44,16 +54,50 @@ class Ssh(NamedTuple):
 
 
 class SshShell(Shell):
-    def __init__(self, cwd: str, ssh: Ssh, config: Path | None) -> None:
+    """Each script takes a channel of a shared connection. There are as many as the load needs."""
+
+    _channels: ClassVar[defaultdict[Ssh, set[int]]] = defaultdict(set)
+    _connecting: ClassVar[WeakValueDictionary[Path, SharedCall[None]]] = WeakValueDictionary()
+
+    def __init__(
+        self, cwd: str, ssh: Ssh, config: Path | None, control: Path | None = None
+    ) -> None:
         super().__init__(cwd)
-        self._ssh, self._config = ssh, config
+        self._ssh, self._config, self._control = ssh, config, control
+
+    async def run(
+        self, script: str, values: dict[str, str], seconds: float, **options: Any
+    ) -> Finished:
+        if self._control:
+            return await super().run(script, values, seconds, **options)
+        taken = self._channels[self._ssh]
+        channel = next(number for number in count() if number not in taken)
+        taken.add(channel)
+        try:
+            # By key too, or a refused key would ride on another's connection.
+            name = sha256(repr((self._ssh, channel // CHANNELS_EACH)).encode()).hexdigest()[:16]
+            shell = SshShell(self.cwd, self._ssh, self._config, control := _sockets() / name)
+            await self._connecting.setdefault(control, SharedCall(shell._connect))()
+            return await shell.run(script, values, seconds, **options)
+        finally:
+            taken.remove(channel)
+
+    async def _connect(self) -> None:
+        """One login for all who wait, since `sshd` drops a burst of them."""
+        if self._control and not self._control.exists():
+            await self.run("true", {}, BROWSE_SECONDS)
+
+    def end(self, launcher: asyncio.subprocess.Process) -> None:
+        """Not its group, which may hold the proxy that the shared connection runs through."""
+        launcher.kill()
 
     def launcher(self) -> list[str]:
         host, port, identity_file = self._ssh
-        # One for each key too, or a refused key would ride on another's connection.
-        control = _sockets() / sha256(repr(self._ssh).encode()).hexdigest()[:16]
+        # `ssh` would go on with some other key.
+        if identity_file and not os.access(os.path.expanduser(identity_file), os.R_OK):  # noqa: PTH111
+            raise self.failure(f"the key {identity_file} cannot be read")
         return [
-            *("ssh", "-T", "-S", str(control), *(f"-o{option}" for option in _OPTIONS)),
+            *("ssh", "-T", "-S", str(self._control), *(f"-o{option}" for option in _OPTIONS)),
             *(["-F", str(self._config)] if self._config else []),
             *(["-p", str(port)] if port else []),
             *(["-i", identity_file, "-oIdentitiesOnly=yes"] if identity_file else []),
@@ -70,8 +114,8 @@ class SshShell(Shell):
 
 async def browse(ssh: Ssh, config: Path | None, path: str) -> tuple[str, list[str]]:
     """A directory's canonical path, and the names of the directories in it. Home by default."""
-    shell, path = SshShell("/", ssh, config), path.strip() or "~"
-    done = await shell.run(_BROWSE, {"path": path}, BROWSE_SECONDS, keep=MAX_LISTING_BYTES)
+    shell, values = SshShell("/", ssh, config), {"typed": path, "trimmed": path.strip()}
+    done = await shell.run(_BROWSE, values, BROWSE_SECONDS, keep=MAX_LISTING_BYTES)
     match done.status:
         case 0:
             canonical, *names = done.text.split("\0")

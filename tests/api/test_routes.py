@@ -39,6 +39,11 @@ ALLOWED = {
     Action.MANAGE_OWN_ACCOUNT: EVERYONE,
     Action.CREATE_CHANNEL: ADMINS | {"member"},
     Action.POST_MESSAGE: ADMINS | {"member"},
+    Action.UPLOAD_FILE: ADMINS | {"member"},
+    Action.CREATE_SECRET: ADMINS | {"member"},
+    Action.MANAGE_SECRET: ADMINS,
+    Action.JOIN_CHANNEL: EVERYONE,
+    Action.MARK_READ: EVERYONE,
     Action.EDIT_MESSAGE: set(),
     Action.DELETE_MESSAGE: ADMINS,
     Action.MANAGE_CHANNEL: ADMINS,
@@ -60,7 +65,16 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment):
     author, signed_out = owner.new_user(), owner.again()
     signed_out.delete("/api/auth/session")
     channel = author.new_channel()
+    file = author.upload("a", b"a")["id"]
+    author.say(channel, "", attachmentIds=[file])
+    secret = {"name": "a", "value": "a", "scopeType": "channel", "scopeId": channel.id}
+    secret = data(author.post("/api/secrets", json=secret))["id"]
+    for person in list(people.values())[:-1]:
+        data(author.post(f"/api/secrets/{secret}/grants", json={"userId": person.id}))
     ids = owner.me["context"] | {
+        "attachmentId": file,
+        "secretId": secret,
+        "emoji": "👍",
         "channelId": channel.id,
         "threadId": channel.thread_id,
         "messageId": author.say(channel, "someone else's")["id"],

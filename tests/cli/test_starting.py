@@ -58,6 +58,7 @@ def test_a_file_that_is_no_store(embedded):
 def test_bad_settings_are_named(embedded):
     database = f"postgresql://user:hunter2@127.0.0.1:{free_port()}/db"
     cluster = {"database_url": database, "redis_url": "redis://127.0.0.1:1", "secret_key": "k" * 32}
+    cluster["blob_url"] = embedded.directory.as_uri()
     provider = (
         '[{"providerId": "a", "label": "A", "issuer": "https://idp.example", "clientId": "c",'
         ' "clientSecret": "hunter2"}]'
@@ -83,6 +84,8 @@ def test_bad_settings_are_named(embedded):
         (cluster | {"database_url": f"{database}?hunter2"}, "THREADLOG_DATABASE_URL"),
         (cluster | {"redis_url": "redis://127.0.0.1:hunter2"}, "THREADLOG_REDIS_URL"),
         (cluster | {"redis_url": "redis://127.0.0.1/0?hunter2=1"}, "THREADLOG_REDIS_URL"),
+        (cluster | {"blob_url": None}, "THREADLOG_BLOB_URL is not set"),
+        ({"blob_url": "s3://key:hunter2@bucket"}, "THREADLOG_BLOB_URL"),
         (cluster, "Connection refused"),
     ]:
         line = embedded.refusal(*SERVE, **settings)

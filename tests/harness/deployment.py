@@ -47,6 +47,7 @@ class Deployment:
             self.settings |= {
                 "database_url": postgres.url(self.database),
                 "redis_url": redis.fresh_url(),
+                "blob_url": (self.directory / "blobs").as_uri(),
                 "secret_key": secrets.token_hex(32),
             }
         self.settings |= settings

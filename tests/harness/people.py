@@ -86,18 +86,25 @@ class Person(httpx.Client):
             data(self.post(f"{channel.path}/members", json={"userId": member.id}), 204)
         return channel
 
-    def try_say(self, channel, content, key=None):
+    def try_say(self, channel, content, key=None, **more):
         headers = {"Idempotency-Key": key} if key else {}
-        return self.post(channel.messages, json={"content": content}, headers=headers)
+        return self.post(channel.messages, json={"content": content} | more, headers=headers)
 
-    def say(self, channel, content, key=None):
-        return data(self.try_say(channel, content, key))["message"]
+    def say(self, channel, content, key=None, **more):
+        return data(self.try_say(channel, content, key, **more))["message"]
 
     def edit(self, channel, message, content):
         return self.patch(f"{channel.messages}/{message['id']}", json={"content": content})
 
     def remove(self, channel, message):
         return self.delete(f"{channel.messages}/{message['id']}")
+
+    def upload(self, name, content, mime=None):
+        return data(self.post("/api/uploads", files={"file": (name, content, mime)}), 201)
+
+    def mark(self, channel, message=None):
+        wanted = {"lastReadMessageId": message and message["id"]}
+        return data(self.post(f"/api/threads/{channel.thread_id}/read", json=wanted))
 
     def everything(self, path, **query):
         """All pages of a list."""
@@ -109,9 +116,12 @@ class Person(httpx.Client):
                 return items
             query["cursor"] = cursor
 
-    def history(self, channel):
+    def history(self, channel, **query):
         """A thread in log order, in the shape that frames have."""
-        return [as_framed(message) for message in self.everything(channel.messages, order="asc")]
+        return [
+            as_framed(message)
+            for message in self.everything(channel.messages, order="asc", **query)
+        ]
 
     def try_follow(self, channel, after=None):
         headers = {} if after is None else {"Last-Event-ID": str(after)}

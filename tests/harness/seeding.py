@@ -20,6 +20,8 @@ def seed_messages(store, posts):
                 channel_id=channel.id,
                 user_id=person.id,
                 content=content,
+                root_message_id=None,
+                attachment_ids=[],
                 client_message_id=None,
             )
             unit.record(Message(new_id(), person.me["context"]["organizationId"]), posted)

@@ -15,6 +15,9 @@ import psycopg
 
 from tests.harness.waiting import wait_for
 
+TOOLS = Path(__file__).parents[2] / ".tools" / "bin"
+"""Where `.ci/run` puts programs from conda-forge."""
+
 
 class MissingProgram(Exception):
     pass
@@ -22,7 +25,7 @@ class MissingProgram(Exception):
 
 def find_program(name):
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    folders = [os.environ.get("PATH", ""), *map(str, debian), "/usr/sbin"]
+    folders = [os.environ.get("PATH", ""), *map(str, debian), "/usr/sbin", str(TOOLS)]
     if found := shutil.which(name, path=os.pathsep.join(folders)):
         return Path(found).resolve() if name == "initdb" else Path(found)
     raise MissingProgram(f"{name} is not installed")

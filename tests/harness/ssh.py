@@ -28,7 +28,8 @@ class Sshd:
             f' exec {" ".join(AS_ANY_USER)} sh -c "$SSH_ORIGINAL_COMMAND"\n'
         )
         config.write_text(
-            f"Host box\nIdentityFile {directory}/key\nHost box keyless\nHostKeyAlias box\n"
+            f"Host box beyond\nIdentityFile {directory}/key\nHost beyond\nProxyJump box\n"
+            f"Host box keyless beyond\nHostKeyAlias box\n"
             f"Host *\nHostName 127.0.0.1\nPort {self.port}\nIdentityAgent none\n"
             f"UserKnownHostsFile {directory}/known\n"
         )

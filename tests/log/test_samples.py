@@ -52,7 +52,7 @@ def test_private_values_match_their_digests():
 def test_the_audit_hash_is_fixed_and_covers_every_column_but_private():
     row = next(row for row in SAMPLES if row.name == "message.posted")
     assert (
-        audit_hash(row).hex() == "577f91651127ace8152d42aa9f163e30440c3cce1825b24bc432528e08b9df7b"
+        audit_hash(row).hex() == "728c60cfe6482d250b74ac5509afb77d6c244d22bf528cb5aca5aba26ce3986c"
     )
     # As docs/architecture.md spells it out.
     columns = row._replace(ends_command="1", subject="")[:-1]

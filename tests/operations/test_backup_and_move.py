@@ -110,6 +110,7 @@ def test_moving_to_postgresql_and_back(embedded, cluster, tmp_path):
     urls = {
         "postgresql://threadlog@db.example.com/threadlog": cluster.settings["database_url"],
         "redis://redis.example.com": cluster.settings["redis_url"],
+        "s3://example-bucket/threadlog": cluster.settings["blob_url"],
     }
     run_section(MANUAL, "Move from embedded to a cluster", embedded, urls)
     cluster.settings["secret_key"] = embedded.run("key", "show").stdout.strip()

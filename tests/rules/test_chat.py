@@ -25,7 +25,9 @@ def new_channel(world, login, label="room", visibility=Visibility.PUBLIC):
 def post(world, login, channel, content="hello", key=None):
     async def command(unit, caller):
         thread = await unit.get(Thread, channel.default_thread_id)
-        return await messages.post_message(unit, world.keys, caller, thread, content, key)
+        return await messages.post_message(
+            unit, world.keys, caller, thread, messages.Draft(content), key
+        )
 
     return world.by(login, command)
 

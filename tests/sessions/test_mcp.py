@@ -1,10 +1,12 @@
 import sys
 
 import httpx
+import psutil
 import pytest
 
 from tests.harness import mcp_server
 from tests.harness.agents import body, new_agent
+from tests.harness.deployment import is_gone
 from tests.harness.model import call
 from tests.harness.people import refused
 from tests.harness.waiting import wait_for
@@ -30,7 +32,7 @@ def everything_stored(deployment):
 
 
 def test_a_stdio_server_asks_permission_and_fails_one_call_at_a_time(embedded, model, work):
-    server, secret = embedded.serve(), "a-secret-for-the-mcp-server"
+    server, secret = embedded.serve(), "/a-secret-for-the-mcp-server"
     owner = server.bootstrap()
     wanted = STDIO | {"name": " Local ", "env": {"TOKEN": secret}}
     added = body(owner.post(SERVERS, json=wanted), 201)
@@ -42,7 +44,7 @@ def test_a_stdio_server_asks_permission_and_fails_one_call_at_a_time(embedded, m
     session = new_agent(owner, model, work, *steps, auto=False, sandbox={"enabled": True})
     session.prompt()
     (request,) = wait_for(lambda: session.get("/permissions")["requests"])
-    assert ("text_echo" in request["tool"], request["command"]) == (True, '{"text":"a"}')
+    assert ("text_echo" in request["tool"], request["command"][:12]) == (True, '{"text":"a"}')
     session.send("PUT", "/permissions/mode", mode="auto_approve")
     assert session.settled()["response"] == "first"
     for seconds, answer in ((0.5, "second"), (60, "third")):
@@ -85,6 +87,7 @@ def test_oauth_across_nodes_with_one_redirect_whatever_the_headers(cluster, remo
 
     session = new_agent(owner, model, work, *[echo("hi"), "done"] * 3)
     session.run()
+    assert body(owner.patch(path, json={"headers": {"X-Team": "a"}}))["status"] == "connected"
     remote.issuer.access.clear()
     session.run()
     tokens = [*remote.issuer.access, *remote.issuer.refresh]
@@ -114,7 +117,10 @@ def test_credentials_stay_with_their_address_and_their_writes_are_limited(embedd
         [],
         [],
     )
-    broken = body(owner.post(SERVERS, json={"name": "broken", "command": "/no/such/program"}), 201)
+    broken = body(
+        owner.post(SERVERS, json={"name": "broken", "command": "sh", "args": ["-c", "ls /none"]}),
+        201,
+    )
     assert (broken["status"], "No such file" in broken["error"]) == ("failed", True)
     for bad in (
         {"name": "a b"},
@@ -125,3 +131,19 @@ def test_credentials_stay_with_their_address_and_their_writes_are_limited(embedd
         assert refused(owner.post(SERVERS, json=wanted | {"name": "new"} | bad))[0] == 400
     assert refused(owner.patch(f"{SERVERS}/remote", json={})) == (429, "RATE_LIMITED")
     assert token not in everything_stored(embedded)
+
+
+def test_a_removed_server_is_stopped_and_its_namesake_asks_again(embedded, model, work):
+    owner = embedded.serve().bootstrap()
+    session = new_agent(
+        owner, model, work, *[call("mcp__local__environment"), "done"] * 2, auto=False
+    )
+    for _ in range(2):
+        body(owner.post(SERVERS, json=STDIO | {"name": "local"}))
+        session.prompt()
+        (request,) = wait_for(lambda: session.get("/permissions")["requests"])
+        session.send("POST", f"/permissions/{request['request_id']}", reply="always")
+        session.settled()
+        process = psutil.Process(int(session.results()[-1].split()[0]))
+        body(owner.delete(f"{SERVERS}/local"))
+        wait_for(lambda process=process: is_gone(process))

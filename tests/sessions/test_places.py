@@ -9,8 +9,19 @@ from tests.harness.deployment import THREADLOG
 from tests.harness.model import call
 from tests.harness.people import refused
 from tests.harness.ssh import AS_ANY_USER
+from tests.harness.waiting import wait_for
 
-AWKWARD = ["-rf", "a b", 'it\'s "x"', "$(touch pwned)", "two\nlines", "back\\n", ".dot", "é*"]
+AWKWARD = [
+    "-rf",
+    "-rf ",
+    "a b",
+    'it\'s "x"',
+    "$(touch pwned)",
+    "two\nlines",
+    "back\\n",
+    ".dot",
+    "é*",
+]
 SANDBOX = {"enabled": True}
 
 
@@ -141,3 +152,18 @@ def test_a_session_is_refused_where_it_could_not_work(embedded, work):
     work.chmod(0)
     assert refused(owner.post("/projects", json={"cwd": str(work)}))[0] == 403
     assert body(owner.get("/sessions")) == []
+
+
+def test_many_calls_share_a_few_connections_through_a_proxy(agent, sshd, work):
+    held = "touch $$; until [ -e go ]; do sleep 0.1; done; echo done"
+    sessions = [agent(call("exec_command", cmd=held), "ok", ssh_host="beyond") for _ in range(20)]
+    logins = sshd.logins
+    for session in sessions:
+        session.prompt()
+    wait_for(lambda: len(list(work.iterdir())) == 20)
+    body(sessions[0].send("POST", "/cancel-active-run"))
+    (work / "go").touch()
+    for session in sessions[1:]:
+        session.settled()
+        assert session.results() == ["done\n"]
+    assert sshd.logins - logins <= 2 * 3

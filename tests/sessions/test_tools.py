@@ -7,7 +7,7 @@ import secrets
 import psutil
 import pytest
 
-from tests.harness.agents import body, new_agent
+from tests.harness.agents import Agent, body, new_agent
 from tests.harness.deployment import is_gone
 from tests.harness.model import Say, call
 from tests.harness.people import refused
@@ -202,3 +202,14 @@ def test_cancelling_before_during_and_between_calls(agent, work):
     wait_for(lambda: is_gone(command))
     assert session.run()["response"] == "answered"
     assert ["in part" in result for result in session.results()] == [False, False, True, False]
+
+
+def test_edits_at_the_same_time_are_all_kept(anywhere, work):
+    (file := work / "shared").write_text("".join(f"<{n}>{'.' * 100_000}" for n in range(8)))
+    file.chmod(0o750)
+    edits = [call("edit", path="shared", old_text=f"<{n}>", new_text=f"[{n}]") for n in range(8)]
+    sessions = [anywhere(edit, "done") for edit in edits]
+    for step in (Agent.prompt, Agent.settled):
+        list(map(step, sessions))
+    assert (file.read_text().count("["), file.stat().st_mode & 0o777) == (8, 0o750)
+    assert list(work.iterdir()) == [file]

@@ -7,8 +7,10 @@ import orjson
 
 from commands.sessions import runs
 from commands.sessions.endings import session_named
+from commands.sessions.mcp_library import McpServerRemoved, McpServerSaved
 from commands.sessions.run_events import RunCancelled, RunFailed, RunResumed, RunStarted
 from commands.sessions.session import Session
+from commands.sessions.session_events import SessionDeleted
 from infra.errors import NotFound
 from infra.ids import new_id
 from infra.jobs.queue import JobQueue
@@ -98,6 +100,8 @@ class Carrier:
                 offer = asyncio.create_task(self._queue.offer(RUN, row.thread))
                 self._offers.add(offer)
                 offer.add_done_callback(self._offers.discard)
+            elif row.name in (McpServerSaved.TOPIC, McpServerRemoved.TOPIC, SessionDeleted.TOPIC):
+                self._mcp.drop(row.thread or orjson.loads(row.body)["fields"]["name"])
             elif row.name in (RunCancelled.TOPIC, RunFailed.TOPIC):
                 ended = orjson.loads(row.body)["fields"].get("run_id")
                 for task, (_, run_id) in self._runs.items():

@@ -48,9 +48,11 @@ class McpConnections:
 
     async def call(self, session_id: str, offered: Offered, arguments: dict[str, Any]) -> str:
         (server, tool), client = offered, await imported("infra.mcp.client")
-        key, address = (session_id, server.id), server.address(self._store.keys)
+        key, address = (session_id, server.name), server.address(self._store.keys)
         connection = self._take(key)
-        if not (connection and connection.is_open):
+        if not (connection and connection.is_open and connection.address == address):
+            if connection:
+                connection.close()
             authorization = client.Authorization(self._store.vault, server.id)
             connection = client.Connection(address, authorization)
         try:
@@ -63,8 +65,12 @@ class McpConnections:
         timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, lambda: self._take(key).close())
         self._open[key] = connection, timer
         if is_error:
-            raise Invalid(address.without_secrets(text))
-        return address.without_secrets(text)
+            raise Invalid(text)
+        return str(text)
+
+    def drop(self, session_or_server: str) -> None:
+        for key in [key for key in self._open if session_or_server in key]:
+            self._take(key).close()
 
     async def aclose(self) -> None:
         closing = [self._take(key).close() for key in list(self._open)]

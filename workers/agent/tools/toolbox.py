@@ -46,7 +46,8 @@ class McpCall(Effect):
 
     def to_permit(self, session: Session) -> str:
         """In a sandbox too, since the server runs outside it."""
-        return orjson.dumps(self.arguments, option=orjson.OPT_SORT_KEYS).decode()
+        arguments = orjson.dumps(self.arguments, option=orjson.OPT_SORT_KEYS).decode()
+        return f"{arguments} on server {self.offered.server.id}"  # A later namesake must ask again.
 
     async def run(self, bench: Bench) -> str:
         return await bench.mcp.call(bench.session_id, self.offered, self.arguments)

@@ -18,8 +18,6 @@ CREATE TABLE events (
 
 CREATE UNIQUE INDEX events_by_aggregate ON events (aggregate, version);
 
-CREATE INDEX events_by_audience ON events (audience, position);
-
 CREATE INDEX events_by_subject ON events (subject, position) WHERE subject IS NOT NULL;
 
 CREATE INDEX events_by_thread ON events (thread, position) WHERE thread IS NOT NULL;

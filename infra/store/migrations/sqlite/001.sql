@@ -18,8 +18,6 @@ CREATE TABLE events (
 CREATE UNIQUE INDEX events_by_aggregate ON events (aggregate, version);
 
 -- Every SQLite index ends in the position by itself.
-CREATE INDEX events_by_audience ON events (audience);
-
 CREATE INDEX events_by_subject ON events (subject) WHERE subject IS NOT NULL;
 
 CREATE INDEX events_by_thread ON events (thread) WHERE thread IS NOT NULL;

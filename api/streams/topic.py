@@ -1,0 +1,48 @@
+"""One topic's followers, and its latest frames."""
+
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from projections.frames import Frame
+
+S = TypeVar("S")
+MAX_RECENT_BYTES = 512 * 1024
+
+
+@dataclass(eq=False, slots=True)
+class Topic(Generic[S]):
+    """A busy topic moves on during every read of the log.
+
+    So while anyone is catching up, the frames after `floor` are kept, to carry them across that
+    last gap.
+    """
+
+    floor: int
+    followers: int = 0
+    live: set[S] = field(default_factory=set)
+    recent: list[Frame] = field(default_factory=list)
+    recent_bytes: int = 0
+
+    def remember(self, frames: list[Frame]) -> None:
+        if self.followers == len(self.live):
+            self.forget(frames[-1].position)
+            return
+        for frame in frames:
+            if frame.position > self.floor:
+                self.recent.append(frame)
+                self.recent_bytes += len(frame.data)
+        dropped = 0
+        while self.recent_bytes > MAX_RECENT_BYTES:
+            self.floor = self.recent[dropped].position
+            self.recent_bytes -= len(self.recent[dropped].data)
+            dropped += 1
+        del self.recent[:dropped]
+
+    def forget(self, upto: int) -> None:
+        self.floor, self.recent, self.recent_bytes = max(self.floor, upto), [], 0
+
+    def since(self, position: int) -> list[Frame]:
+        """This is replay too, so each frame shows its resource as it now stands."""
+        missed = [frame for frame in self.recent if frame.position > position]
+        newest = {frame.resource: frame.data for frame in missed}
+        return [f._replace(data=newest[f.resource]) if f.resource else f for f in missed]

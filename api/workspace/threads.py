@@ -1,0 +1,80 @@
+"""A channel's threads, and read markers."""
+
+from typing_extensions import TypedDict
+
+from api.http.call import Call
+from api.http.inputs import Id, Input, Name, PageQuery
+from api.http.replies import Data, Paged, Reply, created, ok, paged
+from api.http.route import Routes
+from commands.access import resources
+from commands.access.decision import readable
+from commands.access.resources import InChannel, InThread
+from commands.access.rules import Action
+from commands.chat import channels
+from commands.chat.marker import mark_read
+from commands.chat.thread import Thread
+from projections import channels as read_model
+from projections import messages
+
+routes = Routes("Threads")
+THREADS = "/api/channels/{channelId}/threads"
+
+
+class NewThread(Input):
+    title: Name | None = None
+
+
+class Reading(Input):
+    last_read_message_id: Id | None = None
+
+
+class ThreadView(TypedDict):
+    id: str
+    channelId: str
+    title: str | None
+    createdAt: str
+
+
+class MarkerView(TypedDict):
+    threadId: str
+    lastReadMessageId: str | None
+
+
+@routes(f"GET {THREADS}", Action.READ, resources.channel)
+async def list_threads(call: Call[InChannel], query: PageQuery) -> Reply[Paged[ThreadView]]:
+    """List a channel's threads, oldest first."""
+    page, position = await call.read(
+        read_model.channels,
+        lambda c: read_model.list_threads(c, call.pager(query), call.resource.channel.id),
+    )
+    return paged([_view(await call.unit.get(Thread, row.id)) for row in page.rows], page, position)
+
+
+@routes(f"POST {THREADS}", Action.POST_MESSAGE, resources.channel, status=201)
+async def create_thread(call: Call[InChannel], body: NewThread) -> Reply[Data[ThreadView]]:
+    """Start a further thread."""
+    return created(_view(channels.open_thread(call.unit, call.resource.channel, body.title)))
+
+
+@routes("POST /api/threads/{threadId}/read", Action.MARK_READ, resources.thread)
+async def mark_thread_read(call: Call[InThread], body: Reading) -> Reply[Data[MarkerView]]:
+    """Move one's own marker forward: to a message, or else to the end of the thread."""
+    thread, id, message = call.resource.thread, body.last_read_message_id, None
+    if id is None:
+        id, _ = await call.read(messages.messages, lambda c: messages.latest_in(c, thread.id))
+    if id:
+        place = await readable(
+            call.unit, call.caller, resources.message, threadId=thread.id, messageId=id
+        )
+        message = place.message
+    marker = await mark_read(call.unit, call.keys, call.caller.id, thread, message)
+    return ok(MarkerView(threadId=thread.id, lastReadMessageId=marker.message_id))
+
+
+def _view(thread: Thread) -> ThreadView:
+    return {
+        "id": thread.id,
+        "channelId": thread.channel_id,
+        "title": thread.title,
+        "createdAt": thread.created_at,
+    }

@@ -1,0 +1,70 @@
+"""An uploaded file. Its bytes are in the blob store."""
+
+from infra.errors import Conflict, Invalid
+from infra.log.model import Aggregate, Event, Reach, private
+from infra.log.unit import Unit
+
+PENDING = "pending"
+
+
+def file_key(id: str) -> str:
+    return f"files/{id}"
+
+
+def pending_key(id: str) -> str:
+    """An empty blob, which marks a file that may never have been attached."""
+    return f"{PENDING}/{id}"
+
+
+class Attachment(Aggregate, kind="attachment"):
+    user_id: str
+    filename: str
+    mime: str
+    size: int
+    message_id: str | None = None
+    gone = False
+
+    def reach(self) -> Reach:
+        return Reach(f"user:{self.user_id}", subject=self.user_id)
+
+
+class AttachmentUploaded(Event[Attachment], name="attachment.uploaded"):
+    user_id: str
+    filename: str | None = private()
+    mime: str
+    size: int
+
+    def apply(self, file: Attachment) -> None:
+        file.user_id, file.filename = self.user_id, self.filename or ""
+        file.mime, file.size = self.mime, self.size
+
+
+class AttachmentAttached(Event[Attachment], name="attachment.attached"):
+    message_id: str
+
+    def apply(self, file: Attachment) -> None:
+        file.message_id = self.message_id
+
+
+class AttachmentExpired(Event[Attachment], name="attachment.expired"):
+    def apply(self, file: Attachment) -> None:
+        file.gone = True
+
+
+async def attach(unit: Unit, id: str, message_id: str, user_id: str, organization: str) -> None:
+    file = await unit.find(Attachment, id)
+    if file is None or file.gone or (file.user_id, file.organization) != (user_id, organization):
+        raise Invalid.at(
+            "body", "attachmentIds", f"{id} is not an upload of yours, or it has expired"
+        )
+    if file.message_id:
+        raise Conflict("A file belongs to one message. Upload it again.", code="ALREADY_ATTACHED")
+    unit.record(file, AttachmentAttached(message_id=message_id))
+
+
+async def expire(unit: Unit, id: str) -> bool:
+    """False if a message has attached it. Otherwise none now can."""
+    file = await unit.find(Attachment, id)
+    if file and not (file.message_id or file.gone):
+        unit.record(file, AttachmentExpired())
+    return not (file and file.message_id)

@@ -1,0 +1,51 @@
+"""How far one person has read one thread."""
+
+from commands.chat.message import Message
+from commands.chat.thread import Thread
+from infra.ids import derived_id
+from infra.keys import KeyRing
+from infra.log.model import Aggregate, Event, Reach, private
+from infra.log.unit import Unit
+
+
+class Marker(Aggregate, kind="marker"):
+    LAST_EVENT_SUFFICES = True
+
+    message_id: str | None = None
+    upto = 0
+
+
+class ThreadRead(Event[Marker], name="thread.read"):
+    channel_id: str
+    thread_id: str
+    user_id: str
+    # Private, since no one else may see how far they have read.
+    message_id: str | None = private()
+    message_position: str | None = private()
+
+    @property
+    def upto(self) -> int:
+        return int(self.message_position or 0)
+
+    def apply(self, marker: Marker) -> None:
+        marker.message_id, marker.upto = self.message_id, self.upto
+
+    def reach(self, _: Marker) -> Reach:
+        return Reach(f"user:{self.user_id}", self.user_id, self.thread_id)
+
+
+async def mark_read(
+    unit: Unit, keys: KeyRing, user_id: str, thread: Thread, message: Message | None
+) -> Marker:
+    id = derived_id(keys.ids, "marker", user_id, thread.id)
+    marker = await unit.find(Marker, id) or Marker(id, thread.organization)
+    if message is None or message.posted_position <= marker.upto:
+        return marker
+    read = ThreadRead(
+        channel_id=thread.channel_id,
+        thread_id=thread.id,
+        user_id=user_id,
+        message_id=message.id,
+        message_position=str(message.posted_position),
+    )
+    return unit.record(marker, read)

@@ -1,0 +1,55 @@
+"""One person's reactions to one message. They are apart from it, so that people never contend."""
+
+from commands.chat.message import Message
+from infra.errors import Conflict, Invalid
+from infra.ids import derived_id
+from infra.keys import KeyRing
+from infra.log.model import Aggregate, Event, Reach
+from infra.log.unit import Unit
+
+MAX_EACH = 20
+
+
+class Reactions(Aggregate, kind="reaction"):
+    emojis: frozenset[str] = frozenset()
+
+
+class Reacted(Event[Reactions], name="message.reacted"):
+    channel_id: str
+    thread_id: str
+    message_id: str
+    user_id: str
+    emoji: str
+    added: bool
+
+    def apply(self, own: Reactions) -> None:
+        own.emojis = own.emojis | {self.emoji} if self.added else own.emojis - {self.emoji}
+
+    def reach(self, _: Reactions) -> Reach:
+        return Reach(f"channel:{self.channel_id}", thread=self.thread_id)
+
+
+def canonical_emoji(text: str) -> str:
+    """From the emoji in any of its spellings, or from a name such as `:thumbsup:`."""
+    import emoji  # Slow to import.
+
+    name = emoji.demojize(text.strip()).strip(":")
+    for spelling in (name, name.lower()):
+        if emoji.is_emoji(found := emoji.emojize(f":{spelling}:", language="alias")):
+            return found
+    raise Invalid.at("path", "emoji", "must be one emoji, or its name")
+
+
+async def react(
+    unit: Unit, keys: KeyRing, user_id: str, message: Message, emoji: str, added: bool
+) -> None:
+    id = derived_id(keys.ids, "reactions", user_id, message.id)
+    own = await unit.find(Reactions, id) or Reactions(id, message.organization)
+    if (emoji in own.emojis) == added:
+        return
+    if added and len(own.emojis) >= MAX_EACH:
+        raise Conflict(f"One person gives a message at most {MAX_EACH} reactions.")
+    where = {"channel_id": message.channel_id, "thread_id": message.thread_id}
+    unit.record(
+        own, Reacted(**where, message_id=message.id, user_id=user_id, emoji=emoji, added=added)
+    )

@@ -1,0 +1,1 @@
+"""Secrets, agents in chat, and the rules that they work under."""

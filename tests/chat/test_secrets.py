@@ -1,0 +1,158 @@
+"""Every credential here is made up as the test runs."""
+
+import random
+import re
+import string
+import uuid
+
+import pytest
+from cryptography.hazmat.primitives import serialization as pem
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from commands.governance.secret import Secret
+from infra import credentials
+from infra.credentials import credential_in
+from infra.sealing import unseal
+from tests.harness.people import data, refused
+
+ALPHABETS = {
+    "a": string.ascii_letters + string.digits,
+    "U": string.ascii_uppercase + "234567",
+    "h": "0123456789abcdef",
+    "d": "123456789",
+}
+# <a36> is 36 letters or digits, and so on.
+SHAPES = """
+    AKIA<U16> ASIA<U16> aws_secret_access_key=<a40> AIza<a35> ya29.<a60> GOCSPX-<a28>
+    AccountKey=<a86>== dop_v1_<h64> ghp_<a36> ghs_<a36> github_pat_<a22>_<a59> glpat-<a20> ATBB<a32>
+    npm_<a36> pypi-AgE<a80> xoxb-<d12>-<d12>-<a24> xapp-1-<U11>-<d13>-<h64>
+    https://hooks.slack.com/services/T<U8>/B<U8>/<a24> M<a23>.<a6>.<a27> <d10>:AA<a33>
+    https://discord.com/api/webhooks/<d18>/<a68> sk-<a48> sk-proj-<a20>_<a60> sk-ant-api03-<a93>
+    sk-or-v1-<h64> hf_<a34> gsk_<a52> xai-<a80> sk_live_<a24> SG.<a22>.<a43> nag1_<a43> nvc1_<a43>
+    postgres://app:<a12>@db.example.com/app redis://:<a12>@[::1] https://me:<a8>%40@example.com
+""".split()  # noqa: SIM905
+WRAPPINGS = [
+    "{}",
+    'key: "{}"',
+    "'{}'",
+    "```\nKEY={}\n```",
+    "`{}`.",
+    "https://e.com/?t={}&a",
+    "t%3D{}",
+    "a\\n{}",
+]
+
+
+def made_up(seed):
+    rng = random.Random(seed)
+    fill = lambda found: "".join(rng.choices(ALPHABETS[found[1]], k=int(found[2])))  # noqa: E731
+    key = ec.generate_private_key(ec.SECP256R1())
+    blocks = [
+        key.private_bytes(pem.Encoding.PEM, form, encryption).decode()
+        for form, encryption in (
+            (pem.PrivateFormat.PKCS8, pem.NoEncryption()),
+            (pem.PrivateFormat.OpenSSH, pem.NoEncryption()),
+            (pem.PrivateFormat.TraditionalOpenSSL, pem.BestAvailableEncryption(b"password")),
+        )
+    ]
+    blocks += [blocks[0].replace("\n", joint) for joint in ("\\n", " ", "\r\n> ")]
+    return [*(re.sub(r"<(\w)(\d+)>", fill, shape) for shape in SHAPES), *blocks]
+
+
+def test_every_shape_is_found_however_it_is_wrapped():
+    for seed in range(20):
+        for credential in made_up(seed):
+            assert all(credential_in(wrapping.format(credential)) for wrapping in WRAPPINGS), (
+                credential
+            )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://example.com:8080/a@b?c=d:e@f and git@example.com:a/b.git and ssh://git@example.com",
+        f"{uuid.uuid5(uuid.NAMESPACE_DNS, 'a')} {'9f86d081' * 8} sha256:{'Ab3/' * 11}",
+        "postgres://user:password@host, https://u:${TOKEN}@h, ftp://u:<pw>@h, http://u:****@h",
+        f"ghp_{'x' * 36} sk-{'X' * 48} sk-ant-YOUR_API_KEY_GOES_HERE_12345 AKIA{'A' * 9}EXAMPLE",
+        "It starts with -----BEGIN RSA " + "PRIVATE KEY----- and then\n...\n",
+        "task-1234567890123456789012345678901234567890 sk-learn-is-not-the-name-of-that-package",
+    ],
+)
+def test_links_hashes_ids_and_placeholders_pass(text):
+    assert credential_in(text) is None
+
+
+def test_no_pattern_of_the_scanner_has_an_unbounded_repeat():
+    for pattern in (credentials._TOKEN, credentials._PRIVATE_KEY, credentials._URL_PASSWORD):
+        outside_classes = re.sub(r"\[(?:\\.|[^]])+]", "", pattern.pattern)
+        assert not re.search(r"(?<![\\}])[*+]|,}", outside_classes)
+
+
+def test_a_credential_is_refused_and_reaches_no_file(embedded):
+    server = embedded.serve()
+    owner = server.bootstrap()
+    channel = owner.new_channel()
+    message, ours = owner.say(channel, "clean"), [owner.token, owner.cookies["nessie_refresh"]]
+    for credential in (all_of_them := [*made_up(0), *ours]):
+        for answer in (
+            owner.try_say(channel, f'"{credential}"'),
+            owner.edit(channel, message, credential),
+        ):
+            assert (refused(answer), "/api/secrets" in answer.text) == (
+                (422, "SECRET_INTERCEPTED"),
+                True,
+            )
+    stored = data(
+        owner.post(
+            "/api/secrets", json={"name": "n", "value": all_of_them[0], "scopeType": "personal"}
+        )
+    )
+    assert owner.history(channel) == [message]
+    files = b"".join(path.read_bytes() for path in embedded.directory.rglob("*") if path.is_file())
+    assert b"clean" in files and not any(
+        credential[-60:].encode() in files for credential in all_of_them
+    )
+    with embedded.store() as store:
+        secret = store.recorder.load(Secret, stored["reference"])
+        assert unseal(store.keys.secrets, secret.sealed_value, secret.id) == all_of_them[0]
+
+
+def test_the_store_rotates_revokes_and_grants(owner, member):
+    other, wanted = (
+        owner.new_user(),
+        {"name": "Deploy key", "value": "first", "scopeType": "Personal"},
+    )
+    secret = data(member.post("/api/secrets", json=wanted), 201)
+    path = f"/api/secrets/{secret['reference']}"
+    assert refused(member.post("/api/secrets", json=wanted | {"name": "deploy KEY "})) == (
+        409,
+        "SECRET_EXISTS",
+    )
+    assert (
+        refused(member.post("/api/secrets", json=wanted | {"scopeType": "organization"}))[0] == 403
+    )
+    assert refused(member.post("/api/secrets", json=wanted | {"scopeType": "channel"}))[0] == 400
+    assert [refused(person.get(path))[0] for person in (owner, other)] == [404, 404]
+    for permission, status in (("use", 403), ("manage", 200)):
+        data(
+            member.post(f"{path}/grants", json={"userId": other.id, "permission": permission}), 201
+        )
+        assert other.post(f"{path}/rotate", json={"value": "second"}).status_code == status
+    (listed,) = other.everything("/api/secrets")
+    assert listed["rotatedAt"] and "second" not in str(listed)
+    data(member.delete(f"{path}/grants/{other.id}"), 204)
+    assert other.everything("/api/secrets") == member.everything(f"{path}/grants") == []
+    assert data(member.post(f"{path}/revoke"))["status"] == "revoked"
+    assert refused(member.post(f"{path}/rotate", json={"value": "third"})) == (
+        409,
+        "SECRET_REVOKED",
+    )
+    data(member.post("/api/secrets", json=wanted), 201)
+    shared = data(
+        member.post(
+            "/api/secrets",
+            json=wanted | {"scopeType": "channel", "scopeId": member.new_channel().id},
+        )
+    )
+    seen = [found["id"] for found in owner.everything("/api/secrets")]
+    assert (shared["id"] in seen, secret["id"] in seen) == (True, False)
