@@ -32,9 +32,9 @@ from api.sessions import (
 from api.sessions import places as directories
 from api.streams import routes as streams
 from api.workspace import (
-    audit,
     auth,
     channels,
+    erasure,
     files,
     logins,
     messages,
@@ -47,6 +47,7 @@ from api.workspace import (
     threads,
     users,
 )
+from api.workspace.audit import entries, export, proofs, revisions
 from infra.origins import network_of
 
 # Routes are matched in this order, so the busiest come first.
@@ -64,7 +65,7 @@ _MODULES = (
     users,
     organizations,
     places,
-    audit,
+    *(export, proofs, revisions, entries, erasure),  # An entry's id would match the others' paths.
     ops,
     metrics,
 )

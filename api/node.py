@@ -18,6 +18,7 @@ from infra.pubsub import open_pubsub
 from infra.readmodels.reader import Reader
 from infra.settings import Settings
 from infra.store.store import Store
+from projections.audit import audit
 from projections.registry import PROJECTIONS
 from projections.search import search
 
@@ -48,8 +49,10 @@ class Node:
             Admission("uploads", MAX_UPLOADS),
             Lane("file writes", threads=4),
         )
-        # A search can be slow, and must hold up no other read.
-        lanes = {search: Lane("searches", threads=2, backlog=64)}
+        # These can be slow, and must hold up no other read.
+        self.audits = Lane("audit reads", threads=2, backlog=256)
+        self.verifications = Lane("verifications", threads=1, backlog=4)
+        lanes = {search: Lane("searches", threads=2, backlog=64), audit: self.audits}
         self.readers = {
             projection: Reader(
                 projection, store.catalog, store.signals, lanes.get(projection, self.reads)

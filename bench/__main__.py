@@ -2,13 +2,14 @@ import argparse
 import os
 import platform
 
-from bench import agents, flooding, posting, reading, rebuilding
+from bench import agents, auditing, flooding, posting, reading, rebuilding
 from tests.harness.chat import load_chat
 from tests.harness.services import MissingProgram
 
 BENCHMARKS = {
     "posting": posting,
     "reading": reading,
+    "auditing": auditing,
     "rebuilding": rebuilding,
     "flooding": flooding,
     "agents": agents,

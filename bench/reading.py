@@ -21,7 +21,7 @@ class Filled:
     """A server whose log is that long. One reader is in all 500 channels, which are private."""
 
     def __init__(self, stack, engine, chat, size):
-        deployment = stack.enter_context(fresh_deployment(engine))
+        self.deployment = deployment = stack.enter_context(fresh_deployment(engine))
         self.store = stack.enter_context(deployment.store())
         server = deployment.serve(auth_token_ttl=86_400)
         owner = server.bootstrap()

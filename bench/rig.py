@@ -4,6 +4,7 @@ import statistics
 import tempfile
 from contextlib import ExitStack, contextmanager
 
+from infra.proofs.tree import sealed_upto
 from projections.registry import PROJECTIONS
 from projections.status import projection_statuses
 from tests.harness.deployment import Deployment
@@ -25,9 +26,11 @@ def fresh_deployment(engine):
 def wait_until_caught_up(store):
     def caught_up():
         rows = projection_statuses(store, PROJECTIONS.values())
-        return all(row["state"] == "live" and row["lag"] == 0 for row in rows)
+        return sealed_upto(store.database) == store.recorder.head() and all(
+            row["state"] == "live" and row["lag"] == 0 for row in rows
+        )
 
-    wait_for(caught_up, 1800, "every projection")
+    wait_for(caught_up, 1800, "every projection, and the sealer")
 
 
 def report(what, values, unit="", target=None):

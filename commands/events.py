@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from commands import claim, upkeep
 from commands.access import denials
+from commands.audit import erasure, reads
 from commands.chat import attachment, channel, marker, message, reactions, thread
 from commands.governance import secret
 from commands.identity import account, instance, login, membership, organization, places

@@ -21,8 +21,8 @@ _TOKENS = {
     "a Discord token": r"[MNO][\w-]{23,27}\.[\w-]{6}\.(?=[\w-]{0,26}[A-Z0-9])[\w-]{27}"
     r"|discord(?:app)?\.com/api/webhooks/\d{17,20}/[\w-]{60}",
     "a Telegram token": r"(?:bot)?\d{8,10}:AA[\w-]{33}",
-    "a model provider's key": r"sk-(?:(?:ant|proj|svcacct|admin|or)-(?=[\w-]{0,40}[A-Z0-9])"
-    r"[\w-]{24}|[A-Za-z0-9]{32})|(?:hf|r8)_[A-Za-z0-9]{30}|(?:gsk_|xai-|pplx-)[A-Za-z0-9]{40}",
+    "a model provider's key": r"sk-(?:ant|proj|svcacct|admin|or)-(?:v1-[0-9a-f]{40}"
+    r"|(?=[\w-]{0,40}[A-Z])[\w-]{24})|(?:sk-|hf_|r8_|gsk_|xai-|pplx-)[A-Za-z0-9]{32,99}+(?![\w-])",
     "a Stripe key": r"[sr]k_(?:live|test)_[A-Za-z0-9]{20}",
     "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
     "a Threadlog token": r"n(?:ag|vc)1_[\w.-]{20}|[0-9a-f-]{36}\.\d{1,12}\.[0-9a-f]{64}",
@@ -32,9 +32,12 @@ _START = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt]))"
 _TOKEN = re.compile(f"{_START}(?:{'|'.join(f'({shape})' for shape in _TOKENS.values())})", re.ASCII)
 _PRIVATE_KEY = re.compile(
     r"(?:BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4}|Private-Lines: \d)"
-    r"(?:-|\s|>|\\[rn]|\d|[A-Z][\w-]{3,20}: [^\n\\]{0,100}+){0,100}?[A-Za-z0-9+/]{16}"
+    r"(?:[-\s\d>\"'`+,;.#/*]|\\[rn]|[A-Z][\w-]{3,20}: [^\n\\]{0,100}+){0,100}?[A-Za-z0-9+/]{16}"
 )
-_URL_PASSWORD = re.compile(r"://[^\s/:@?#]{0,200}+:([^\s/@]{1,200}+)@[\w\[]")
+# Past a port, an @ belongs to the path or to the text around the link.
+_URL_PASSWORD = re.compile(
+    r"://[\w.%+~$!=-]{0,200}+:(?!\d{0,5}[/?#,;)\"'])([!#-?A-~]{1,200}+)@[\w\[]", re.ASCII
+)
 _WORTH_A_LOOK = re.compile(r"[\w-]{18}|://|PRIVATE KEY|Private-Lines|[A-Za-z0-9/+]{40}", re.ASCII)
 
 _PLACEHOLDER = re.compile(
@@ -42,8 +45,8 @@ _PLACEHOLDER = re.compile(
     r"|placeholder|PLACEHOLDER|redacted|REDACTED"
 )
 _PLACEHOLDER_PASSWORD = re.compile(
-    r"(?:your|my|the|db)?[-_]?(?:pass(?:w(?:or)?d)?|pwd?|secret|token)(?:[-_]here)?|redacted"
-    r"|[x*.…]+|<.*>|\[.*\]|\$?\{.*\}|\$\(.*\)|\$(?-i:[A-Z_]+)|%s|%\w+%",
+    r"(?:your|my|the|db)?[-_]?(?:pass(?:w(?:or)?d)?|pwd?|secret|token)(?:[-_]here|123)?"
+    r"|redacted|[x*.]+|<.*>|\[.*\]|\$?\{.*\}|\$\(.*\)|\$(?-i:[A-Z_]+|[a-z_]+)|%s|%\w+%",
     re.IGNORECASE,
 )
 

@@ -21,6 +21,7 @@ class KeyRing:
     nonces: bytes = field(repr=False)
     model_keys: bytes = field(repr=False)
     mcp_servers: bytes = field(repr=False)
+    checkpoints: bytes = field(repr=False)
     secrets: bytes = field(repr=False)
     vault: bytes = field(repr=False)
 

@@ -16,6 +16,8 @@ URGENT = "urgent"
 """Workers should read the log up to this position now."""
 ROLL_CALL = "roll-call"
 """Workers should renew their leases now, to show that they are awake."""
+SEAL = "seal"
+"""A request is waiting for the log to be sealed up to this position."""
 TEXT = "text"
 """Live text, between an embedded worker and its server."""
 

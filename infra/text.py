@@ -7,6 +7,7 @@ MAX_NAME = 100
 
 # Unicode does not count these marks as accents, but people do.
 _STROKED = str.maketrans("łøđħı", "lodhi")
+_VOICING = "\u3099\u309a"  # In Japanese these make another letter.
 
 
 def storable(text: str) -> str:
@@ -19,7 +20,8 @@ def folded(text: str) -> str:
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    return "".join(c for c in decomposed if not unicodedata.combining(c)).translate(_STROKED)
+    plain = "".join(c for c in decomposed if not unicodedata.combining(c) or c in _VOICING)
+    return unicodedata.normalize("NFC", plain).translate(_STROKED)
 
 
 def slug(name: str) -> str:

@@ -11,6 +11,7 @@ from sqlalchemy import Column, ColumnElement, ScalarSelect, Table, bindparam, fu
 
 from commands.chat.marker import ThreadRead
 from commands.chat.message import MessageDeleted, MessagePosted
+from commands.identity.membership import UserErased
 from infra.readmodels.projection import (
     NUMBER,
     TEXT,
@@ -24,7 +25,7 @@ from infra.readmodels.projection import (
 
 
 class Activity:
-    def __init__(self, projection: Projection) -> None:
+    def __init__(self, projection: Projection, channels: Table) -> None:
         def counter(name: str, keys: tuple[str, ...], *more: Column[Any]) -> Table:
             key = (Column(column, TEXT, primary_key=True) for column in keys)
             return Table(
@@ -47,6 +48,14 @@ class Activity:
         projection.on(MessagePosted)(self._on_posted)
         projection.on(MessageDeleted)(self._on_deleted)
         projection.on(ThreadRead)(self._on_read)
+        theirs = select(channels.c.id).where(channels.c.organization == bindparam("organization"))
+        markers = self._passed.c
+        forget = self._passed.delete().where(
+            markers.user_id == bindparam("user"), markers.channel_id.in_(theirs)
+        )
+        projection.on(UserErased)(
+            lambda e: [Then(3, forget, {"user": e.user_id, "organization": e.organization})]
+        )
 
     def columns(self, channel_id: Column[str], user_id: str) -> list[ColumnElement[Any]]:
         posted = self._posted

@@ -33,7 +33,7 @@ from projections.activity import Activity
 from projections.searching import Search, sort_key
 from projections.seats import Seats
 
-channels = Projection("channels", version=1)
+channels = Projection("channels", version=1, personal=True)
 
 CHANNELS = Table(
     "channels",
@@ -49,7 +49,7 @@ CHANNELS = Table(
     Index("channels_by_age", "organization", "position"),
 )
 MEMBERS = Seats(channels)
-ACTIVITY = Activity(channels)
+ACTIVITY = Activity(channels, CHANNELS)
 THREADS = Table(
     "threads",
     channels.tables,

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from sqlalchemy import Column, Connection, Index, Table, select
 
 from commands.identity import membership, places
-from commands.identity.account import AccountCreated
+from commands.identity.account import AccountCreated, AccountErased
 from commands.identity.membership import UserCreated, UserRenamed
 from commands.identity.places import ProjectCreated, ProjectRenamed, TeamCreated, TeamRenamed
 from infra.readmodels.pager import Page, Pager
-from infra.readmodels.projection import NUMBER, TEXT, Change, Insert, Projection, Update
+from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
 from projections.searching import Search, sort_key
 from projections.seats import Seats
 
-directory = Projection("directory", version=1)
+directory = Projection("directory", version=1, personal=True)
 
 USERS = Table(
     "users",
@@ -78,6 +78,8 @@ def _place_renamed(event: TeamRenamed | ProjectRenamed) -> Iterator[Change]:
     yield Update(PLACES, event.id, {"name": sort_key(event.name)})
 
 
+directory.on(AccountErased)(lambda e: [Delete(ACCOUNTS, e.id)])
+directory.on(membership.UserErased)(lambda e: [Delete(USERS, (e.organization, e.user_id))])
 directory.on(TeamCreated)(_place_created)
 directory.on(ProjectCreated)(_place_created)
 directory.on(TeamRenamed)(_place_renamed)

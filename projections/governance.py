@@ -5,6 +5,9 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, Index, Table, or_, select
 
+from commands.access.caller import Caller
+from commands.access.decision import may
+from commands.access.rules import Action
 from commands.governance.secret import ScopeType, SecretCreated, SecretGranted, SecretGrantWithdrawn
 from infra.log.model import Event
 from infra.readmodels.pager import Page, Pager
@@ -48,17 +51,15 @@ governance.on(SecretGranted)(lambda e: [Count(GRANTS, (e.user_id, e.id))])
 governance.on(SecretGrantWithdrawn)(lambda e: [Delete(GRANTS, (e.user_id, e.id))])
 
 
-def list_secrets(
-    connection: Connection,
-    pager: Pager,
-    search: Search,
-    organization: str,
-    user_id: str,
-    oversees: bool,
-) -> Page:
-    granted = select(GRANTS.c.secret_id).where(GRANTS.c.user_id == user_id)
-    shown = [ITEMS.c.owner_id == user_id, ITEMS.c.id.in_(granted)]
-    if oversees:
+def list_secrets(connection: Connection, pager: Pager, search: Search, caller: Caller) -> Page:
+    granted = select(GRANTS.c.secret_id).where(GRANTS.c.user_id == caller.id)
+    own = ITEMS.c.parent_id.in_([caller.id, *caller.membership.channels]) & (
+        ITEMS.c.owner_id == caller.id
+    )
+    shown: list[Any] = [own, ITEMS.c.id.in_(granted)]
+    if may(caller, Action.MANAGE_ORGANIZATION):
         shown.append(ITEMS.c.status != ScopeType.PERSONAL.value)
-    query = select(ITEMS).filter_by(organization=organization, kind="secret").where(or_(*shown))
+    query = (
+        select(ITEMS).filter_by(organization=caller.organization, kind="secret").where(or_(*shown))
+    )
     return search.page(connection, pager, query, ITEMS.c.position, name=ITEMS.c.name)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import Column, Connection, Index, Table, select
 from typing_extensions import TypedDict
 
-from commands.chat.message import MessageDeleted, MessageEdited, MessagePosted
+from commands.chat.message import MessageDeleted, MessageEdited, MessageErased, MessagePosted
 from commands.chat.reactions import Reacted
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import (
@@ -19,7 +19,7 @@ from infra.readmodels.projection import (
     Update,
 )
 
-messages = Projection("messages", version=1)
+messages = Projection("messages", version=1, personal=True)
 
 MESSAGES = Table(
     "messages",
@@ -86,6 +86,9 @@ def _edited(event: MessageEdited) -> Iterator[Change]:
 @messages.on(MessageDeleted)
 def _deleted(event: MessageDeleted) -> Iterator[Change]:
     yield Update(MESSAGES, event.id, {"content": None, "deleted_at": event.at})
+
+
+messages.on(MessageErased)(lambda e: [Update(MESSAGES, e.id, {"client_message_id": None})])
 
 
 @messages.on(Reacted)

@@ -8,7 +8,7 @@ from commands.chat.channel import Channel
 from commands.chat.marker import ThreadRead
 from commands.chat.reactions import Reacted
 from commands.chat.thread import ThreadCreated
-from commands.identity.membership import UserRenamed
+from commands.identity.membership import UserErased, UserRenamed
 from infra.log.model import Event
 from infra.log.unit import Aggregates
 from projections.names import display_names
@@ -48,6 +48,7 @@ async def _created(event: channels.ChannelCreated, aggregates: Aggregates) -> li
         "channelId": channel.id,
         "label": channel.label,
         "type": channel.type,
+        "userIds": channel.between,
         "visibility": channel.visibility,
         "projectId": channel.project_id,
         "teamId": channel.team_id,
@@ -113,3 +114,8 @@ async def _reacted(event: Reacted, aggregates: Aggregates) -> list[Notice]:
 async def _user_renamed(event: UserRenamed, aggregates: Aggregates) -> list[Notice]:
     (name,) = (await display_names(aggregates, event.organization, [event.user_id])).values()
     return [Notice("user.updated", {"userId": event.user_id, "displayName": name})]
+
+
+@tells(UserErased)
+async def _user_erased(event: UserErased, aggregates: Aggregates) -> list[Notice]:
+    return [Notice("user.erased", {"userId": event.user_id})]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Boolean, Column, Connection, Table, select
 
+from commands.audit.erasure import ErasureCompleted, ErasureRequested
 from commands.sessions import run_events as run
 from commands.upkeep import RebuildRequested, RebuildStarted
 from infra.log.model import Event
@@ -12,7 +13,7 @@ from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Pr
 
 owed = Projection("owed", version=1)
 
-REBUILD, RUN = "rebuild", "run"
+REBUILD, RUN, ERASURE = "rebuild", "run", "erasure"
 
 OWED = Table(
     "owed",
@@ -33,6 +34,8 @@ def _owe(job: str, key: str, event: Event[Any]) -> Insert:
     )
 
 
+owed.on(ErasureRequested)(lambda e: [_owe(ERASURE, e.id, e)])
+owed.on(ErasureCompleted)(lambda e: [Delete(OWED, (ERASURE, e.id))])
 owed.on(run.RunStarted)(lambda e: [_owe(RUN, e.id, e)])
 owed.on(run.RunClaimed)(lambda e: [Update(OWED, (RUN, e.id), {"worker": e.worker})])
 owed.on(run.RunSuspended)(lambda e: [Update(OWED, (RUN, e.id), {"worker": None, "waiting": True})])

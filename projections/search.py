@@ -12,7 +12,7 @@ from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
 from projections.channels import within
 
-search = Projection("search", version=1)
+search = Projection("search", version=1, personal=True)
 
 TEXTS = Table(
     "texts",

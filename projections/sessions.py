@@ -3,15 +3,24 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Column, Connection, Index, Table, select
+from sqlalchemy import Column, Connection, Index, Table, bindparam, select
 
 from commands.sessions import run_events as run
 from commands.sessions import session_events as life
 from commands.sessions.session import Kind
 from commands.sessions.work_events import InboxAdded, InboxUpdated
-from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
+from infra.readmodels.projection import (
+    NUMBER,
+    TEXT,
+    Change,
+    Delete,
+    Insert,
+    Projection,
+    Then,
+    Update,
+)
 
-sessions = Projection("sessions", version=1)
+sessions = Projection("sessions", version=1, personal=True)
 
 _BRIEF = ("cwd", "behavior", "model", "backend", "project_id", "title", "parent_id", "description")
 _PLACE = ("kind", "ssh_host", "ssh_identity_file")
@@ -82,6 +91,8 @@ def _run_ended(event: Any) -> Iterator[Change]:
 sessions.on(life.SessionMoved)(lambda e: [Update(SESSIONS, e.id, {"project_id": e.project_id})])
 sessions.on(life.SessionTitled)(lambda e: [Update(SESSIONS, e.id, {"title": e.title})])
 sessions.on(life.SessionDeleted)(lambda e: [Delete(SESSIONS, e.id)])
+_FORGET_INBOX = INBOX.delete().where(INBOX.c.session_id == bindparam("session"))
+sessions.on(life.SessionErased)(lambda e: [Then(1, _FORGET_INBOX, {"session": e.id})])
 for _said in (run.RunSteered, run.AssistantReplied, run.ToolFinished):
     sessions.on(_said)(_message)
 for _ending in (run.RunCompleted, run.RunFailed, run.RunCancelled):

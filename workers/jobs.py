@@ -10,13 +10,18 @@ from infra.log.codec import Stamp
 from infra.log.log import Log
 from infra.log.unit import Unit
 from infra.store.store import Store
-from projections.owed import REBUILD, RUN
+from projections.owed import ERASURE, REBUILD, RUN
 from projections.registry import PROJECTIONS
 from workers.agent.carrier import Carrier
+from workers.eraser import Eraser
 
 
 def all_jobs(store: Store, log: Log, carrier: Carrier) -> dict[str, Job]:
-    return {REBUILD: partial(_start_rebuild, store, log), RUN: carrier.wake}
+    return {
+        REBUILD: partial(_start_rebuild, store, log),
+        RUN: carrier.wake,
+        ERASURE: Eraser(store, log).wake,
+    }
 
 
 async def _start_rebuild(store: Store, log: Log, key: str) -> None:

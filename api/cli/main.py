@@ -6,7 +6,7 @@ import orjson
 import typer
 
 import commands.events  # noqa: F401
-from api.cli import log, people, projections, serve, store, worker
+from api.cli import audit, log, people, projections, serve, store, worker
 from infra.errors import Refusal, SetupError
 from infra.logs import configure_logs, logger
 from infra.processes import tune_process
@@ -21,6 +21,7 @@ for command in (serve.serve, worker.worker, projections.migrate, store.backup, s
     app.command()(command)
 app.add_typer(projections.app, name="projections")
 app.add_typer(log.app, name="log")
+app.add_typer(audit.app, name="audit")
 app.add_typer(store.key_app, name="key")
 app.add_typer(people.org_app, name="org")
 app.add_typer(people.user_app, name="user")

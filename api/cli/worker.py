@@ -21,6 +21,7 @@ from projections.registry import PROJECTIONS
 from workers.dispatcher import dispatch
 from workers.lapsed import keep_sweeping
 from workers.projector import Projector
+from workers.sealer import Sealer
 from workers.uploads import keep_expiring
 
 
@@ -53,6 +54,7 @@ async def _work(settings: Settings, store: Store, stopping: threading.Event) -> 
         loops = (
             dispatch(store, log, queue, carrier.id, carrier.carries),
             queue.work(all_jobs(store, log, carrier)),
+            Lane("sealer", 1).run(Sealer(store).run, stopping),
             keep_sweeping(store.vault, log),
             keep_expiring(store.blobs, log, settings.upload_ttl),
         )

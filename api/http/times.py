@@ -28,7 +28,11 @@ def _parse(text: str, bare_date_at: time) -> str:
         raise ValueError(f"{cause}; write it as 2026-09-16 or 2026-09-16T09:04:11Z") from None
 
 
+def end_of(text: str) -> str:
+    return _parse(text, time.max)
+
+
 Since = Annotated[str, AfterValidator(lambda text: _parse(text, time.min))]
 """A bare date is the start of that day in UTC."""
-Until = Annotated[str, AfterValidator(lambda text: _parse(text, time.max))]
+Until = Annotated[str, AfterValidator(end_of)]
 """A bare date is the end of that day in UTC."""

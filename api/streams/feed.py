@@ -1,6 +1,6 @@
 """What one subscriber has asked for, limited to what it may see."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from commands.access.caller import Caller
@@ -19,6 +19,8 @@ class Interest:
     """`thread`, `channel` or `organization`."""
     id: str
     is_private: bool = False
+    opened: int = 0
+    """The head when it was asked for. A channel joined since then streams no history."""
     began: int = 0
     reached: int = 0
     """Its frames after `began`, and up to here, have been sent."""
@@ -37,13 +39,11 @@ class Interest:
 
 
 class Feed:
-    __slots__ = ("_caller", "_joined", "interests", "topics")
+    __slots__ = ("_caller", "interests", "topics")
 
     def __init__(self, caller: Caller | None, *interests: Interest) -> None:
         """With no caller, it is a session's, and channels do not come into it."""
         self._caller = caller
-        self._joined: Mapping[str, int] = {}
-        """For channels joined since it opened: where. A join streams no history."""
         self.want(interests)
 
     @property
@@ -61,8 +61,6 @@ class Feed:
         old = self._caller
         if old and caller and caller.membership.version != old.membership.version:
             self._caller = caller
-            had, has = old.membership.channels, caller.membership.channels
-            self._joined = {**self._joined, **{id: has[id] for id in has.keys() - had.keys()}}
             self.want(self.interests)
 
     def rows(self, recorder: Recorder, after: int, upto: int, limit: int) -> tuple[list[Row], int]:
@@ -83,21 +81,19 @@ class Feed:
 
     def admitted(self, frames: Iterable[Frame]) -> list[Frame]:
         """Those that are due to it, in order."""
-        channels = visible(self._caller).channels if self._caller else ()
-        return in_order(
-            frame
-            for frame in frames
-            if self._is_due(frame)
-            and (
-                (private := frame.private_channel) is None
-                or (private in channels and frame.position >= self._joined.get(private, 0))
-            )
-        )
+        return in_order(filter(self._is_due, frames))
 
     def _is_due(self, frame: Frame) -> bool:
-        due = False
+        due, joined = False, 0
+        if private := frame.private_channel:
+            if not (self._caller and private in visible(self._caller).channels):
+                return False
+            joined = self._caller.membership.channels[private]
         for interest in self.interests:
-            if not interest.topics.isdisjoint(frame.topics):
+            if not (
+                interest.topics.isdisjoint(frame.topics)
+                or joined > max(interest.opened, frame.position)
+            ):
                 if interest.began < frame.position <= interest.reached:
                     return False
                 due = due or frame.position > interest.reached

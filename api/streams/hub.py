@@ -17,6 +17,7 @@ from api.instruments import OPEN_STREAMS
 from api.streams.outlet import HEARTBEAT, Outlet, unnumbered
 from api.streams.topic import Topic
 from infra.concurrency import Lane, Watermark, resolve
+from infra.log.erasures import ERASED
 from infra.log.history import LogRestored
 from infra.log.log import Log
 from infra.log.row import Row
@@ -185,6 +186,9 @@ class Hub:
             for subscriber in list(self._watchers.get(row.aggregate, ())):
                 self.release(subscriber)
         self._deliver(frames or [])
+        if any(row.name.endswith(ERASED) for row in rows):
+            for topic in self._topics.values():
+                topic.forget(rows[-1].position)
         self._passed.advance(rows[-1].position)
 
     async def _render(self, rows: list[Row]) -> list[Frame] | None:

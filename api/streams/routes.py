@@ -31,7 +31,9 @@ async def stream_thread(call: Call[InThread]) -> EventSource:
 
     Server-sent events, each with its log position as its id; and `ready`, `reset` and `closed`.
     """
-    feed = Feed(call.caller, Interest("thread", call.resource.thread.id))
+    feed = Feed(
+        call.caller, Interest("thread", call.resource.thread.id, opened=call.node.log.tail.position)
+    )
     access = StreamAccess(call, Action.READ, resources.thread)
     return EventSource(Stream(call.node, feed, access, last_event_id(call.request)))
 
@@ -39,7 +41,10 @@ async def stream_thread(call: Call[InThread]) -> EventSource:
 @routes("GET /api/events/stream", Action.READ, media_type=SSE, headers=RESUMING)
 async def stream_events(call: Call[Resource]) -> EventSource:
     """Follow all that one can see, through joins and removals."""
-    feed = Feed(call.caller, Interest("organization", call.caller.organization))
+    feed = Feed(
+        call.caller,
+        Interest("organization", call.caller.organization, opened=call.node.log.tail.position),
+    )
     access = StreamAccess(call, Action.READ)
     return EventSource(Stream(call.node, feed, access, last_event_id(call.request)))
 

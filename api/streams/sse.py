@@ -27,7 +27,9 @@ class EventSource(EventSourceResponse):
     async def _chunks(self, stream: Stream) -> AsyncIterator[bytes]:
         async with aclosing(stream.batches(self._outlet)) as batches:
             async for frames in batches:
-                yield _encode(frames)
+                data = _encode(frames)
+                frames.clear()  # A stalled reader then holds its page only once.
+                yield data
 
 
 class _Outlet(Outlet):

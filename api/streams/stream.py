@@ -13,7 +13,7 @@ from infra.errors import Refusal, Unavailable
 from infra.log.history import history_of
 from projections.frames import Frame, render
 
-FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
+FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 64, 1024
 PAGE_BYTES = 256 * 1024
 _REASONS = {
     "TOKEN_EXPIRED": "token_expired",
@@ -86,7 +86,7 @@ class Stream:
             async with self._hub.replay_turns:
                 frames, limit, reached = await self._page(subscriber.position, upto, limit)
             await self._check(subscriber)
-            yield self._feed.admitted(frames)
+            yield (frames := self._feed.admitted(frames))
             subscriber.position, caught_up = reached, reached == upto
             yield []  # Wait for room before reading on, so that the next page is not stale.
 

@@ -113,6 +113,7 @@ class Activity:
             after > head or (await history_of(log.aggregates)).is_lost(after)
         )
         for interest in named:
+            interest.opened = head
             interest.began = interest.reached = head if after is None or lost else after
             if subscribing:
                 kept.setdefault((interest.kind, interest.id), interest)

@@ -7,14 +7,12 @@ from typing import Any
 from urllib.parse import quote
 
 from starlette.responses import StreamingResponse
-from starlette.types import Receive, Scope, Send
 
 from api.http.call import Call, Request
+from api.http.download import Download
 from api.http.replies import Data, Reply, created
 from api.http.route import Routes
-from api.http.server import transport_of
 from api.http.uploads import uploaded_file
-from api.streams.stalls import patient
 from commands.access import resources
 from commands.access.resources import AtFile, Resource
 from commands.access.rules import Action
@@ -62,8 +60,9 @@ async def served(request: Request, file: Attachment) -> StreamingResponse:
     )
     start, end = span or (0, file.size)
     plain_name = re.sub(r"[^\w. -]", "_", file.filename, flags=re.ASCII)
+    mime = "text/plain; charset=utf-8" if file.mime == "text/plain" else file.mime
     headers = {
-        "content-type": BINARY if _RUNNABLE.search(file.mime) else file.mime,
+        "content-type": BINARY if _RUNNABLE.search(mime) else mime,
         "content-disposition": f"{'inline' if _SHOWN.fullmatch(file.mime) else 'attachment'};"
         f" filename=\"{plain_name}\"; filename*=UTF-8''{quote(file.filename, safe='')}",
         "content-length": str(end - start),
@@ -80,13 +79,6 @@ async def served(request: Request, file: Attachment) -> StreamingResponse:
     except FileNotFoundError:
         raise NotFound("The file store no longer has this file.", code="FILE_MISSING") from None
     return Download(_as_bytes(chunks), 206 if span else 200, headers)
-
-
-class Download(StreamingResponse):
-    """A reader that has stopped is dropped."""
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await super().__call__(scope, receive, patient(send, transport_of(scope)))
 
 
 async def _as_bytes(chunks: AsyncIterator[Any]) -> AsyncIterator[bytes]:

@@ -11,7 +11,6 @@ from api.http.replies import Data, Paged, Reply, created, no_content, ok, paged,
 from api.http.route import Routes
 from api.workspace.members import person
 from commands.access import resources
-from commands.access.decision import may
 from commands.access.resources import AtSecret, Resource
 from commands.access.rules import Action
 from commands.governance import secrets
@@ -64,12 +63,9 @@ class GrantView(TypedDict):
 @routes("GET /api/secrets", Action.READ)
 async def list_secrets(call: Call[Resource], query: SecretQuery) -> Reply[Paged[SecretView]]:
     """List the secrets that one made or was granted. Admins also see all that are not personal."""
-    me, oversees = call.caller, may(call.caller, Action.MANAGE_ORGANIZATION)
     page, position = await call.read(
         governance.governance,
-        lambda c: governance.list_secrets(
-            c, call.pager(query), search_of(query), me.organization, me.id, oversees
-        ),
+        lambda c: governance.list_secrets(c, call.pager(query), search_of(query), call.caller),
     )
     return paged([_view(await call.unit.get(Secret, row.id)) for row in page.rows], page, position)
 

@@ -125,7 +125,7 @@ async def reactivate_user(call: Call[Owned[Membership]]) -> Reply[Data[UserView]
 async def _view(call: Call[Any], member: Membership) -> UserView:
     return {
         "id": member.user_id,
-        "email": (await call.unit.get(Account, member.user_id)).email,
+        "email": None if member.erased else (await call.unit.get(Account, member.user_id)).email,
         "displayName": display_name(member),
         "role": member.role,
         "active": member.active,

@@ -117,6 +117,11 @@ async def message(unit: Unit, caller: Caller, ids: Ids) -> AtMessage | None:
     return None
 
 
+async def any_message(unit: Unit, caller: Caller, ids: Ids) -> Owned[Message] | None:
+    """In whichever channel. Only for an action that shows nothing of it."""
+    return _owned(await unit.find(Message, ids["messageId"]))
+
+
 async def attachment(unit: Unit, caller: Caller, ids: Ids) -> AtFile | None:
     file = await unit.find(Attachment, ids["attachmentId"])
     if file is None or file.gone:

@@ -31,6 +31,8 @@ class Action(Enum):
     CREATE_SECRET = "store secrets"
     MANAGE_SECRET = "manage this secret"
     READ_AUDIT_LOG = "read the revision log"
+    READ_OTHERS_TEXT = "read text that was not shared with you"
+    ERASE = "erase people or messages"
     USE_AGENTS = "use agent sessions, which need a super admin"
     OPERATE = "operate this server"
 
@@ -83,8 +85,14 @@ def _author_or_admin(caller: Caller, place: AtMessage) -> bool:
 
 
 def keeps_secret(caller: Caller, place: AtSecret) -> bool:
-    overseen = place.secret.scope_type is not ScopeType.PERSONAL and _admin(caller, place)
-    return overseen or place.secret.creator == caller.id
+    """Having made it is enough only while its maker could make it again."""
+    secret, made_it = place.secret, place.secret.creator == caller.id
+    if secret.scope_type is ScopeType.PERSONAL:
+        return made_it
+    in_its_channel = (
+        secret.scope_type is ScopeType.CHANNEL and secret.scope_id in caller.membership.channels
+    )
+    return _admin(caller, place) or (made_it and in_its_channel)
 
 
 def _secret_manager(caller: Caller, place: AtSecret) -> bool:
@@ -111,6 +119,8 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.CREATE_SECRET: _writer,
     Action.MANAGE_SECRET: _secret_manager,
     Action.READ_AUDIT_LOG: _admin_or_auditor,
+    Action.READ_OTHERS_TEXT: _owner,
+    Action.ERASE: _owner,
     Action.USE_AGENTS: _super_admin,
     Action.OPERATE: _super_admin,
 }

@@ -23,6 +23,7 @@ class Attachment(Aggregate, kind="attachment"):
     size: int
     message_id: str | None = None
     gone = False
+    erased = False
 
     def reach(self) -> Reach:
         return Reach(f"user:{self.user_id}", subject=self.user_id)
@@ -49,6 +50,14 @@ class AttachmentAttached(Event[Attachment], name="attachment.attached"):
 class AttachmentExpired(Event[Attachment], name="attachment.expired"):
     def apply(self, file: Attachment) -> None:
         file.gone = True
+
+
+class AttachmentErased(Event[Attachment], name="attachment.erased"):
+    def apply(self, file: Attachment) -> None:
+        file.filename, file.gone, file.erased = "", True, True
+
+    def reach(self, file: Attachment) -> Reach:
+        return file.reach()._replace(subject=None)  # A subject would be erased too.
 
 
 async def attach(unit: Unit, id: str, message_id: str, user_id: str, organization: str) -> None:

@@ -12,23 +12,23 @@ class Marker(Aggregate, kind="marker"):
     LAST_EVENT_SUFFICES = True
 
     message_id: str | None = None
-    upto = 0
+    message_position: str | None = None
 
 
 class ThreadRead(Event[Marker], name="thread.read"):
     channel_id: str
     thread_id: str
     user_id: str
-    # Private, since no one else may see how far they have read.
-    message_id: str | None = private()
-    message_position: str | None = private()
+    # Secret, since no one else may see how far they have read.
+    message_id: str | None = private(secret=True)
+    message_position: str | None = private(secret=True)
 
     @property
     def upto(self) -> int:
         return int(self.message_position or 0)
 
     def apply(self, marker: Marker) -> None:
-        marker.message_id, marker.upto = self.message_id, self.upto
+        marker.message_id, marker.message_position = self.message_id, self.message_position
 
     def reach(self, _: Marker) -> Reach:
         return Reach(f"user:{self.user_id}", self.user_id, self.thread_id)
@@ -39,7 +39,7 @@ async def mark_read(
 ) -> Marker:
     id = derived_id(keys.ids, "marker", user_id, thread.id)
     marker = await unit.find(Marker, id) or Marker(id, thread.organization)
-    if message is None or message.posted_position <= marker.upto:
+    if message is None or message.posted_position <= int(marker.message_position or 0):
         return marker
     read = ThreadRead(
         channel_id=thread.channel_id,

@@ -17,6 +17,7 @@ class Message(Aggregate, kind="message"):
     posted_position: int
     edited_at: str | None = None
     deleted_at: str | None = None
+    erased = False
 
     def reach(self) -> Reach:
         return Reach(f"channel:{self.channel_id}", None, self.thread_id)
@@ -62,3 +63,12 @@ class MessageDeleted(Event[Message], name="message.deleted"):
     def apply(self, message: Message) -> None:
         message.content = None
         message.deleted_at = self.at
+
+
+class MessageErased(Event[Message], name="message.erased"):
+    edited_at: str | None
+    """Repeated, so that the post and the last two events still say it all."""
+
+    def apply(self, message: Message) -> None:
+        message.content = message.first_content = message.client_message_id = None
+        message.edited_at, message.erased = self.edited_at, True

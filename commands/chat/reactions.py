@@ -33,9 +33,10 @@ def canonical_emoji(text: str) -> str:
     """From the emoji in any of its spellings, or from a name such as `:thumbsup:`."""
     import emoji  # Slow to import.
 
-    name = emoji.demojize(text.strip()).strip(":")
-    for spelling in (name, name.lower()):
-        if emoji.is_emoji(found := emoji.emojize(f":{spelling}:", language="alias")):
+    if emoji.is_emoji(text := text.strip()):
+        return emoji.emojize(emoji.demojize(text))
+    for name in (text.strip(":"), text.strip(":").lower()):
+        if emoji.is_emoji(found := emoji.emojize(f":{name}:", language="alias")):
             return found
     raise Invalid.at("path", "emoji", "must be one emoji, or its name")
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from enum import StrEnum
 
-from infra.log.model import Aggregate, Event, private
+from infra.log.model import Aggregate, Event, Reach, private
 
 
 class ScopeType(StrEnum):
@@ -29,6 +29,10 @@ class Secret(Aggregate, kind="secret"):
     created_at: str
     rotated_at: str | None = None
     revoked_at: str | None = None
+
+    def reach(self) -> Reach:
+        is_personal = self.scope_type is ScopeType.PERSONAL
+        return Reach(f"user:{self.scope_id}") if is_personal else super().reach()
 
 
 class SecretCreated(Event[Secret], name="secret.created"):

@@ -8,6 +8,7 @@ class Account(Aggregate, kind="account"):
     password_hash: str | None
     super_admin: bool
     token_version = 0
+    erased = False
     linked = False
     """Whether an identity at a provider signs in to it."""
     organizations: tuple[str, ...] = ()
@@ -57,3 +58,10 @@ class TokensRevoked(Event[Account], name="account.tokens_revoked"):
 class SuperAdminGranted(Event[Account], name="account.super_admin_granted"):
     def apply(self, account: Account) -> None:
         account.super_admin = True
+
+
+class AccountErased(Event[Account], name="account.erased"):
+    def apply(self, account: Account) -> None:
+        account.email = account.password_hash = None
+        account.super_admin, account.erased = False, True
+        account.token_version += 1

@@ -3,7 +3,7 @@
 from commands.access.caller import Caller, act_as
 from commands.access.denials import Denied
 from commands.access.standing import access_revoked
-from commands.claim import holder_of, take_claim
+from commands.claim import holder_of, release_claim, take_claim
 from commands.identity import founding
 from commands.identity.account import Account, AccountLinked, PasswordChanged
 from commands.identity.login import Login
@@ -86,8 +86,10 @@ _NOT_INVITED = "no one has added you here, and your claims name none of this ser
 async def _account_for(unit: Unit, keys: KeyRing, profile: Profile, may_open: bool) -> Account:
     """An account is its issuer and subject. An address finds only one that is not linked yet."""
     if user_id := await holder_of(unit, _identity_claim(keys, profile)):
-        act_as(unit, user_id, None)
-        return await unit.get(Account, user_id)
+        if not (known := await unit.get(Account, user_id)).erased:
+            act_as(unit, user_id, None)
+            return known
+        await release_claim(unit, _identity_claim(keys, profile))
     email = profile.verified_email
     added = await find_account(unit, keys, email) if email else None
     if added and not added.linked:

@@ -9,11 +9,12 @@ from commands.identity.membership import (
     UserRenamed,
 )
 from commands.identity.organization import Organization, OwnerAdded, OwnerRemoved
-from infra.errors import Invalid
+from infra.errors import Conflict, Invalid
 from infra.log.unit import Unit
 
 
 def rename(unit: Unit, person: Membership, name: str) -> Membership:
+    _require_not_erased(person)
     if name == person.display_name:
         return person
     return unit.record(person, UserRenamed(user_id=person.user_id, display_name=name))
@@ -31,6 +32,7 @@ async def change_role(
 
 
 async def set_active(unit: Unit, person: Membership, active: bool) -> Membership:
+    _require_not_erased(person)
     if active == person.active:
         return person
     event = (UserReactivated if active else UserDeactivated)(user_id=person.user_id)
@@ -52,3 +54,8 @@ async def _with_owners_in_step(unit: Unit, person: Membership) -> Membership:
             raise Invalid("An organization must keep one active owner.", code="LAST_OWNER")
         unit.record(organization, OwnerRemoved(user_id=person.user_id))
     return person
+
+
+def _require_not_erased(person: Membership) -> None:
+    if person.erased:
+        raise Conflict("This person has been erased.", code="USER_ERASED")

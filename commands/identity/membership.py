@@ -25,6 +25,8 @@ class Membership(Aggregate, kind="user"):
     own_role: Role
     """The last that no provider's claims gave."""
     active = True
+    erased = False
+    erased_at_position = 0
     by_claims: bool
     """A provider's claims made it, so it lasts only while they name the organization."""
     created_at: str
@@ -83,6 +85,14 @@ class UserReactivated(Event[Membership], name="user.reactivated"):
 
     def apply(self, membership: Membership) -> None:
         membership.active = True
+
+
+class UserErased(Event[Membership], name="user.erased"):
+    user_id: str
+
+    def apply(self, membership: Membership) -> None:
+        membership.display_name, membership.erased = None, True
+        membership.erased_at_position = self.position
 
 
 class TeamMemberAdded(Event[Membership], name="team.member_added"):

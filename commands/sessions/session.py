@@ -156,6 +156,8 @@ class PermissionRequest(NamedTuple):
 
 
 class Session(Aggregate, kind="agent_session"):
+    PARTS = ("goal",)
+
     place: Place
     behavior: Behavior
     model: dict[str, Any]
@@ -168,6 +170,7 @@ class Session(Aggregate, kind="agent_session"):
     workdir_id: str | None
     title: str | None = None
     deleted = False
+    erased = False
 
     run: Run | None = None
     goal: Goal | None = None

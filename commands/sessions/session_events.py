@@ -55,6 +55,11 @@ class SessionDeleted(Event[Session], name="agent_session.deleted"):
         session.deleted = True
 
 
+class SessionErased(Event[Session], name="agent_session.erased"):
+    def apply(self, session: Session) -> None:
+        session.erased = True
+
+
 class ApprovalModeChanged(Event[Session], name="permission.mode_changed"):
     mode: str
 

@@ -8,7 +8,7 @@ from commands.sessions.shelf import WORKDIRS, Unshelved, place, shelf_of
 from infra.errors import Conflict, NotFound
 from infra.ids import derived_id, new_id
 from infra.keys import KeyRing
-from infra.log.model import Aggregate, Event, private
+from infra.log.model import Aggregate, Event, Reach, private
 from infra.log.row import INSTANCE
 from infra.log.unit import Unit
 from infra.workspace.place import Place
@@ -24,6 +24,9 @@ class Workdir(Aggregate, kind="workdir"):
     created_at: str
     updated_at: str
     deleted = False
+
+    def reach(self) -> Reach:
+        return Reach(f"workdir:{self.id}")
 
 
 class WorkdirCreated(Event[Workdir], name="workdir.created"):

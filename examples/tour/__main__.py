@@ -7,11 +7,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from rich.console import Console
-from rich.table import Table
 
 from examples.tour.agents import goal_through_a_crash
+from examples.tour.auditing import offline_check, revision_history
 from examples.tour.subscriber import Subscriber
 from examples.tour.tally import tally
+from tests.harness.auditing import Auditor
 from tests.harness.chat import load_chat
 from tests.harness.deployment import THREADLOG, Deployment
 from tests.harness.load import request, send_all
@@ -81,27 +82,12 @@ class Tour:
         return [m for channel in self.channels.values() for m in self.owner.history(channel)]
 
     def audit(self):
-        step("3. An auditor asks what happened to one message")
+        step("3. An auditor asks what happened to one message, and checks the whole log offline")
         self.lobby = self.owner.new_channel(label="the tour's own")
         author = next(iter(self.people.values()))
-        message = author.say(self.lobby, "a first draft")
-        data(author.edit(self.lobby, message, "a second draft"))
-        data(self.owner.remove(self.lobby, message))
-        path = f"/api/audit-log?resourceId={message['id']}"
-        say(f"GET {path}")
-        entries = data(self.owner.new_user("auditor").get(path))
-        names = {person.id: person.me["user"]["displayName"] for person in (author, self.owner)}
-        table = Table("position", "when", "action", "by", box=None, padding=(0, 2))
-        for entry in entries:
-            when, action = entry["createdAt"], entry["action"]
-            table.add_row(str(entry["position"]), when, action, names[entry["actorId"]])
-        console.print(table)
-        if [e["action"] for e in entries] != [
-            "message.deleted",
-            "message.edited",
-            "message.posted",
-        ]:
-            sys.exit("The revision log does not show the post, the edit and the deletion.")
+        auditor = Auditor(self.deployment, self.server, self.owner.new_user("auditor"))
+        console.print(revision_history(auditor, self.owner, author, self.lobby, say))
+        offline_check(auditor, say)
 
     def rebuild_under_load(self):
         step("4. An operator rebuilds every read model, while a client writes and reads")

@@ -41,6 +41,7 @@ class SqliteDatabase(Database):
             )
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.execute(f"PRAGMA fullfsync = {int(durable)}")
+            connection.execute(f"PRAGMA secure_delete = {int(durable)}")
             connection.execute("PRAGMA cache_size = -16384")
             connection.execute("PRAGMA wal_autocheckpoint = 4096")
             connection.execute("PRAGMA journal_size_limit = 67108864")

@@ -1,9 +1,9 @@
-"""The log's table: everything that reads it, and the one operation that writes it."""
+"""The log's table: everything that reads it, and the few operations that write it."""
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, NoReturn, cast
+from typing import Any, ClassVar, Literal, NoReturn, cast
 from uuid import UUID
 
 import orjson
@@ -120,6 +120,47 @@ class Recorder(ApplicationRecorder):
             " ORDER BY position LIMIT ?",
             *(after, upto, organization, *names, limit),
         )
+
+    def all_of(self, organization: str, upto: int) -> Iterator[Row]:
+        after, where = (
+            0,
+            "position > ? AND position <= ? AND organization = ? ORDER BY position LIMIT 1000",
+        )
+        while rows := self._select(where, after, upto, organization):
+            yield from rows
+            after = rows[-1].position
+
+    def involving(
+        self, column: Literal["actor", "subject"], id: str, after: int, limit: int
+    ) -> list[Row]:
+        return self._select(
+            f"{column} = ? AND position > ? ORDER BY position LIMIT ?", id, after, limit
+        )
+
+    def audiences_of(self, aggregate: str) -> list[str]:
+        found = self.database.rows(
+            "SELECT DISTINCT audience FROM events WHERE aggregate = ?", aggregate
+        )
+        return [audience for (audience,) in found]
+
+    def replace_private(self, changes: Sequence[tuple[Row, str]]) -> list[int]:
+        """The one change that a row ever has. Gives the positions that another changed first."""
+        sql = "UPDATE events SET private = ? WHERE position = ? AND private = ? RETURNING 1"
+        with self.database.transaction() as connection:
+            return [
+                row.position
+                for row, private in sorted(changes)
+                if not self.database.fetch(
+                    connection, sql, (self._filling(row, private), row.position, row.private)
+                )
+            ]
+
+    def forget_old_pages(self) -> bool:
+        """Leave no copy of replaced values in the log's files. False to be asked again."""
+        return True
+
+    def _filling(self, row: Row, private: str) -> str:
+        return private
 
     def at(self, positions: Collection[int]) -> list[Row]:
         return self._select(f"position IN ({_marks(positions)})", *positions) if positions else []

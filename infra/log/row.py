@@ -30,8 +30,11 @@ COLUMNS = ", ".join(Row._fields)
 
 def audit_hash(row: Row) -> bytes:
     """The RFC 9162 leaf hash of every column but `private`, one to a line."""
-    lines = ("" if c is None else str(int(c)) if isinstance(c, int) else c for c in row[:-1])
-    return sha256(b"\0" + "\n".join(lines).encode()).digest()
+    position, command, ends, aggregate, version, name, name_version, *reach, body, _ = row
+    numbered = (
+        f"\0{position:d}\n{command}\n{ends:d}\n{aggregate}\n{version:d}\n{name}\n{name_version:d}"
+    )
+    return sha256("\n".join([numbered, *[text or "" for text in reach], body]).encode()).digest()
 
 
 def private_digest(concerns: str, salt: str, value: str) -> str:

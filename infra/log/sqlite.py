@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, PoolProxiedConnection
 
+from infra.database.base import WAIT_SECONDS
 from infra.database.sqlite import SqliteDatabase
 from infra.log.recorder import HEAD, Recorder, Seen, Stale, Versions, as_json
 from infra.log.row import Row
@@ -68,6 +69,23 @@ class SqliteRecorder(Recorder):
             cursor = self._held.cursor()
             cursor.execute(HEAD)
             return int(cursor.fetchall()[0][0])
+
+    def forget_old_pages(self) -> bool:
+        with self.database.connect() as connection:
+            # Truncating holds up writers while it waits for readers, so it may not wait long.
+            connection.exec_driver_sql("PRAGMA busy_timeout = 50")
+            try:
+                self.database.fetch(connection, "PRAGMA wal_checkpoint(PASSIVE)", ())
+                ((busy, _, _),) = self.database.fetch(
+                    connection, "PRAGMA wal_checkpoint(TRUNCATE)", ()
+                )
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
+        return not busy
+
+    def _filling(self, row: Row, private: str) -> str:
+        """A shorter row would make SQLite move its neighbours, and leave copies of them behind."""
+        return private + " " * (len(row.private.encode()) - len(private.encode()))
 
     def close(self) -> None:
         if self._held:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam
+from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, case
 
 from infra.readmodels.build import Build
 from infra.readmodels.projection import Change, Count, Delete, Insert, Key, Then, Update
@@ -56,6 +56,9 @@ class _TableChanges:
                 counted["count"] += change.amount
                 if change.values:
                     counted.update(change.values)
+                if seen := change.spanning:
+                    counted["least"] = min(seen, counted.get("least", seen))
+                    counted["greatest"] = max(seen, counted.get("greatest", seen))
             case Update():
                 row = self._inserts.get(change.key) or self._updates.setdefault(change.key, {})
                 row.update(change.values)
@@ -79,6 +82,12 @@ class _TableChanges:
             insert = build.upsert(table)
             merged: Values = {name: insert.excluded[name] for name in columns}
             merged["count"] = table.c["count"] + insert.excluded["count"]
+            if "least" in columns:
+                old, new = table.c, insert.excluded
+                merged["least"] = case((old.least < new.least, old.least), else_=new.least)
+                merged["greatest"] = case(
+                    (old.greatest > new.greatest, old.greatest), else_=new.greatest
+                )
             upsert = insert.on_conflict_do_update(index_elements=self._key_names, set_=merged)
             connection.execute(upsert, alike)
 

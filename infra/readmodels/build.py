@@ -60,6 +60,9 @@ _READ_CHECKPOINT = CHECKPOINT.select()
 
 
 class Build(ABC):
+    KEEPS_TRACES = False
+    """Rows that were changed can still be read from a file of the store's own."""
+
     def __init__(self, entry: Entry, database: Database) -> None:
         self.entry = entry
         self.database = database

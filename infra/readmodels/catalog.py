@@ -76,6 +76,37 @@ class Catalog:
             with suppress(StoreUnavailable):
                 self.drop(Entry(old, name, version, State.RETIRED))
 
+    def cleansing(self, projections: list[Projection], position: int) -> Callable[[], bool]:
+        """Call it once the log has been scrubbed. Its result is then asked until it says True.
+
+        Every build of these must pass that position, or be replaced if it would keep traces.
+        """
+        by_name = {projection.name: projection for projection in projections}
+        tainted = {entry.number for entry in self.entries() if entry.name in by_name}
+
+        def is_clean() -> bool:
+            entries = [entry for entry in self.entries() if entry.number in tainted]
+            for entry in entries:
+                with closing(self.open(entry)) as build:
+                    if build.KEEPS_TRACES and entry[2:] == (
+                        by_name[entry.name].version,
+                        State.LIVE,
+                    ):
+                        self._replace(entry)
+                    elif not build.KEEPS_TRACES and self.checkpoint(entry).position >= position:
+                        tainted.remove(entry.number)
+            return not entries
+
+        return is_clean
+
+    def _replace(self, live: Entry) -> None:
+        """Unless that has just happened, or is under way."""
+        self._database.rows(
+            "INSERT INTO builds (name, version, state) SELECT name, version, 'building' FROM builds"
+            " WHERE number = ? AND state = 'live' ON CONFLICT DO NOTHING RETURNING 1",
+            live.number,
+        )
+
     def resume(self, name: str) -> None:
         """Let each halted build of this name try its event again."""
         for entry in self.entries():

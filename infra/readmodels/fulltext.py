@@ -30,7 +30,9 @@ SNIPPET_CHARACTERS = 160
 _ALONE = (
     "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\u2600-\u27bf\U0001f300-\U0001faff\U00020000-\U0003ffff"
 )
-_TERM = re.compile(rf"[{_ALONE}]|[^\W_{_ALONE}]{{1,100}}")
+# To `re`, the vowel signs of South Asian scripts are not letters.
+_WITH_SIGNS = "\u0900-\u0963\u0966-\u0dff"
+_TERM = re.compile(rf"[{_ALONE}]|(?:[^\W_{_ALONE}]|[{_WITH_SIGNS}]){{1,100}}")
 _ASCII_TERM = re.compile(r"[a-z0-9]{1,100}")
 
 

@@ -46,6 +46,8 @@ class Count:
     key: Key
     amount: int = 1
     values: dict[str, Any] | None = None
+    spanning: str | None = None
+    """Widen the columns `least` and `greatest` to take this in."""
 
 
 @dataclass(slots=True)
@@ -71,6 +73,8 @@ class Projection:
 
     name: str
     version: int
+    personal: bool = False
+    """It holds private values, so an erasure waits for it."""
     tables: MetaData = field(default_factory=MetaData)
     _folds: dict[str, Fold[Any]] = field(default_factory=dict)
     _fold_any: Callable[[Row], Iterable[Change]] | None = None

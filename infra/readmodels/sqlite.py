@@ -67,6 +67,8 @@ class ScratchBuild(_OnSqlite):
 
 
 class SqliteBuild(_OnSqlite):
+    KEEPS_TRACES = True
+
     def __init__(self, entry: Entry, directory: Path) -> None:
         self._path = directory / f"{entry.label}.db"
         # What a power cut takes from a read model is simply folded again.

@@ -10,6 +10,7 @@ from infra.errors import SetupError
 from infra.keys import open_key_ring
 from infra.log.fence import fence_if_replaced
 from infra.log.postgres import PostgresRecorder
+from infra.proofs.tree import sealed_upto
 from infra.readmodels.catalog import Catalog
 from infra.readmodels.postgres import PostgresBuild
 from infra.settings import Settings
@@ -39,7 +40,7 @@ def open_cluster(settings: Settings, create: bool, alone: bool) -> Iterator[Stor
             migrate(database, connection)
         secret_key = settings.secret_key.get_secret_value()
         keys = open_key_ring(database, secret_key)
-        fence_if_replaced(recorder)
+        fence_if_replaced(recorder, seen=sealed_upto(database))
         catalog = Catalog(database, lambda entry: PostgresBuild(entry, database))
         yield Store(
             database,

@@ -12,6 +12,7 @@ from infra.keys import open_key_ring, wrapped_ring
 from infra.locks import file_lock
 from infra.log.fence import fence_if_replaced
 from infra.log.sqlite import SqliteRecorder
+from infra.proofs.tree import sealed_upto
 from infra.readmodels.catalog import Catalog
 from infra.readmodels.sqlite import SqliteBuild, furthest_checkpoint
 from infra.settings import Settings
@@ -48,7 +49,8 @@ def open_embedded(
                 migrate(database, connection)
             secret_key = settle_secret_key(settings, wrapped_ring(database))
             keys = open_key_ring(database, secret_key)
-            if (seen := furthest_checkpoint(directory / READ_MODELS)) > recorder.head():
+            seen = max(furthest_checkpoint(directory / READ_MODELS), sealed_upto(database))
+            if seen > recorder.head():
                 # An older log.db was put back by hand, so these hold what the log has lost.
                 for stale in (directory / READ_MODELS).iterdir():
                     stale.unlink()

@@ -1,7 +1,7 @@
 """The whole log as JSON lines, which either engine can import.
 
-A header with the key ring and the vault, both still encrypted; a line for each row; one for
-each file; and a seal.
+A header with the key ring and the vault, both still encrypted; the Merkle trees;
+a line for each row; one for each file; and a seal.
 """
 
 import base64
@@ -9,33 +9,35 @@ import codecs
 import hmac
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import orjson
+from sqlalchemy import Connection
 
 from infra.blobs import KEY
+from infra.database.base import Database
 from infra.errors import SetupError
 from infra.files import creating
 from infra.keys import fits, replace_ring, wrapped_ring
 from infra.log.fence import append_fence, read_history
 from infra.log.recorder import HEAD
 from infra.log.row import Row
+from infra.proofs.tree import TABLES
 from infra.settings import Settings
 from infra.store.backup import Progress
 from infra.store.secret_key import KEY_FILE, known_secret_key, write_key
 from infra.store.store import Store, open_store
 
 FORMAT, VERSION = "threadlog-log", 1
-OnFile = Callable[[str, bytes], None]
+OnOther = Callable[[dict[str, Any]], None]
 
 
 def export_log(store: Store, path: Path, progress: Progress) -> int:
     """Returns how many events it wrote."""
     recorder, seal, count = store.recorder, _new_seal(store.secret_key), 0
-    head = recorder.head()
-    total = read_history(recorder).events_upto(head)
     with creating(path) as file:
 
         def write(value: dict[str, Any]) -> None:
@@ -46,6 +48,13 @@ def export_log(store: Store, path: Path, progress: Progress) -> int:
         vault = store.database.rows("SELECT id, sealed, saved_at FROM vault")
         ring = wrapped_ring(store.database)
         write({"format": FORMAT, "version": VERSION, "key_ring": ring, "vault": vault})
+        # Before the head is read, so that all that they have sealed is in the export.
+        with store.database.connect() as connection:
+            connection.exec_driver_sql(store.database.BEGIN_SNAPSHOT)
+            for table, values in _seals(store.database, connection):
+                write({"table": table, "values": values})
+        head = recorder.head()
+        total = read_history(recorder).events_upto(head)
         for rows in recorder.batches(0, head):
             for row in rows:
                 write(row._asdict() | {"ends_command": bool(row.ends_command)})
@@ -57,12 +66,31 @@ def export_log(store: Store, path: Path, progress: Progress) -> int:
     return count
 
 
+def _seals(database: Database, connection: Connection) -> Iterator[tuple[str, Any]]:
+    for table, key in TABLES.items():
+        width, marks = key.count(",") + 1, ", ".join("?" * (key.count(",") + 1))
+        rows = database.fetch(connection, f"SELECT * FROM {table} ORDER BY {key} LIMIT 100", ())
+        while rows:
+            yield from ((table, row) for row in rows)
+            later = f"SELECT * FROM {table} WHERE ({key}) > ({marks}) ORDER BY {key} LIMIT 100"
+            rows = database.fetch(connection, later, rows[-1][:width])
+
+
+def _put_back(store: Store, connection: Connection, value: dict[str, Any]) -> None:
+    if value.get("table") in TABLES:
+        marks = ", ".join("?" * len(value["values"]))
+        sql = f"INSERT INTO {value['table']} VALUES ({marks}) RETURNING 1"
+        store.database.fetch(connection, sql, value["values"])
+    elif KEY.fullmatch(value.get("blob", "")):
+        store.blobs.put(value["blob"], base64.b64decode(value["base64"]))
+
+
 def import_log(settings: Settings, path: Path, progress: Progress) -> int:
     """All of it and its fence in one transaction, or nothing. Returns the fence's position."""
     secret_key, size = known_secret_key(settings), path.stat().st_size
     with path.open("rb") as file:
         # Checked to its end first, so that a bad file does not even leave an empty store behind.
-        for _ in _Export(path, file, secret_key).batches(lambda key, content: None):
+        for _ in _Export(path, file, secret_key).batches(lambda _: None):
             progress(file.tell(), 2 * size)
         file.seek(0)
         export = _Export(path, file, secret_key)
@@ -79,7 +107,8 @@ def import_log(settings: Settings, path: Path, progress: Progress) -> int:
                 store.database.fetch(
                     connection, "INSERT INTO vault VALUES (?, ?, ?, 0) RETURNING 1", entry
                 )
-            for rows in export.batches(store.blobs.put):
+            connection.exec_driver_sql("DELETE FROM sealed")
+            for rows in export.batches(partial(_put_back, store, connection)):
                 store.recorder.insert_verbatim(connection, rows)
                 progress(size + file.tell(), 2 * size)
             return append_fence(store.recorder, connection, "import")
@@ -110,26 +139,25 @@ class _Export:
         self._seal = _new_seal(secret_key)
         self._seal.update(first + b"\n")
 
-    def batches(self, on_file: OnFile) -> Iterator[list[Row]]:
-        rows = self._rows(on_file)
+    def batches(self, on_other: OnOther) -> Iterator[list[Row]]:
+        rows = self._rows(on_other)
         while batch := list(islice(rows, 1000)):
             yield batch
 
-    def _rows(self, on_file: OnFile) -> Iterator[Row]:
+    def _rows(self, on_other: OnOther) -> Iterator[Row]:
         for number, line in self._lines:
             try:
                 value = orjson.loads(line)
                 if "seal" in value:
                     break
-                is_file = "blob" in value and KEY.fullmatch(value["blob"])
-                item = base64.b64decode(value["base64"]) if is_file else Row(**value)
+                row = None if "blob" in value or "table" in value else Row(**value)
             except (ValueError, TypeError, KeyError):
                 raise SetupError(f"{self._path} is damaged or cut short at line {number}") from None
             self._seal.update(line + b"\n")
-            if isinstance(item, Row):
-                yield item
+            if row:
+                yield row
             else:
-                on_file(value["blob"], item)
+                on_other(value)
         else:
             raise SetupError(f"{self._path} is cut short: its last line, the seal, is missing")
         if value != {"seal": self._seal.hexdigest()} or next(self._lines, None):

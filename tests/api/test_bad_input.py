@@ -12,7 +12,7 @@ BODIES = [
     (b"content=hello", "not valid JSON"),
     (b'{"content": "\xff"}', "not valid JSON"),
     (b"[]", "JSON object"),
-    (b"", "content: Field required"),
+    (b"", "needs some text"),
     (b'{"content": 5}', "content: Input should be a valid string"),
     (b'{"content": null}', "content"),
     (b'{"content": "a\\u0000b"}', "content: holds a NUL"),

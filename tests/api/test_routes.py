@@ -52,6 +52,7 @@ ALLOWED = {
     Action.CREATE_USER: ADMINS,
     Action.MANAGE_USER: ADMINS,
     Action.READ_AUDIT_LOG: ADMINS | {"auditor"},
+    Action.ERASE: {"owner", "super admin"},
     Action.USE_AGENTS: {"super admin"},
     Action.OPERATE: {"super admin"},
 }
@@ -75,6 +76,8 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment):
         "attachmentId": file,
         "secretId": secret,
         "emoji": "👍",
+        "resourceType": "channel",
+        "resourceId": channel.id,
         "channelId": channel.id,
         "threadId": channel.thread_id,
         "messageId": author.say(channel, "someone else's")["id"],
@@ -101,7 +104,7 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment):
                 )
             return "let through"
 
-    for route in DECLARED:
+    for route in sorted(DECLARED, key=lambda route: route.action is Action.ERASE):
         if route.action is PUBLIC:
             continue
         expected = {

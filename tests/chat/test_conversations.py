@@ -2,6 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import emoji
+
+from commands.chat.reactions import canonical_emoji
 from tests.harness.feeds import follow_everything
 from tests.harness.people import Channel, data, refused
 
@@ -67,13 +70,13 @@ def test_replies_and_reactions(owner, member, channel):
     reactions = f"{channel.messages}/{root['id']}/reactions"
     with owner.follow(channel) as stream:
         stream.ready()
-        for person, emoji in (
+        for person, name in (
             (owner, "❤"),
             (member, "❤️"),
             (member, ":Heart:"),
             (member, "thumbsup"),
         ):
-            data(person.put(f"{reactions}/{emoji}"), 204)
+            data(person.put(f"{reactions}/{name}"), 204)
         data(member.delete(f"{reactions}/👍"), 204)
         told = [(f.data["emoji"], f.data["added"]) for f in stream.take(4)]
     assert told == [("❤️", True), ("❤️", True), ("👍", True), ("👍", False)]
@@ -114,3 +117,10 @@ def test_markers_move_forward_only_and_are_private(owner, member, channel):
         == 404
     )
     assert said[1]["id"] not in owner.get("/api/audit-log", params={"action": "thread.read"}).text
+
+
+def test_no_emoji_becomes_another():
+    def bare(text):
+        return text.replace("\ufe0f", "")
+
+    assert [e for e in emoji.EMOJI_DATA if bare(canonical_emoji(e)) != bare(e)] == []

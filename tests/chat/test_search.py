@@ -36,7 +36,8 @@ def test_case_accents_and_scripts(owner, channel, find):
         "हिन्दी": 6,
     }.items():
         assert find(q) == [texts[index]], q
-    assert find("brulee lodz") == []
+    owner.say(channel, "दाल バン")
+    assert find("brulee lodz") == find("दिल") == find("パン") == []
 
 
 def test_search_text_is_never_syntax(owner, member, channel, find):

@@ -29,7 +29,7 @@ SHAPES = """
     https://hooks.slack.com/services/T<U8>/B<U8>/<a24> M<a23>.<a6>.<a27> <d10>:AA<a33>
     https://discord.com/api/webhooks/<d18>/<a68> sk-<a48> sk-proj-<a20>_<a60> sk-ant-api03-<a93>
     sk-or-v1-<h64> hf_<a34> gsk_<a52> xai-<a80> sk_live_<a24> SG.<a22>.<a43> nag1_<a43> nvc1_<a43>
-    postgres://app:<a12>@db.example.com/app redis://:<a12>@[::1] https://me:<a8>%40@example.com
+    postgres://app:<a12>@db.example.com/app mysql://app:p<a8>/<a11>@db redis://:<a12>@[::1] https://me:<a8>%40@example.com
 """.split()  # noqa: SIM905
 WRAPPINGS = [
     "{}",
@@ -55,7 +55,10 @@ def made_up(seed):
             (pem.PrivateFormat.TraditionalOpenSSL, pem.BestAvailableEncryption(b"password")),
         )
     ]
-    blocks += [blocks[0].replace("\n", joint) for joint in ("\\n", " ", "\r\n> ")]
+    blocks += [
+        blocks[0].replace("\n", joint)
+        for joint in ("\\n", " ", "\r\n> ", '\\n" +\n  "', '",\n"', "\n# ")
+    ]
     return [*(re.sub(r"<(\w)(\d+)>", fill, shape) for shape in SHAPES), *blocks]
 
 
@@ -74,6 +77,10 @@ def test_every_shape_is_found_however_it_is_wrapped():
         f"{uuid.uuid5(uuid.NAMESPACE_DNS, 'a')} {'9f86d081' * 8} sha256:{'Ab3/' * 11}",
         "postgres://user:password@host, https://u:${TOKEN}@h, ftp://u:<pw>@h, http://u:****@h",
         f"ghp_{'x' * 36} sk-{'X' * 48} sk-ant-YOUR_API_KEY_GOES_HERE_12345 AKIA{'A' * 9}EXAMPLE",
+        '{"url":"https://example.com","email":"bob@example.com"} [https://a.com](mailto:b@a.com)',
+        "http://localhost:3000?email=bob@example.com Bob,http://localhost:8080,bob@example.com",
+        "请看https://example.com，联系人:bob@example.com sk-admin-dashboard-redesign-2024-q3",
+        "postgres://user:$db_password@host/db postgres://user:yourpassword123@host",
         "It starts with -----BEGIN RSA " + "PRIVATE KEY----- and then\n...\n",
         "task-1234567890123456789012345678901234567890 sk-learn-is-not-the-name-of-that-package",
     ],
@@ -156,3 +163,15 @@ def test_the_store_rotates_revokes_and_grants(owner, member):
     )
     seen = [found["id"] for found in owner.everything("/api/secrets")]
     assert (shared["id"] in seen, secret["id"] in seen) == (True, False)
+
+
+def test_a_demoted_admin_loses_the_secrets_that_they_made(owner):
+    admin = owner.new_user("admin")
+    secret = data(
+        admin.post(
+            "/api/secrets", json={"name": admin.id, "value": "v", "scopeType": "organization"}
+        )
+    )
+    owner.patch(admin.path, json={"role": "member"})
+    assert refused(admin.post(f"/api/secrets/{secret['id']}/rotate", json={"value": "w"}))[0] == 404
+    assert admin.everything("/api/secrets") == []

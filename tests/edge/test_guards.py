@@ -88,7 +88,10 @@ def test_cors_for_answers_errors_streams_and_preflights(server, owner, channel):
             assert granted == ([APP, "true"] if origin == APP else [None, None])
         if origin == APP:
             exposed = {answer.headers["access-control-expose-headers"] for answer in answers}
-            assert exposed == {"X-Log-Position, Retry-After, Link, Idempotency-Mismatch"}
+            of_files = "Content-Disposition, Content-Range"
+            assert exposed == {
+                "X-Log-Position, Retry-After, Link, Idempotency-Mismatch, " + of_files
+            }
             assert preflight.headers["access-control-allow-headers"] == "authorization"
         else:
             assert refused(preflight) == (403, "FORBIDDEN")

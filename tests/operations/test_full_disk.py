@@ -43,7 +43,7 @@ def test_writes_fail_clearly_and_it_recovers(small_disk, deployment):
     owner = server.bootstrap()
     channel, said = owner.new_channel(), []
     with filled(small_disk):
-        while (answer := owner.try_say(channel, f"{len(said)} {owner.token}" * 5)).is_success:
+        while (answer := owner.try_say(channel, f"{len(said)} filling " * 200)).is_success:
             said.append(answer.json()["data"]["message"])
         assert refused(answer) == (503, "STORE_FULL")
         assert [frame.data for frame in owner.replay(channel)] == said

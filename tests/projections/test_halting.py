@@ -114,8 +114,8 @@ def test_an_eventual_read_still_checks_access_at_the_head(embedded):
 
 
 def test_a_value_past_the_databases_limits_halts_and_is_not_retried_for_ever(cluster, tmp_path):
-    index = '    Index("by_content", "content"),\n    Index("messages_by_thread"'
-    release = make_release(tmp_path / "release", [(MODEL, '    Index("messages_by_thread"', index)])
+    index = '    Index("by_content", "content"),\n    Index("messages_by_parent"'
+    release = make_release(tmp_path / "release", [(MODEL, '    Index("messages_by_parent"', index)])
     owner = cluster.serve(program=release).bootstrap()
     at = position(owner.try_say(owner.new_channel(), secrets.token_urlsafe(2900)))
     assert halted(owner)[0]["error"] == f"at position {at}: ProgramLimitExceeded"

@@ -102,7 +102,7 @@ def test_the_worker_process_is_killed_amid_three_workers(deployment, model, work
     managed = Agent(owner, parent.get("/orchestrators")[0]["orchestrator_session_id"])
     wait_for(lambda: len(parent.asked) == 6 and managed.events("thread_finished"))
     process.kill()
-    wait_for(lambda: parent.get("/inbox"))
+    wait_for(lambda: parent.get("/orchestrators")[0]["status"] != "running")
     assert parent.settled()["response"] == "heard"
     (item,), (outcome,) = parent.get("/inbox"), parent.get("/orchestrators")
     assert (outcome["status"], outcome["completion_inbox_id"]) == ("completed", item["id"])

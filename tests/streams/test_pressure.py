@@ -74,7 +74,7 @@ def test_150_streams_and_concurrent_posts_with_256_descriptors(deployment):
 
 
 def test_a_stalled_reader_costs_bounded_memory_and_loses_nothing(deployment):
-    server = deployment.serve()
+    server = deployment.serve(program=THREADLOG)  # A fork's memory would tell of its parent's.
     owner = server.bootstrap()
     channel, process = owner.new_channel(), psutil.Process(server.pid)
     # The same load first with no reader, so that caches and pools are already at their size.

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 
@@ -109,3 +111,39 @@ def test_changes_to_channels_and_people_and_a_shutdown(embedded):
             assert next(replay).data["label"] == "new"
         assert server.stop() == 0
         assert next(sse)[1:] == next(socket)[1:] == ("closed", {"reason": "shutdown"})
+
+
+def test_a_scope_replays_a_channel_that_was_joined_after_the_socket_opened(owner, member):
+    said = owner.say(private := owner.new_channel("private"), "history")
+    with Socket(member).subscribe(EVERYTHING).ready() as socket:
+        owner.post(f"{private.path}/members", json={"userId": member.id})
+        assert next(socket).event == "channel.joined"
+        replayed = socket.subscribe(scope_of(private), after=0).until("ready")
+    assert [f.event for f in replayed] == [
+        "channel.created",
+        "channel.joined",
+        "message.new",
+        "ready",
+    ]
+    assert replayed[2].data == said
+
+
+def test_joins_and_removals_that_race_posts(server, owner, member):
+    private = owner.new_channel("private")
+    with ThreadPoolExecutor() as pool, follow_everything(member).ready() as stream:
+        posting = pool.submit(post_all, server, owner, private, ["text"] * 1500, 4)
+        while not posting.done():
+            owner.post(f"{private.path}/members", json={"userId": member.id})
+            owner.delete(f"{private.path}/members/{member.id}")
+        owner.patch(member.path, json={"displayName": "The end"})
+        frames = stream.until("user.updated")
+    assert posting.result() and [f.id for f in frames] == sorted({f.id for f in frames})
+    changes = owner.everything(
+        "/api/audit-log", userId=member.id, channelId=private.id, order="asc"
+    )
+    stays = [
+        range(a["position"], b["position"])
+        for a, b in zip(changes[::2], changes[1::2], strict=True)
+    ]
+    assert [f.id for f in frames if f.event == "channel.removed"] == [stay.stop for stay in stays]
+    assert all(any(f.id in stay for stay in stays) for f in frames if f.event == "message.new")

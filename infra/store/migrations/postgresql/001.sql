@@ -33,6 +33,27 @@ CREATE TABLE vault (
     held_until bigint NOT NULL
 );
 
+CREATE TABLE sealed (position bigint NOT NULL);
+
+INSERT INTO sealed VALUES (0);
+
+CREATE TABLE checkpoints (organization text PRIMARY KEY, note text NOT NULL);
+
+CREATE TABLE tiles (
+    organization text NOT NULL,
+    height bigint NOT NULL,
+    number bigint NOT NULL,
+    first_position bigint NOT NULL,
+    hashes text NOT NULL,
+    positions text NOT NULL,
+    PRIMARY KEY (organization, height, number)
+);
+
+-- Hashes do not compress.
+ALTER TABLE tiles ALTER hashes SET STORAGE EXTERNAL;
+
+CREATE INDEX tiles_by_position ON tiles (organization, height, first_position);
+
 CREATE TABLE leases (holder text PRIMARY KEY, expires_at bigint NOT NULL);
 
 CREATE TABLE builds (

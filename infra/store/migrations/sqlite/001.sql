@@ -33,6 +33,24 @@ CREATE TABLE vault (
     held_until INTEGER NOT NULL
 );
 
+CREATE TABLE sealed (position INTEGER NOT NULL);
+
+INSERT INTO sealed VALUES (0);
+
+CREATE TABLE checkpoints (organization TEXT PRIMARY KEY, note TEXT NOT NULL);
+
+CREATE TABLE tiles (
+    organization TEXT NOT NULL,
+    height INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    first_position INTEGER NOT NULL,
+    hashes TEXT NOT NULL,
+    positions TEXT NOT NULL,
+    PRIMARY KEY (organization, height, number)
+);
+
+CREATE INDEX tiles_by_position ON tiles (organization, height, first_position);
+
 CREATE TABLE leases (holder TEXT PRIMARY KEY, expires_at INTEGER NOT NULL);
 
 CREATE TABLE builds (

@@ -1,0 +1,53 @@
+"""`threadlog audit`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import orjson
+import typer
+
+from api.cli.progress import progress_bar
+from infra.errors import SetupError
+from infra.proofs import exports
+from infra.proofs.notes import BadNote, Checkpoint, Verifier
+
+app = typer.Typer(help="Check the revision log's exports.", no_args_is_help=True)
+
+
+@app.command()
+def verify(
+    file: Path,
+    key: Annotated[str, typer.Option(help="A checkpoint's publicKey.")],
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="An earlier note, or the answer that it came in.")
+    ] = None,
+) -> None:
+    """Check an export in jsonl. It needs no store and no network."""
+    try:
+        verifier = Verifier.parse(key)
+    except BadNote as bad:
+        raise SetupError(str(bad)) from None
+    earlier = _earlier(checkpoint, verifier) if checkpoint else None
+    with file.open("rb") as lines, progress_bar("verify") as progress:
+        size = file.stat().st_size
+        found = exports.verify(lines, verifier, earlier, lambda done: progress(done, size))
+    signed = f"the {found.checkpoint.size:,} events signed as {found.checkpoint.origin}"
+    if found.whole:
+        print(f"Valid: these are all {signed}.")
+    else:
+        print(f"Valid: these are {found.entries:,} of {signed}. Others may match its filters too.")
+    if earlier:
+        print(f"They extend the checkpoint of {earlier.size:,} events.")
+
+
+def _earlier(path: Path, verifier: Verifier) -> Checkpoint:
+    try:
+        note = path.read_text("utf-8-sig").strip()
+        if note.startswith("{"):
+            answer = orjson.loads(note)
+            note = answer.get("data", answer)["note"]
+        return verifier.checkpoint(note)
+    except BadNote as bad:
+        raise SetupError(f"{path}: {bad}") from None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise SetupError(f"{path} holds no checkpoint's note, in UTF-8") from None

@@ -1,0 +1,91 @@
+"""What the revision log's routes share: whose log, which entries, and its latest checkpoint."""
+
+import asyncio
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from api.http.call import Call
+from api.http.inputs import Id, Input, Keyword
+from api.http.times import Since, Until
+from commands.access.decision import not_found, require
+from commands.access.rules import Action
+from infra.errors import Conflict, Unavailable
+from infra.log.row import INSTANCE
+from infra.log.tail import FRESH_SECONDS
+from infra.proofs.notes import BadNote, Checkpoint
+from infra.proofs.tree import Tree, sealed_upto
+from infra.signals import SEAL
+from projections.audit import AuditFilter
+from projections.audit_entries import Outcome
+
+AUDIT_LOG = "/api/audit-log"
+
+
+class AuditScope(Input):
+    organization_id: Keyword[str] | None = Field(
+        None, description="`instance`, for a super admin, reads the events of accounts themselves."
+    )
+
+    def organization(self, call: Call[Any]) -> str:
+        if self.organization_id == INSTANCE:
+            require(call.caller, Action.OPERATE)
+            return INSTANCE
+        if self.organization_id not in (None, call.caller.organization):
+            raise not_found()
+        return call.caller.organization
+
+    def tree(self, call: Call[Any]) -> Tree:
+        return Tree(call.node.store.database, call.keys, self.organization(call))
+
+
+class Filters(AuditScope):
+    action: Keyword[str] | None = None
+    actor_id: Id | None = None
+    user_id: Id | None = Field(None, description="Done by or to this person.")
+    resource_type: Keyword[str] | None = None
+    resource_id: Id | None = None
+    channel_id: Id | None = None
+    outcome: Keyword[Outcome] | None = None
+    since: Since | None = Field(None, alias="from", description="Inclusive.")
+    until: Until | None = Field(None, alias="to", description="Inclusive: a date is its whole day.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError("`from` is after `to`.")
+        return self
+
+    def given(self, by_alias: bool = True) -> dict[str, Any]:
+        return self.model_dump(
+            include=set(AuditFilter._fields), exclude_none=True, by_alias=by_alias
+        )
+
+    def wanted(self) -> AuditFilter:
+        return AuditFilter(**self.given(by_alias=False))
+
+
+async def sealing_done(call: Call[Any]) -> None:
+    """Wait until all that came before the request has been sealed."""
+    store, pause = call.node.store, 0.002
+    try:
+        async with asyncio.timeout(FRESH_SECONDS):
+            while await call.node.reads.run(sealed_upto, store.database) < call.head:
+                await call.node.reads.run(store.signals.send, SEAL, call.head)
+                await asyncio.sleep(pause := min(pause * 2, 0.1))
+    except TimeoutError:
+        raise Unavailable(
+            "The sealer is behind the log. If it stays so, see /api/audit-log/verify.",
+            code="SEALER_BEHIND",
+        ) from None
+
+
+async def fresh_checkpoint(call: Call[Any], tree: Tree) -> tuple[str, Checkpoint]:
+    await sealing_done(call)
+    note = await call.node.reads.run(tree.latest_note) or ""
+    try:
+        return note, tree.signer.verifier.checkpoint(note)
+    except BadNote:
+        raise Conflict(
+            "The stored checkpoint is not this store's own.", code="LOG_TAMPERED"
+        ) from None

@@ -1,0 +1,53 @@
+"""Entries as CSV that a spreadsheet opens as it is, and in which no cell is a formula."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterable
+
+import orjson
+
+from infra.log.codec import shown_values
+from infra.log.row import Row
+from projections.audit_entries import AuditEntry, entry_view
+
+MAX_CELL = 32_000
+# A formula may follow blanks. A number of 16 digits, as a position after a restore is, is rounded.
+_NOT_PLAIN = re.compile(r"[\t\r\n']|\s*[=+\-@＝＋－＠]|[0-9]{16}")
+
+
+def header(with_content: bool) -> bytes:
+    return codecs.BOM_UTF8 + _encoded([[*AuditEntry.__annotations__, *["content"] * with_content]])
+
+
+def lines(rows: list[Row], audiences: set[str] | None) -> bytes:
+    """With `audiences`, a last column has the text of the events that have one of them."""
+    return _encoded(
+        [*entry_view(row).values(), *([] if audiences is None else [_content(row, audiences)])]
+        for row in rows
+    )
+
+
+def _content(row: Row, audiences: set[str]) -> object:
+    text = {name: value for name, value in shown_values(row).items() if name[0] != "@"}
+    return text.get("content", text or None) if row.audience in audiences else None
+
+
+def _encoded(rows: Iterable[list[object]]) -> bytes:
+    out = io.StringIO()
+    csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in rows)
+    return out.getvalue().encode()
+
+
+def _cell(value: object) -> str:
+    text = (
+        orjson.dumps(value).decode()
+        if isinstance(value, dict)
+        else ""
+        if value is None
+        else str(value)
+    )
+    if len(text) > MAX_CELL // 2 and len(text.encode("utf-16-le")) > 2 * MAX_CELL:
+        text = text[: MAX_CELL // 2] + " [cut to fit a cell; the jsonl export has it all]"
+    return "'" + text if _NOT_PLAIN.match(text) else text

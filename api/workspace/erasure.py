@@ -1,0 +1,78 @@
+"""Erasing a person or a message."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from api.http.call import Call
+from api.http.replies import Data, Reply, ok
+from api.http.route import Routes
+from commands.access import resources
+from commands.access.resources import Owned
+from commands.access.rules import Action
+from commands.audit import erasure
+from commands.audit.erasure import Erasure
+from commands.chat.message import Message
+from commands.identity.membership import Membership
+from infra.errors import Unavailable
+
+routes = Routes("Revision log")
+WAIT_SECONDS = 10
+
+
+class ErasureView(TypedDict):
+    id: str
+    resourceType: str
+    resourceId: str
+    status: Literal["pending", "completed"]
+    requestedAt: str
+    completedAt: str | None
+
+
+@routes("POST /api/users/{userId}/erase", Action.ERASE, resources.user)
+async def erase_user(call: Call[Owned[Membership]]) -> Reply[Data[ErasureView]]:
+    """Remove a person's words, files and details for good.
+
+    The answer is 202 if that goes on after ten seconds. Asking again says how it stands.
+    """
+    return _once_done(
+        call, await erasure.request_for_person(call.unit, call.keys, call.resource.it)
+    )
+
+
+@routes("POST /api/messages/{messageId}/erase", Action.ERASE, resources.any_message)
+async def erase_message(call: Call[Owned[Message]]) -> Reply[Data[ErasureView]]:
+    """Remove every version of a message, and its files, for good. It answers as for a person."""
+    return _once_done(
+        call, await erasure.request_for_message(call.unit, call.keys, call.resource.it)
+    )
+
+
+def _once_done(call: Call[Any], begun: Erasure) -> Reply[Data[ErasureView]]:
+    async def outcome() -> Data[ErasureView]:
+        now, log = begun, call.node.log
+        with suppress(TimeoutError, Unavailable):
+            async with asyncio.timeout(WAIT_SECONDS):
+                while not (now.completed_at or call.node.hub.closing):
+                    await asyncio.sleep(0.05)
+                    await log.barrier()
+                    now = await log.aggregates.find(Erasure, begun.id) or now
+        reply.status = 200 if now.completed_at else 202
+        return {"data": _view(now)}
+
+    reply = ok(_view(begun))
+    reply.later = outcome
+    return reply
+
+
+def _view(it: Erasure) -> ErasureView:
+    return {
+        "id": it.id,
+        "resourceType": it.resource_type,
+        "resourceId": it.resource_id,
+        "status": "completed" if it.completed_at else "pending",
+        "requestedAt": it.requested_at,
+        "completedAt": it.completed_at,
+    }

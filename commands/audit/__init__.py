@@ -1,0 +1,1 @@
+"""What auditors do that goes on record, and erasure."""

@@ -1,0 +1,117 @@
+"""Erasing a message or a person. These events hide it all at once, and a worker then removes it."""
+
+from collections.abc import Awaitable, Callable
+
+from commands.chat.attachment import Attachment, AttachmentErased
+from commands.chat.message import Message, MessageErased
+from commands.chat.messages import delete_message
+from commands.claim import release_claim
+from commands.identity.account import Account, AccountErased
+from commands.identity.members import set_active
+from commands.identity.membership import Membership, UserErased, membership_id
+from commands.identity.people import email_claim
+from commands.sessions.delegates import family_of
+from commands.sessions.lifecycle import delete_session
+from commands.sessions.session import Session
+from commands.sessions.session_events import SessionErased
+from infra.ids import derived_id
+from infra.keys import KeyRing
+from infra.log.model import Aggregate, Event
+from infra.log.unit import Unit
+
+
+class Erasure(Aggregate, kind="erasure"):
+    resource_type: str
+    resource_id: str
+    requested_at: str
+    requested_at_position: int
+    with_account: bool
+    completed_at: str | None = None
+
+
+class ErasureRequested(Event[Erasure], name="erasure.requested"):
+    WAKES_WORKERS = True
+
+    resource_type: str
+    resource_id: str
+    with_account: bool
+
+    def apply(self, erasure: Erasure) -> None:
+        erasure.resource_type, erasure.resource_id = self.resource_type, self.resource_id
+        erasure.requested_at, erasure.requested_at_position = self.at, self.position
+        erasure.with_account = self.with_account
+
+
+class ErasureCompleted(Event[Erasure], name="erasure.completed"):
+    def apply(self, erasure: Erasure) -> None:
+        erasure.completed_at = self.at
+
+
+async def request_for_message(unit: Unit, keys: KeyRing, message: Message) -> Erasure:
+    erasure = await _erasure_of(unit, keys, message)
+    if erasure.version:
+        return erasure
+    await _erase_message(unit, message.id)
+    return unit.record(
+        erasure,
+        ErasureRequested(resource_type="message", resource_id=message.id, with_account=False),
+    )
+
+
+async def request_for_person(unit: Unit, keys: KeyRing, person: Membership) -> Erasure:
+    """The `erased` events come last, so that they cover even this command's own events."""
+    erasure = await _erasure_of(unit, keys, person)
+    if erasure.version:
+        return erasure
+    await set_active(unit, person, False)
+    account = await unit.get(Account, person.user_id)
+    others = set(account.organizations) - {person.organization}
+    last = all(
+        [(await unit.get(Membership, membership_id(account.id, id))).erased for id in others]
+    )
+    erasure = unit.record(
+        erasure, ErasureRequested(resource_type="user", resource_id=account.id, with_account=last)
+    )
+    if last:
+        if account.email:
+            await release_claim(unit, email_claim(keys, account.email))
+        unit.record(account, AccountErased())
+    unit.record(person, UserErased(user_id=account.id))
+    return erasure
+
+
+async def _erasure_of(unit: Unit, keys: KeyRing, erased: Aggregate) -> Erasure:
+    id = derived_id(keys.ids, "erasure", erased.key)
+    return await unit.find(Erasure, id) or Erasure(id, erased.organization)
+
+
+async def _erase_message(unit: Unit, id: str) -> list[Aggregate]:
+    message = await unit.get(Message, id)
+    if not message.erased:
+        delete_message(unit, message)
+        unit.record(message, MessageErased(edited_at=message.edited_at))
+    files = [await _erase_file(unit, file_id) for file_id in message.attachment_ids.split()]
+    return [message, *(file for (file,) in files)]
+
+
+async def _erase_file(unit: Unit, id: str) -> list[Aggregate]:
+    file = await unit.get(Attachment, id)
+    return [file if file.erased else unit.record(file, AttachmentErased())]
+
+
+async def _erase_session(unit: Unit, id: str) -> list[Aggregate]:
+    """With its root and all delegates, since any reply or summary in them may repeat a prompt."""
+    root = await unit.get(Session, (await unit.get(Session, id)).root_id)
+    if not root.deleted:
+        await delete_session(unit, root)
+    family = await family_of(unit, unit.latest(root))
+    return [one if one.erased else unit.record(one, SessionErased()) for one in family]
+
+
+ERASERS: dict[str, Callable[[Unit, str], Awaitable[list[Aggregate]]]] = {
+    Message.KIND: _erase_message,
+    Attachment.KIND: _erase_file,
+    Session.KIND: _erase_session,
+}
+"""For each kind that goes whole with a person whose words are in it. Each gives all that it
+erased, and can be repeated."""

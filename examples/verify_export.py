@@ -1,0 +1,54 @@
+"""Checks a whole export by docs/audit.md alone. It needs only the package `cryptography`.
+
+python verify_export.py audit-log.jsonl PUBLIC_KEY
+"""
+
+import json
+import sys
+from base64 import b64decode
+from hashlib import sha256
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+COLUMNS = """position command_id ends_command aggregate version name name_version organization
+    audience subject thread actor body""".split()  # noqa: SIM905
+
+
+def require(condition, fault):
+    if not condition:
+        sys.exit(f"Not valid: {fault}")
+
+
+def leaf_of(entry):
+    row = entry["row"]
+    digests = json.loads(row["body"])["digests"]
+    for name, (concerns, salt, value) in entry["private"].items():
+        digest = sha256(f"{salt}\n{concerns}\n{value}".encode()).hexdigest()
+        require(
+            digest == digests.get(name) and "\n" not in salt + concerns, f"line {entry['line']}"
+        )
+    values = [row[name] for name in COLUMNS]
+    texts = ["" if v is None else v if isinstance(v, str) else str(int(v)) for v in values]
+    return sha256(b"\0" + "\n".join(texts).encode()).digest()
+
+
+def root_of(leaves):
+    if len(leaves) == 1:
+        return leaves[0]
+    split = 1 << (len(leaves) - 1).bit_length() - 1
+    return sha256(b"\1" + root_of(leaves[:split]) + root_of(leaves[split:])).digest()
+
+
+path, public_key = sys.argv[1:]
+name, _, key = public_key.split("+", 2)
+with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
+    lines = map(json.loads, file)
+    text, signature = next(lines)["checkpoint"].split("\n\n")
+    leaves = [leaf_of(entry) for entry in lines if "row" in entry]
+
+verifier = Ed25519PublicKey.from_public_bytes(b64decode(key)[1:])
+verifier.verify(b64decode(signature.split()[2])[4:], f"{text}\n".encode())
+origin, size, root = text.split("\n")
+require(f"{origin}/".startswith(f"{name}/"), "it is another organization's")
+require(len(leaves) == int(size) and root_of(leaves) == b64decode(root), "the root differs")
+print(f"Valid: all {size} events of {origin}")

@@ -1,0 +1,145 @@
+"""One organization's Merkle tree, as it is stored.
+
+A tile holds up to 256 hashes of one height: 0, 8, 16 and so on. Heights between are worked out.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from infra.database.base import Database
+from infra.keys import KeyRing
+from infra.proofs import merkle
+from infra.proofs.notes import Checkpoint, Signer, from_text, to_text
+
+STEP, WIDTH, HASH = 8, 256, 32
+TABLES = {
+    "sealed": "position",
+    "checkpoints": "organization",
+    "tiles": "organization, height, number",
+}
+"""Each with its key. None of them can be rebuilt, since they are the evidence."""
+
+
+class Leaf(NamedTuple):
+    number: int
+    position: int
+    hash: bytes
+
+
+class _Tile(NamedTuple):
+    hashes: bytearray
+    positions: list[int]
+    """At height 0: of each leaf's event."""
+
+
+def sealed_upto(database: Database) -> int:
+    return int(database.rows("SELECT coalesce(max(position), 0) FROM sealed")[0][0])
+
+
+class Tree:
+    """For one piece of work: it keeps what it has read. All methods block."""
+
+    def __init__(self, database: Database, keys: KeyRing, organization: str) -> None:
+        self.signer = Signer(f"threadlog/{organization}", keys.checkpoints)
+        self.organization = organization
+        self._database = database
+        self._changed: dict[tuple[int, int], _Tile] = {}
+        self._stored = lru_cache(maxsize=16)(self._load)
+        self.node = lru_cache(maxsize=4096)(self._node)
+
+    def latest_note(self) -> str | None:
+        found = self._rows("SELECT note FROM checkpoints WHERE organization = ?")
+        return found[0][0] if found else None
+
+    def leaves_at(self, positions: list[int]) -> list[Leaf | None]:
+        """`positions` rise."""
+        found: list[Leaf | None] = []
+        number, sealed = 0, [0]
+        for position in positions:
+            if position > sealed[-1]:
+                number = self._tile_with(position)
+                sealed = self._stored(0, number).positions or [0]
+            offset = bisect_left(sealed, position)
+            index, is_there = number * WIDTH + offset, sealed[offset : offset + 1] == [position]
+            found.append(Leaf(index, position, self.node(0, index)) if is_there else None)
+        return found
+
+    def _tile_with(self, position: int) -> int:
+        found = self._rows(
+            "SELECT number FROM tiles WHERE organization = ? AND height = 0 AND first_position <= ?"
+            " ORDER BY first_position DESC LIMIT 1",
+            position,
+        )
+        return int(found[0][0]) if found else 0
+
+    def leaves(self, size: int) -> Iterator[Leaf]:
+        """Fewer, if some are missing from the store."""
+        for first in range(0, size, WIDTH):
+            hashes, positions = self._load(0, first // WIDTH)
+            for offset, position in enumerate(positions[: size - first]):
+                yield Leaf(
+                    first + offset, position, bytes(hashes[offset * HASH : (offset + 1) * HASH])
+                )
+
+    def extend(self, size: int, leaves: list[tuple[int, bytes]]) -> None:
+        """Add positions and hashes after its first `size` leaves, ready for `save`."""
+        for index, (position, hash) in enumerate(leaves, size):
+            self._append(0, index, hash).positions.append(position)
+            height = STEP
+            while (index + 1) % (1 << height) == 0:
+                self._append(height, index >> height, self._from_children(height, index >> height))
+                height += STEP
+
+    def save(self, connection: Connection, checkpoint: Checkpoint) -> None:
+        for key, (hashes, positions) in self._changed.items():
+            content = (
+                positions[0] if positions else 0,
+                to_text(bytes(hashes)),
+                " ".join(map(str, positions)),
+            )
+            self._database.fetch(
+                connection,
+                "INSERT INTO tiles VALUES (?, ?, ?, ?, ?, ?)"
+                " ON CONFLICT (organization, height, number) DO UPDATE"
+                " SET hashes = excluded.hashes, positions = excluded.positions RETURNING 1",
+                (self.organization, *key, *content),
+            )
+        self._database.fetch(
+            connection,
+            "INSERT INTO checkpoints VALUES (?, ?) ON CONFLICT (organization)"
+            " DO UPDATE SET note = excluded.note RETURNING 1",
+            (self.organization, self.signer.sign(checkpoint)),
+        )
+
+    def _append(self, height: int, index: int, hash: bytes) -> _Tile:
+        key, offset = (height, index // WIDTH), index % WIDTH
+        if key not in self._changed:
+            # Only what the last checkpoint covers, whatever else the row may hold.
+            hashes, positions = self._stored(*key) if offset else _Tile(bytearray(), [])
+            self._changed[key] = _Tile(hashes[: offset * HASH], positions[:offset])
+        self._changed[key].hashes.extend(hash)
+        return self._changed[key]
+
+    def _node(self, height: int, index: int) -> bytes:
+        if height % STEP:
+            return self._from_children(height, index)
+        key, start = (height, index // WIDTH), index % WIDTH * HASH
+        return bytes((self._changed.get(key) or self._stored(*key)).hashes[start : start + HASH])
+
+    def _from_children(self, height: int, index: int) -> bytes:
+        return merkle.parent(self.node(height - 1, 2 * index), self.node(height - 1, 2 * index + 1))
+
+    def _load(self, height: int, number: int) -> _Tile:
+        sql = "SELECT hashes, positions FROM tiles WHERE (organization, height, number) = (?, ?, ?)"
+        with suppress(ValueError):  # A damaged one is as good as missing.
+            for hashes, positions in self._rows(sql, height, number):
+                return _Tile(bytearray(from_text(hashes)), list(map(int, positions.split())))
+        return _Tile(bytearray(), [])
+
+    def _rows(self, sql: str, *more: int) -> list[Any]:
+        return self._database.rows(sql, self.organization, *more)

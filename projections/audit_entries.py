@@ -1,0 +1,89 @@
+"""An event as an entry of the revision log."""
+
+from typing import Any, Literal
+
+import orjson
+from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
+
+from infra.log.codec import ADDRESS, USER_AGENT, private_values
+from infra.log.model import EVENTS
+from infra.log.row import Row
+
+Outcome = Literal["success", "denied"]
+
+
+def indexed_fields(row: Row, body: dict[str, Any]) -> dict[str, Any]:
+    resource_type, resource_id, *_ = row.aggregate.split(":")
+    audience_type, _, audience_id = row.audience.partition(":")
+    fields, noun, whole_id = body["fields"], row.name.partition(".")[0], None
+    event = EVENTS.get(row.name)
+    if event and noun in event.AGGREGATE.PARTS and (part_id := fields.get(f"{noun}_id")):
+        resource_type, resource_id, whole_id = noun, part_id, resource_id
+    done_to = row.subject or fields.get("user_id")
+    return {
+        "position": row.position,
+        "organization": row.organization,
+        "at": body["at"],
+        "action": row.name,
+        "actor_id": row.actor,
+        "done_to": None if done_to == row.actor else done_to,
+        "resource_type": resource_type,
+        "resource_id": resource_id,
+        "whole_id": whole_id,
+        "channel_id": audience_id if audience_type == "channel" else None,
+        "outcome": "denied" if row.name.endswith(".denied") else "success",
+    }
+
+
+class AuditEntry(TypedDict):
+    id: str
+    position: int
+    createdAt: str
+    organizationId: str
+    actorType: str
+    actorId: str | None
+    action: str
+    resourceType: str
+    resourceId: str
+    version: int
+    outcome: Outcome
+    channelId: str | None
+    requestId: str
+    ipAddress: str | None
+    userAgent: str | None
+    metadata: dict[str, Any]
+
+
+def entry_view(row: Row) -> AuditEntry:
+    """`metadata` is the event's plain fields, so it never holds a person's words or a secret."""
+    body, private = orjson.loads(row.body), private_values(row)
+    indexed = indexed_fields(row, body)
+    return {
+        "id": entry_id(row),
+        "position": row.position,
+        "createdAt": body["at"],
+        "organizationId": row.organization,
+        "actorType": body["actor_type"],
+        "actorId": row.actor,
+        "action": row.name,
+        "resourceType": indexed["resource_type"],
+        "resourceId": indexed["resource_id"],
+        "version": row.version,
+        "outcome": indexed["outcome"],
+        "channelId": indexed["channel_id"],
+        "requestId": body["request"],
+        "ipAddress": private.get(ADDRESS),
+        "userAgent": private.get(USER_AGENT),
+        "metadata": {to_camel(name): value for name, value in body["fields"].items()},
+    }
+
+
+def entry_id(row: Row) -> str:
+    """A UUID that spells its position, so that finding an entry needs no index."""
+    digits = f"{row.position:015x}"
+    return f"{digits[:8]}-{digits[8:12]}-8{digits[12:]}-{row.command_id[19:]}"
+
+
+def position_of_entry(entry_id: str) -> int:
+    return int(entry_id[:8] + entry_id[9:13] + entry_id[15:18], 16)

@@ -1,0 +1,131 @@
+"""Any resource as it stood, and what each event changed. It is all replayed from the log.
+
+Nothing here knows any one event or aggregate, so a new one needs no audit code.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any, NamedTuple
+
+import orjson
+from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
+
+from infra.log.codec import decode
+from infra.log.model import Aggregate
+from infra.log.recorder import Recorder
+from infra.log.row import Row
+
+PAGE_ROWS = 1000
+_BOOKKEEPING = {"key", "organization", "version", "position"}
+
+
+class _Secret(str):
+    """Stands in for a secret wherever an event puts it. Each differs, so a change shows."""
+
+
+class FieldChange(TypedDict):
+    field: str
+    before: Any
+    after: Any
+
+
+class Step(NamedTuple):
+    row: Row
+    before: Aggregate | None
+    after: Aggregate
+    text: dict[str, str]
+    """The event's private values that are shown."""
+    withheld: list[str]
+    erased: list[str]
+    is_partial: bool
+    """Something has been withheld, here or earlier."""
+
+
+def rows_of(recorder: Recorder, key: str) -> Iterator[Row]:
+    version = 0
+    while page := recorder.select_events(key, gt=version, limit=PAGE_ROWS):
+        yield from (stored.row for stored in page)
+        version = page[-1].originator_version
+
+
+def replay(rows: Iterator[Row], withheld_audiences: Collection[str]) -> Iterator[Step]:
+    """What is withheld is left out as if erased, so it can reach no field of the state."""
+    state, is_partial = None, False
+    for row in rows:
+        event, text, withheld = decode(row), {}, []
+        had = [name for name in orjson.loads(row.body)["digests"] if name in event.PRIVATE]
+        erased = [name for name in had if getattr(event, name) is None]
+        for name in had:
+            if name in erased:
+                continue
+            if name in event.SECRET:
+                setattr(event, name, _Secret(row.position))
+            elif row.audience in withheld_audiences:
+                setattr(event, name, None)
+                withheld.append(name)
+            else:
+                text[name] = getattr(event, name)
+        before, state = state, event.mutate(state)
+        is_partial = is_partial or bool(withheld)
+        yield Step(row, before, state, text, withheld, erased, is_partial)
+
+
+def state_of(aggregate: Aggregate | None, resource_type: str, id: str) -> dict[str, Any] | None:
+    """Of the aggregate, or of one of its parts."""
+    found: dict[str, Any] | None = _hidden(_plain(_resource(aggregate, resource_type, id)))
+    return found
+
+
+def changes(step: Step, resource_type: str, id: str) -> list[FieldChange]:
+    before, after = (
+        _flat(_plain(_resource(s, resource_type, id)) or {}) for s in (step.before, step.after)
+    )
+    return [
+        FieldChange(field=field, before=_hidden(before.get(field)), after=_hidden(after.get(field)))
+        for field in before | after
+        if before.get(field) != after.get(field)
+    ]
+
+
+def _resource(aggregate: Aggregate | None, resource_type: str, id: str) -> object:
+    if aggregate and resource_type in aggregate.PARTS:
+        part = getattr(aggregate, resource_type)
+        return part if part and part.id == id else None
+    return aggregate
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Aggregate):
+        defaults = {
+            n: v for n, v in vars(type(value)).items() if n.islower() and not n.startswith("_")
+        }
+        own = {
+            n: v for n, v in defaults.items() if not (callable(v) or isinstance(v, property))
+        } | vars(value)
+        return {to_camel(name): _plain(v) for name, v in own.items() if name not in _BOOKKEEPING}
+    if is_dataclass(value) or hasattr(value, "_fields"):
+        names = value._fields if hasattr(value, "_fields") else [f.name for f in fields(value)]
+        return {to_camel(name): _plain(getattr(value, name)) for name in names}
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list | frozenset):
+        return [_plain(item) for item in (sorted(value) if isinstance(value, frozenset) else value)]
+    return value
+
+
+def _flat(state: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in state.items():
+        flat |= (
+            _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+        )
+    return flat
+
+
+def _hidden(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _hidden(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_hidden(item) for item in value]
+    return f"[hidden, set at position {value}]" if isinstance(value, _Secret) else value

@@ -1,0 +1,151 @@
+import random
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.harness.agents import Agent, body
+from tests.harness.auditing import AUDIT
+from tests.harness.feeds import follow_everything
+from tests.harness.load import post_all
+from tests.harness.people import PASSWORD, Person, data, refused
+from tests.harness.waiting import wait_for
+
+MARKER = "zqxjmarker"
+
+
+def traces(auditor, *channels):
+    """Where the marker still is."""
+    owner, deployment = auditor.person, auditor.deployment
+    with follow_everything(owner, 0) as stream:
+        places = {"replay": stream.until("ready")}
+    places |= {channel: owner.history(channel) for channel in channels}
+    places |= {path: owner.everything(path) for path in (AUDIT, "/api/users", "/api/channels")}
+    places |= {
+        "search": owner.everything("/api/messages/search", q=MARKER),
+        "sessions": owner.get("/sessions").text,
+    }
+    for scope in ("", "instance"):
+        for form in ("csv", "jsonl"):
+            places[scope, form] = auditor.export(
+                format=form, include="content", organizationId=scope
+            )
+    places["tail"] = deployment.run("log", "tail").stdout
+    if postgres := deployment.postgres:
+        dump = [postgres.programs / "pg_dump", postgres.url(deployment.database)]
+        places["dump"] = subprocess.run(dump, capture_output=True, check=True).stdout
+    for path in (
+        *deployment.data_dir.rglob("*"),
+        *deployment.directory.glob("blobs/*/*"),
+        *deployment.directory.glob("*.log"),
+    ):
+        if path.is_file():
+            places[f"{path.parent.name}/{path.name}"] = path.read_bytes()
+    return {place for place, content in places.items() if MARKER in str(content).lower()}
+
+
+def test_erasing_a_message(auditor):
+    owner, author = auditor.person, auditor.person.new_user()
+    channel, file = owner.new_channel(), author.upload(f"{MARKER}.txt", MARKER.encode())
+    message = author.say(
+        channel, f"{MARKER} {'long ' * 790}", f"key {MARKER}", attachmentIds=[file["id"]]
+    )
+    kept = author.say(channel, "kept")
+    for text in (f"{MARKER} two", f"three {MARKER}"):
+        edited = data(author.edit(channel, message, text))
+    earlier = auditor.get("checkpoint")
+    assert traces(auditor, channel) >= {"replay", "search", "tail", channel, f"files/{file['id']}"}
+    with owner.follow(channel).ready() as stream:
+        erased = data(owner.post(f"/api/messages/{message['id']}/erase"), 200)
+        gone = next(stream)
+    assert (erased["status"], traces(auditor, channel)) == ("completed", set())
+    assert (gone.event, gone.data["editedAt"], owner.history(channel)) == (
+        "message.deleted",
+        edited["editedAt"],
+        [gone.data, kept],
+    )
+    assert data(owner.post(f"/api/messages/{message['id']}/erase"), 200) == erased
+    assert auditor.get(f"revisions/message/{message['id']}")[1]["erased"] == ["content"]
+    assert refused(owner.get(f"{AUDIT}/attachments/{file['id']}"))[0] == 404
+    assert auditor.get("verify")["valid"]
+    assert auditor.offline(auditor.export(include="content"), earlier, against=True).startswith(
+        "Valid"
+    )
+
+
+def test_erasing_a_person_through_a_crash(auditor):
+    owner, server, email = auditor.person, auditor.server, f"{MARKER}@example.com"
+    data(
+        owner.post("/api/users", json={"email": email, "displayName": MARKER, "password": PASSWORD})
+    )
+    auditor.deployment.run("user", "grant-super-admin", email)
+    person = Person(server.url, headers={"User-Agent": MARKER}).sign_in(email)
+    Person(server.url, headers={"User-Agent": MARKER}).post(
+        "/api/auth/session", json={"email": email, "password": "wrong"}
+    )
+    channel, rng = owner.new_channel(), random.Random(1)
+    for _ in range(10):
+        post_all(
+            server, person, channel, [f"{MARKER} {'x ' * rng.randrange(1500)}" for _ in range(45)]
+        )
+        kept = post_all(
+            server, owner, channel, [f"kept {'y ' * rng.randrange(300)}" for _ in range(5)]
+        )
+    person.upload(MARKER, MARKER.encode())
+    person.mark(channel)
+    person.say(person.new_channel("private"), MARKER)
+    owner.patch(person.path, json={"displayName": f"{MARKER} renamed"})
+    session = Agent(
+        person,
+        body(person.post("/sessions", json={"behavior": "direct"}))["metadata"]["session_id"],
+    )
+    body(session.send("POST", "/inbox", delivery="queue", prompt=MARKER))
+    body(session.delegate(description=MARKER, prompt=MARKER))
+    earlier, (worker,) = auditor.get("checkpoint"), server.children()
+
+    with ThreadPoolExecutor() as pool, follow_everything(owner).ready() as stream:
+        asking = pool.submit(owner.post, f"{person.path}/erase")
+        assert stream.until("message.deleted")[0][1:] == ("user.erased", {"userId": person.id})
+        worker.kill()
+        assert asking.result().status_code in (200, 202)
+    wait_for(lambda: owner.post(f"{person.path}/erase").status_code == 200, 90)
+    assert traces(auditor, channel) == set()
+    assert (kept[0] in owner.history(channel), data(owner.get(channel.path))["unreadCount"]) == (
+        True,
+        0,
+    )
+    assert data(owner.get(person.path))["displayName"] == "Erased user"
+    assert (
+        refused(person.get("/api/auth/me"))[0]
+        == refused(
+            server.stranger().post("/api/auth/session", json={"email": email, "password": PASSWORD})
+        )[0]
+        == 401
+    )
+    assert refused(owner.post(f"{person.path}/reactivate")) == (409, "USER_ERASED")
+    assert [auditor.get("verify", organizationId=scope)["valid"] for scope in ("", "instance")] == [
+        True,
+        True,
+    ]
+    assert auditor.offline(auditor.export(include="content"), earlier, against=True).startswith(
+        "Valid"
+    )
+    auditor.deployment.run("projections", "verify")
+    data(owner.post("/api/users", json={"email": email, "displayName": "Again"}), 201)
+
+
+def test_an_account_goes_with_its_last_membership(auditor):
+    owner = auditor.person
+    other = auditor.deployment.new_organization(auditor.server)
+    data(owner.post("/api/users", json={"email": other.email, "displayName": MARKER}), 201)
+    assert refused(owner.post(f"{owner.path}/erase")) == (400, "LAST_OWNER")
+    message = other.say(channel := other.new_channel(), "elsewhere")
+    data(owner.post(f"{other.path}/erase"), 200)
+    assert (data(owner.get(other.path))["email"], other.again().history(channel)) == (
+        None,
+        [message],
+    )
+    data(other.new_user("owner").post(f"{other.path}/erase"), 200)
+    assert other.email not in auditor.deployment.run("log", "tail").stdout
+    assert [auditor.get("verify", organizationId=scope)["valid"] for scope in ("", "instance")] == [
+        True,
+        True,
+    ]

@@ -1,0 +1,182 @@
+"""The database's administrator alters it directly."""
+
+import json
+
+import pytest
+
+from infra.log.row import Row, audit_hash
+from infra.proofs import merkle
+from infra.proofs.notes import from_text, to_text
+from infra.proofs.tree import Tree
+from tests.harness.auditing import AUDIT, Auditor
+from tests.harness.load import post_all
+from tests.harness.people import position, refused
+from tests.harness.waiting import wait_for
+from workers.sealer import Contradiction, Sealer
+
+CHANGE_BODY = "UPDATE events SET body = replace(body, 'login', 'logon') WHERE position = ? RETURNING 1"
+
+
+@pytest.fixture
+def posted(auditor):
+    channel = auditor.person.new_channel()
+    return [position(auditor.person.try_say(channel, f"first line\ntext {n}")) for n in range(6)]
+
+
+def test_each_change_is_caught_and_named(auditor, posted):
+    checkpoint, at, sql = auditor.get("checkpoint"), posted[2], auditor.sql
+    rows = [
+        Row(*row)
+        for row in sql("SELECT * FROM events WHERE position IN (?, ?) ORDER BY 1", at, at + 1)
+    ]
+    concerns, salt, _ = (private := json.loads(rows[0].private))["content"]
+
+    def replace(*wanted):
+        sql("DELETE FROM events WHERE position IN (?, ?) RETURNING 1", at, at + 1)
+        for row in wanted:
+            sql(f"INSERT INTO events VALUES ({', '.join('?' * len(row))}) RETURNING 1", *row)
+
+    def with_private(values):
+        return rows[0]._replace(private=json.dumps(values)), rows[1]
+
+    for reason, shows_offline, wanted in (
+        (
+            "not the one that was sealed",
+            True,
+            (rows[0]._replace(body=rows[0].body.replace('"at":"2', '"at":"1')), rows[1]),
+        ),
+        ("not the one that was sealed", True, (rows[0]._replace(actor=None), rows[1])),
+        (
+            "does not match its digest",
+            True,
+            with_private(private | {"content": [concerns, salt, "other"]}),
+        ),
+        (
+            "does not match its digest",
+            True,
+            with_private(private | {"content": [f"{concerns}\nfirst line", salt, "text 2"]}),
+        ),
+        (
+            "no erasure explains",
+            False,
+            with_private({k: v for k, v in private.items() if k != "content"}),
+        ),
+        ("no longer in the log", True, rows[1:]),
+        ("no longer in the log", True, (rows[0]._replace(organization="instance"), rows[1])),
+        (
+            "not the one that was sealed",
+            True,
+            (rows[0]._replace(position=at + 1), rows[1]._replace(position=at)),
+        ),
+    ):
+        replace(*wanted)
+        verdict = auditor.get("verify")
+        assert (verdict["valid"], verdict["firstBreak"]["position"]) == (False, at)
+        assert reason in verdict["firstBreak"]["reason"]
+        said = auditor.offline(auditor.export(include="content"), checkpoint)
+        assert (
+            said.startswith(f"threadlog: line {verdict['checkedCount'] + 2}: ") == shows_offline
+        ), said
+    replace(*rows)
+    assert auditor.get("verify") == {
+        "valid": True,
+        "checkedCount": auditor.get("checkpoint")["size"],
+        "restores": [],
+    }
+
+
+def test_a_cut_tail_is_caught(auditor, posted):
+    auditor.get("checkpoint")
+    auditor.server.stop()
+    auditor.sql("DELETE FROM events WHERE position > ? RETURNING 1", posted[3])
+    auditor.person = auditor.person.on(auditor.deployment.serve())
+    verdict = auditor.get("verify")
+    assert (verdict["firstBreak"]["position"], verdict["restores"][0]["lastPosition"]) == (
+        posted[4],
+        posted[3],
+    )
+
+
+def test_history_with_new_hashes_is_caught_and_never_signed(auditor, posted):
+    checkpoint, sql, at = auditor.get("checkpoint"), auditor.sql, posted[2]
+    sql(CHANGE_BODY, at)
+    where = "WHERE organization = ? AND height = 0"
+    ((hashes,),) = sql(f"SELECT hashes FROM tiles {where}", auditor.person.organization)
+    new = audit_hash(Row(*sql("SELECT * FROM events WHERE position = ?", at)[0]))
+    hashes = from_text(hashes).replace(
+        from_text(auditor.get("proof", position=at)["leafHash"]), new
+    )
+    sql(
+        f"UPDATE tiles SET hashes = ? {where} RETURNING 1",
+        to_text(hashes),
+        auditor.person.organization,
+    )
+    assert "not what was signed" in auditor.get("verify")["firstBreak"]["reason"]
+    assert "rewritten" in auditor.offline(auditor.export(), checkpoint)
+    wait_for(lambda: "sealing has stopped" in auditor.server.output)
+    assert refused(auditor.person.get(f"{AUDIT}/checkpoint")) == (503, "SEALER_BEHIND")
+    assert (checkpoint["note"],) in sql("SELECT note FROM checkpoints")
+
+
+@pytest.mark.parametrize(
+    "change", [CHANGE_BODY, "DELETE FROM events WHERE position > ? RETURNING 1"]
+)
+def test_a_log_that_is_sealed_anew_fails_against_an_earlier_checkpoint(auditor, posted, change):
+    earlier, sql = auditor.get("checkpoint"), auditor.sql
+    auditor.server.stop()
+    with auditor.deployment.store() as store:
+        sealer = Sealer(store)
+        sealer._signed[auditor.person.organization] = Tree(
+            store.database, store.keys, auditor.person.organization
+        ).signer.verifier.checkpoint(earlier["note"])
+        for statement in (
+            "DELETE FROM tiles",
+            "DELETE FROM checkpoints",
+            "UPDATE sealed SET position = 0",
+            "UPDATE builds SET state = 'retired'",
+        ):
+            sql(f"{statement} RETURNING 1")
+        sql(change, posted[2])
+        with pytest.raises(Contradiction):  # One that has been running remembers what it signed.
+            sealer.step()
+    auditor.person = auditor.person.on(auditor.deployment.serve())
+    assert auditor.get("verify")["valid"]
+    assert auditor.offline(export := auditor.export(), earlier).startswith("Valid")
+    assert "checkpoint given" in auditor.offline(export, earlier, against=True)
+    filtered = auditor.export(
+        action="message.posted",
+        consistentWith=min(earlier["size"], auditor.get("checkpoint")["size"]),
+    )
+    assert "checkpoint given" in auditor.offline(filtered, earlier, against=True)
+
+
+def test_racing_sealers_and_a_move_keep_one_tree(cluster, embedded, tmp_path):
+    one, two = cluster.start_cluster()
+    auditor = Auditor(cluster, one, owner := one.bootstrap())
+    channel, checkpoints = owner.new_channel(), []
+    for _ in range(6):
+        post_all(two, owner, channel, ["text"] * 150)
+        checkpoints.append(auditor.get("checkpoint"))
+    cluster.run("log", "export", tmp_path / "log")
+    embedded.run("log", "import", tmp_path / "log", secret_key=cluster.settings["secret_key"])
+    moved = embedded.serve()
+    auditor = Auditor(embedded, moved, moved.stranger().sign_in(owner.email))
+    for old in checkpoints:
+        now = auditor.get("consistency", **{"from": old["size"]})
+        roots = [from_text(checkpoint["rootHash"]) for checkpoint in (old, now)]
+        assert merkle.is_consistent(
+            old["size"], roots[0], now["size"], roots[1], list(map(from_text, now["proof"]))
+        )
+    verdict, proven = auditor.get("verify"), auditor.get("proof", position=500)
+    assert (verdict["valid"], len(verdict["restores"])) == (True, 1)
+    assert (
+        now["note"].split("\n")[0]
+        == f"threadlog/{owner.organization}/{verdict['restores'][0]['position']}"
+    )
+    hashes = [from_text(proven["leafHash"]), from_text(proven["rootHash"])]
+    assert merkle.is_included(
+        hashes[0], proven["index"], proven["size"], list(map(from_text, proven["proof"])), hashes[1]
+    )
+    assert refused(auditor.person.get(f"{AUDIT}/proof?position=2"))[0] == 404  # An account's.
+    assert refused(auditor.person.get(f"{AUDIT}/consistency?from=99999")) == (409, "TREE_SMALLER")
+    assert "sealing has stopped" not in "".join(worker.output for worker in cluster.workers)

@@ -1,0 +1,121 @@
+"""Carries an erasure out. Every step can be repeated, so after a crash it simply starts again."""
+
+import asyncio
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+
+import orjson
+
+from commands.audit.erasure import ERASERS, Erasure, ErasureCompleted
+from commands.chat.attachment import Attachment, file_key
+from commands.identity.membership import Membership, membership_id
+from commands.sessions.session import Session
+from infra.errors import Unavailable
+from infra.ids import new_id
+from infra.log.codec import Stamp
+from infra.log.erasures import concerned, scrub
+from infra.log.log import Log
+from infra.log.model import Aggregate
+from infra.log.row import INSTANCE, Row
+from infra.log.unit import Unit
+from infra.logs import logger
+from infra.store.store import Store
+from projections.registry import PROJECTIONS
+
+PAGE_ROWS = 200
+WATCH_SECONDS = 0.05
+
+
+class Eraser:
+    def __init__(self, store: Store, log: Log) -> None:
+        self._store, self._log = store, log
+        self._in_hand: dict[str, asyncio.Task[None]] = {}
+
+    async def wake(self, id: str) -> None:
+        """The job. It starts the work as a task, and returns."""
+        if id not in self._in_hand:
+            self._in_hand[id] = asyncio.create_task(self._carry(id))
+
+    async def _carry(self, id: str) -> None:
+        try:
+            with suppress(Unavailable):
+                await self._log.barrier()
+                erasure = await self._log.aggregates.find(Erasure, id)
+                if erasure and not erasure.completed_at:
+                    await self._erase(erasure)
+        except Exception:
+            logger.exception("an erasure failed, and will be tried again", erasure=id)
+        finally:
+            del self._in_hand[id]
+
+    async def _erase(self, erasure: Erasure) -> None:
+        if erasure.resource_type == Membership.KIND:
+            await self._erase_person(erasure)
+        else:
+            await self._erase_whole([f"{erasure.resource_type}:{erasure.resource_id}"])
+        catalog, recorder = self._store.catalog, self._store.recorder
+        personal = [projection for projection in PROJECTIONS.values() if projection.personal]
+        is_clean = await asyncio.to_thread(
+            catalog.cleansing, personal, await recorder.current_head()
+        )
+        for is_done in (is_clean, recorder.forget_old_pages):
+            while not await asyncio.to_thread(is_done):  # noqa: ASYNC110
+                await asyncio.sleep(WATCH_SECONDS)
+
+        async def complete(unit: Unit) -> None:
+            if not (current := await unit.get(Erasure, erasure.id)).completed_at:
+                unit.record(current, ErasureCompleted())
+
+        await self._log.execute(complete, Stamp(new_id()))
+
+    async def _erase_person(self, erasure: Erasure) -> None:
+        recorder, user_id = self._store.recorder, erasure.resource_id
+        person = await self._log.aggregates.find(
+            Membership, membership_id(user_id, erasure.organization)
+        )
+        assert person
+        # An account's last event is just before its membership's.
+        ends = {erasure.organization: person.erased_at_position}
+        ends |= {INSTANCE: person.erased_at_position - 1} if erasure.with_account else {}
+        for column in ("actor", "subject"):
+            after = 0
+            while page := await asyncio.to_thread(
+                recorder.involving, column, user_id, after, PAGE_ROWS
+            ):
+                rows = [row for row in page if row.position <= ends.get(row.organization, 0)]
+                await self._erase_whole(
+                    {row.aggregate for row in rows if _has_words_of(row, user_id)}
+                )
+                await asyncio.to_thread(scrub, recorder, rows, user_id)
+                after = page[-1].position
+
+    async def _erase_whole(self, keys: Iterable[str]) -> None:
+        erased, _ = await self._log.execute(partial(_decide, list(keys)), Stamp(new_id()))
+        await asyncio.to_thread(self._remove, erased)
+
+    def _remove(self, erased: list[Aggregate]) -> None:
+        recorder, rows = self._store.recorder, []
+        for aggregate in erased:
+            if isinstance(aggregate, Attachment):
+                self._store.blobs.delete(file_key(aggregate.id))
+            if isinstance(aggregate, Session) and aggregate.place.scratch:
+                shutil.rmtree(aggregate.place.scratch, ignore_errors=True)
+            rows += [stored.row for stored in recorder.select_events(aggregate.key)]
+        for start in range(0, len(rows), PAGE_ROWS):
+            scrub(recorder, rows[start : start + PAGE_ROWS])
+
+
+async def _decide(keys: list[str], unit: Unit) -> list[Aggregate]:
+    erased = {}
+    for kind, _, id in (key.partition(":") for key in keys):
+        if kind in ERASERS:
+            erased.update({aggregate.key: aggregate for aggregate in await ERASERS[kind](unit, id)})
+    return list(erased.values())
+
+
+def _has_words_of(row: Row, user_id: str) -> bool:
+    """By its digests, which are still there when the work starts again."""
+    names = orjson.loads(row.body)["digests"]
+    return any(name[0] != "@" and concerned(row, name) == user_id for name in names)
