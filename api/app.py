@@ -17,6 +17,7 @@ from api.http.failures import explain, failure
 from api.http.guards import guarded
 from api.http.inputs import check_url
 from api.http.route import DeclaredRoute, Rate
+from api.mcp import access, device_flow, endpoint
 from api.node import Node
 from api.sessions import (
     delegates,
@@ -36,6 +37,7 @@ from api.workspace import (
     channels,
     erasure,
     files,
+    knowledge,
     logins,
     messages,
     ops,
@@ -43,11 +45,13 @@ from api.workspace import (
     places,
     providers,
     search,
-    secrets,
     threads,
     users,
+    voice,
 )
 from api.workspace.audit import entries, export, proofs, revisions
+from api.workspace.governance import agents, inference, ledger, policy, secrets
+from api.workspace.governance import runs as chat_runs
 from infra.origins import network_of
 
 # Routes are matched in this order, so the busiest come first.
@@ -58,7 +62,8 @@ _MODULES = (
     threads,
     search,
     files,
-    secrets,
+    *(agents, chat_runs, inference, policy, ledger, secrets, knowledge),
+    *(endpoint, device_flow, access, voice),
     auth,
     logins,
     providers,

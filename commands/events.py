@@ -5,9 +5,20 @@ from commands import claim, upkeep
 from commands.access import denials
 from commands.audit import erasure, reads
 from commands.chat import attachment, channel, marker, message, reactions, thread
-from commands.governance import secret
-from commands.identity import account, instance, login, membership, organization, places
+from commands.governance import agent, approval, inference, ledger, policy, secret
+from commands.identity import (
+    account,
+    agent_access,
+    instance,
+    login,
+    membership,
+    organization,
+    places,
+    voice,
+)
+from commands.knowledge import page
 from commands.sessions import (
+    chat_events,
     mcp_library,
     model_configs,
     run_events,

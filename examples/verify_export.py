@@ -42,8 +42,9 @@ def root_of(leaves):
 path, public_key = sys.argv[1:]
 name, _, key = public_key.split("+", 2)
 with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
-    lines = map(json.loads, file)
-    text, signature = next(lines)["checkpoint"].split("\n\n")
+    header, lines = json.loads(next(file)), map(json.loads, file)
+    require(not header["filters"], "this checks only exports that have no filter")
+    text, signature = header["checkpoint"].split("\n\n")
     leaves = [leaf_of(entry) for entry in lines if "row" in entry]
 
 verifier = Ed25519PublicKey.from_public_bytes(b64decode(key)[1:])

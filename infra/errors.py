@@ -60,6 +60,10 @@ class Conflict(Refusal):
     code = "CONFLICT"
 
 
+class Gone(Refusal):
+    code = "GONE"
+
+
 class TooLarge(Refusal):
     code = "PAYLOAD_TOO_LARGE"
 

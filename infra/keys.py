@@ -15,6 +15,7 @@ from infra.errors import SetupError
 class KeyRing:
     access_tokens: bytes = field(repr=False)
     refresh_tokens: bytes = field(repr=False)
+    credentials: bytes = field(repr=False)
     bootstrap: bytes = field(repr=False)
     cursors: bytes = field(repr=False)
     ids: bytes = field(repr=False)

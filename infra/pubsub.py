@@ -12,7 +12,7 @@ from infra.store.store import Store
 Receiver = Callable[[str, str], None]
 """Is given a topic and some text, on the event loop."""
 
-_DATAGRAM_CHARACTERS = 400
+DATAGRAM_CHARACTERS = 400
 
 
 class PubSub(Protocol):
@@ -33,8 +33,8 @@ class _Local:
         self._signals = store.signals
 
     async def publish(self, topic: str, text: str) -> None:
-        for start in range(0, len(text), _DATAGRAM_CHARACTERS):
-            self._signals.send(TEXT, f"{topic} {text[start : start + _DATAGRAM_CHARACTERS]}")
+        for start in range(0, len(text), DATAGRAM_CHARACTERS):
+            self._signals.send(TEXT, f"{topic} {text[start : start + DATAGRAM_CHARACTERS]}")
 
     async def receive(self, receiver: Receiver) -> None:
         loop = asyncio.get_running_loop()

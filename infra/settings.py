@@ -104,6 +104,7 @@ class Settings(BaseSettings):
     sessions_auth: Annotated[Literal["token", "none"], BeforeValidator(str.lower)] = "token"
     run_lease: float = Field(default=10, ge=0.5, le=3600)
     model_timeout: float = Field(default=300, gt=0, le=86_400)
+    approval_ttl: Seconds = 86_400
 
     ssh_config: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
     mcp_oauth_callback_origin: Annotated[str, AfterValidator(_origin)] | None = None

@@ -3,7 +3,7 @@
 Nothing here knows any one event, so a new kind of event needs no audit code.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -13,7 +13,6 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Index,
-    Subquery,
     Table,
     bindparam,
     exists,
@@ -101,12 +100,13 @@ class AuditFilter(NamedTuple):
     until: str | None = None
 
 
-GROUPS: dict[str, ColumnElement[str]] = {
-    "action": ENTRIES.c.action,
-    "actorId": func.coalesce(ENTRIES.c.actor_id, ""),
-    "resourceType": ENTRIES.c.resource_type,
-    "outcome": ENTRIES.c.outcome,
-    "day": func.substr(ENTRIES.c.at, 1, 10),
+_EITHER = {"user_id": ("actor_id", "done_to"), "resource_id": ("resource_id", "whole_id")}
+GROUPS: dict[str, Callable[[Any], ColumnElement[str]]] = {
+    "action": lambda entries: entries.action,
+    "actorId": lambda entries: func.coalesce(entries.actor_id, ""),
+    "resourceType": lambda entries: entries.resource_type,
+    "outcome": lambda entries: entries.outcome,
+    "day": lambda entries: func.substr(entries.at, 1, 10),
 }
 
 
@@ -117,10 +117,9 @@ def list_positions(
     if not any(wanted):
         counted = select(TOTALS.c["count"]).where(TOTALS.c.organization == organization)
         total = connection.scalar(counted) or 0
-    found = _matching(connection, ENTRIES.c.position, organization, wanted)
-    return pager.page(
-        connection, select(found), [found.c.position], descending=newest_first, total=total
-    )
+    entries, conditions = _matching(connection, organization, wanted)
+    query = select(entries.position).where(*conditions)
+    return pager.page(connection, query, [entries.position], descending=newest_first, total=total)
 
 
 def list_revisions(
@@ -130,56 +129,53 @@ def list_revisions(
     its_own = select(ENTRIES.c.position).filter_by(
         organization=organization, resource_id=id, resource_type=kind
     )
-    mixed = ENTRIES.c.whole_id.is_not(None) & exists(its_own.correlate(None)) | (
-        ENTRIES.c.resource_type == kind
-    )
-    found = _matching(
-        connection, ENTRIES.c.position, organization, AuditFilter(resource_id=id), mixed
-    )
-    return pager.page(connection, select(found), [found.c.position], descending=newest_first)
+    entries, conditions = _matching(connection, organization, AuditFilter(resource_id=id))
+    of_a_part = entries.whole_id.is_not(None) & exists(its_own.correlate(None))
+    query = select(entries.position).where(*conditions, of_a_part | (entries.resource_type == kind))
+    return pager.page(connection, query, [entries.position], descending=newest_first)
 
 
 def summarize(
     connection: Connection, pager: Pager, organization: str, wanted: AuditFilter, by: str
 ) -> Page:
-    found = _matching(connection, GROUPS[by].label("key"), organization, wanted)
+    entries, conditions = _matching(connection, organization, wanted)
+    found = select(GROUPS[by](entries).label("key")).where(*conditions).subquery()
     return pager.page(
         connection, select(found.c.key, func.count()).group_by(found.c.key), [found.c.key]
     )
 
 
 def _matching(
-    connection: Connection,
-    column: ColumnElement[Any],
-    organization: str,
-    wanted: AuditFilter,
-    *more: ColumnElement[bool],
-) -> Subquery:
-    """Each "or" is a union, so that both sides are read in order from their own indexes."""
-    entries = ENTRIES.c
-    shared = [
+    connection: Connection, organization: str, wanted: AuditFilter
+) -> tuple[Any, list[ColumnElement[bool]]]:
+    """The columns to select from, and the conditions on them.
+
+    Each "or" is a union, so that both sides are read in order from their own indexes. PostgreSQL
+    does that only if the conditions are outside the union.
+    """
+    either = {name: columns for name, columns in _EITHER.items() if getattr(wanted, name)}
+    choices = (
+        [ENTRIES.c[column].label(f"any_{name}") for column in columns]
+        for name, columns in either.items()
+    )
+    sides = [select(ENTRIES, *choice) for choice in product(*choices)]
+    entries = union_all(*sides).subquery("entries_found").c if either else ENTRIES.c
+    conditions = [
         entries.organization == organization,
-        *more,
-        *_in_time(connection, organization, wanted),
+        *_in_time(connection, entries, organization, wanted),
     ]
+    conditions += [entries[f"any_{name}"] == getattr(wanted, name) for name in either]
     exact = ("action", "actor_id", "resource_type", "channel_id")
-    shared += [entries[name] == value for name in exact if (value := getattr(wanted, name))]
+    conditions += [entries[name] == value for name in exact if (value := getattr(wanted, name))]
     if wanted.outcome:  # As a literal, which a partial index can be matched to.
-        shared.append(entries.outcome == bindparam("outcome", wanted.outcome, literal_execute=True))
-    either = [
-        [one == id for one in columns]
-        for id, columns in (
-            (wanted.user_id, (entries.actor_id, entries.done_to)),
-            (wanted.resource_id, (entries.resource_id, entries.whole_id)),
+        conditions.append(
+            entries.outcome == bindparam("outcome", wanted.outcome, literal_execute=True)
         )
-        if id
-    ]
-    sides = [select(column).where(*shared, *choice) for choice in product(*either)]
-    return (union_all(*sides) if either else sides[0]).subquery("entries_found")
+    return entries, conditions
 
 
 def _in_time(
-    connection: Connection, organization: str, wanted: AuditFilter
+    connection: Connection, entries: Any, organization: str, wanted: AuditFilter
 ) -> list[ColumnElement[bool]]:
     if not (wanted.since or wanted.until):
         return []
@@ -193,4 +189,4 @@ def _in_time(
         select(func.min(zones.number), func.max(zones.number)).where(*overlapping)
     ).one()
     span = (0, 0) if first is None else (first * ZONE_POSITIONS, (last + 1) * ZONE_POSITIONS)
-    return [ENTRIES.c.at >= since, ENTRIES.c.at <= until, ENTRIES.c.position.between(*span)]
+    return [entries.at >= since, entries.at <= until, entries.position.between(*span)]

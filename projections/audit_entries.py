@@ -6,9 +6,10 @@ import orjson
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
+from infra.errors import Conflict
 from infra.log.codec import ADDRESS, USER_AGENT, private_values
 from infra.log.model import EVENTS
-from infra.log.row import Row
+from infra.log.row import DAMAGE, Row
 
 Outcome = Literal["success", "denied"]
 
@@ -20,7 +21,8 @@ def indexed_fields(row: Row, body: dict[str, Any]) -> dict[str, Any]:
     event = EVENTS.get(row.name)
     if event and noun in event.AGGREGATE.PARTS and (part_id := fields.get(f"{noun}_id")):
         resource_type, resource_id, whole_id = noun, part_id, resource_id
-    done_to = row.subject or fields.get("user_id")
+    named = fields.get("resource_id") if fields.get("resource_type") == "user" else None
+    done_to = row.subject or fields.get("user_id") or named
     return {
         "position": row.position,
         "organization": row.organization,
@@ -57,6 +59,15 @@ class AuditEntry(TypedDict):
 
 def entry_view(row: Row) -> AuditEntry:
     """`metadata` is the event's plain fields, so it never holds a person's words or a secret."""
+    try:
+        return _entry(row)
+    except DAMAGE:
+        raise Conflict(
+            f"The event at position {row.position} is damaged.", code="LOG_TAMPERED"
+        ) from None
+
+
+def _entry(row: Row) -> AuditEntry:
     body, private = orjson.loads(row.body), private_values(row)
     indexed = indexed_fields(row, body)
     return {

@@ -8,7 +8,6 @@ import orjson
 
 from commands.chat.channel import Channel
 from commands.chat.message import Message, MessageDeleted, MessageEdited, MessagePosted
-from commands.sessions.session import Session
 from infra.concurrency import Lane
 from infra.log.codec import decode
 from infra.log.history import history_of
@@ -17,7 +16,7 @@ from infra.log.row import Row
 from projections.message_views import message_views
 from projections.notices import REMOVED, TELLINGS, channel_of
 from projections.session_frames import envelope
-from projections.topics import of_thread, topics_of
+from projections.topics import of_agent, of_thread, topics_of
 
 _MESSAGE_FRAMES = {
     MessagePosted.TOPIC: "message.new",
@@ -62,17 +61,20 @@ async def _session_frames(log: Log, rows: list[Row], topics: Set[str]) -> list[F
     return [
         Frame(row.position, "session_event", orjson.dumps(envelope(row, epoch_id)), (topic,))
         for row in rows
-        if row.aggregate.startswith(f"{Session.KIND}:")
-        and (topic := of_thread(row.thread or "")) in topics
+        if _is_a_sessions(row) and (topic := of_thread(row.thread or "")) in topics
     ]
 
 
 async def _notices(log: Log, rows: list[Row], topics: Set[str]) -> list[Frame]:
     frames = []
     for row in rows:
-        if telling := TELLINGS.get(row.name):
-            for event, data, channel, *place in await telling(decode(row), log.aggregates):
-                its = topics_of(row.organization, channel, *place)
+        if (telling := TELLINGS.get(row.name)) and not _is_a_sessions(row):
+            for event, data, channel, thread_id, only_for, agent_id in await telling(
+                decode(row), log.aggregates
+            ):
+                its = topics_of(row.organization, channel, thread_id, only_for)
+                if agent_id:
+                    its += (of_agent(agent_id, _if_private(channel)),)
                 if not topics.isdisjoint(its):
                     guard = None if event == REMOVED else _if_private(channel)
                     frames.append(Frame(row.position, event, orjson.dumps(data), its, guard))
@@ -113,6 +115,10 @@ async def _message_frames(
         )
         for r in rows
     ]
+
+
+def _is_a_sessions(row: Row) -> bool:
+    return row.audience.startswith("session:")
 
 
 def _if_private(channel: Channel | None) -> str | None:

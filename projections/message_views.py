@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from commands.chat.attachment import Attachment
 from infra.log.unit import Aggregates
-from projections.names import display_names
+from projections.names import agent_name, display_names
 
 
 class MessageState(Protocol):
@@ -17,6 +17,7 @@ class MessageState(Protocol):
     thread_id: str
     channel_id: str
     user_id: str
+    run_id: str | None
     content: str | None
     root_message_id: str | None
     attachment_ids: str
@@ -45,7 +46,9 @@ class MessageView(TypedDict):
     role: Literal["user", "assistant"]
     content: str
     createdAt: str
-    userId: str
+    userId: str | None
+    agentId: str | None
+    runId: str | None
     editedAt: str | None
     deletedAt: str | None
     rootMessageId: str | None
@@ -57,7 +60,11 @@ class MessageView(TypedDict):
 async def message_views(
     aggregates: Aggregates, organization: str, messages: Sequence[MessageState]
 ) -> list[MessageView]:
-    names = await display_names(aggregates, organization, [m.user_id for m in messages])
+    names = await display_names(
+        aggregates, organization, [m.user_id for m in messages if not m.run_id]
+    )
+    for id in {m.user_id for m in messages if m.run_id}:
+        names[id] = await agent_name(aggregates, id)
     views = [_view(message, names[message.user_id]) for message in messages]
     for message, view in zip(messages, views, strict=True):
         if message.attachment_ids and not message.deleted_at:
@@ -75,10 +82,12 @@ def _view(message: MessageState, author_name: str) -> MessageView:
         "id": message.id,
         "threadId": message.thread_id,
         "channelId": message.channel_id,
-        "role": "user",
+        "role": "assistant" if message.run_id else "user",
         "content": message.content or "",
         "createdAt": message.created_at,
-        "userId": message.user_id,
+        "userId": None if message.run_id else message.user_id,
+        "agentId": message.run_id and message.user_id,
+        "runId": message.run_id,
         "editedAt": message.edited_at,
         "deletedAt": message.deleted_at,
         "rootMessageId": message.root_message_id,

@@ -29,6 +29,7 @@ MESSAGES = Table(
     Column("thread_id", TEXT, nullable=False),
     Column("channel_id", TEXT, nullable=False),
     Column("user_id", TEXT, nullable=False),
+    Column("run_id", TEXT),
     Column("content", TEXT),
     Column("parent_id", TEXT, nullable=False),  # Its root, or else its thread.
     Column("root_message_id", TEXT),
@@ -63,6 +64,7 @@ def _posted(event: MessagePosted) -> Iterator[Change]:
         "thread_id": event.thread_id,
         "channel_id": event.channel_id,
         "user_id": event.user_id,
+        "run_id": event.run_id,
         "content": event.content,
         "parent_id": event.root_message_id or event.thread_id,
         "root_message_id": event.root_message_id,
@@ -122,6 +124,14 @@ def list_messages(
         total = connection.scalar(counted) or 0
     order = [MESSAGES.c.position]
     return pager.page(connection, query, order, descending=newest_first, total=total)
+
+
+def latest_ids(connection: Connection, parent_id: str, upto: int | None, limit: int) -> list[str]:
+    """Of those that stand, oldest first."""
+    query = select(MESSAGES.c.id).filter_by(parent_id=parent_id, deleted_at=None)
+    if upto is not None:
+        query = query.where(MESSAGES.c.position <= upto)
+    return list(connection.scalars(query.order_by(MESSAGES.c.position.desc()).limit(limit)))[::-1]
 
 
 def latest_in(connection: Connection, thread_id: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from commands.governance.agent import Agent
 from commands.identity.membership import Membership, membership_id
 from infra.log.unit import Aggregates
 
@@ -17,3 +18,9 @@ async def display_names(
         id: display_name(await aggregates.find(Membership, membership_id(id, organization)))
         for id in set(user_ids)
     }
+
+
+async def agent_name(aggregates: Aggregates, id: str) -> str:
+    agent = await aggregates.find(Agent, id)
+    assert agent
+    return agent.name

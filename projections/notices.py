@@ -8,10 +8,15 @@ from commands.chat.channel import Channel
 from commands.chat.marker import ThreadRead
 from commands.chat.reactions import Reacted
 from commands.chat.thread import ThreadCreated
+from commands.governance.approval import Approval, ApprovalRequested, ApprovalResolved
 from commands.identity.membership import UserErased, UserRenamed
+from commands.sessions import run_events as run
+from commands.sessions.chat_events import RunQueued
+from commands.sessions.session import Session
 from infra.log.model import Event
 from infra.log.unit import Aggregates
 from projections.names import display_names
+from projections.run_views import approval_view
 
 REMOVED = "channel.removed"
 
@@ -23,6 +28,7 @@ class Notice(NamedTuple):
     """None for the whole organization."""
     thread_id: str | None = None
     only_for: str | None = None
+    agent_id: str | None = None
 
 
 E = TypeVar("E", bound=Event[Any])
@@ -108,6 +114,47 @@ async def _reacted(event: Reacted, aggregates: Aggregates) -> list[Notice]:
     what = {"emoji": event.emoji, "added": event.added}
     channel = await channel_of(aggregates, event.channel_id)
     return [Notice("message.reaction", data | what, channel, event.thread_id)]
+
+
+_RUN_STATUSES: dict[type[Event[Session]], str] = {
+    RunQueued: "queued",
+    run.RunClaimed: "running",
+    run.RunSuspended: "waiting_approval",
+    run.RunResumed: "queued",
+    run.RunCompleted: "completed",
+    run.RunFailed: "failed",
+    run.RunCancelled: "cancelled",
+}
+
+
+@tells(*_RUN_STATUSES)
+async def _run_updated(event: Event[Session], aggregates: Aggregates) -> list[Notice]:
+    session = await aggregates.find(Session, event.id)
+    assert session
+    chat, status = session.in_chat, _RUN_STATUSES[type(event)]
+    data = {
+        "runId": event.id,
+        "agentId": chat.agent_id,
+        "channelId": chat.channel_id,
+        "threadId": chat.thread_id,
+        "triggerMessageId": chat.trigger_message_id,
+        "status": status,
+        "replyMessageId": chat.reply_id if status == chat.status else None,
+    }
+    channel = await channel_of(aggregates, chat.channel_id)
+    return [Notice("run.updated", data, channel, chat.thread_id, agent_id=chat.agent_id)]
+
+
+@tells(ApprovalRequested, ApprovalResolved)
+async def _approval(event: Event[Approval], aggregates: Aggregates) -> list[Notice]:
+    approval = await aggregates.find(Approval, event.id)
+    assert approval
+    name = "approval.needed" if isinstance(event, ApprovalRequested) else "approval.resolved"
+    data, channel = (
+        {"approvalId": approval.id, **approval_view(approval)},
+        await channel_of(aggregates, approval.channel_id),
+    )
+    return [Notice(name, data, channel, approval.thread_id, agent_id=approval.agent_id)]
 
 
 @tells(UserRenamed)

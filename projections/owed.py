@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 from sqlalchemy import Boolean, Column, Connection, Table, select
 
 from commands.audit.erasure import ErasureCompleted, ErasureRequested
+from commands.governance.approval import ApprovalRequested, ApprovalResolved
 from commands.sessions import run_events as run
 from commands.upkeep import RebuildRequested, RebuildStarted
+from infra import clock
 from infra.log.model import Event
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
 
 owed = Projection("owed", version=1)
 
-REBUILD, RUN, ERASURE = "rebuild", "run", "erasure"
+REBUILD, RUN, ERASURE, EXPIRY = "rebuild", "run", "erasure", "expiry"
 
 OWED = Table(
     "owed",
@@ -27,15 +29,18 @@ OWED = Table(
 )
 
 
-def _owe(job: str, key: str, event: Event[Any]) -> Insert:
+def _owe(job: str, key: str, event: Event[Any], due: str | None = None) -> Insert:
     unclaimed = {"worker": None, "waiting": False}
     return Insert(
-        OWED, {"job": job, "key": key, "since": event.at, "position": event.position, **unclaimed}
+        OWED,
+        {"job": job, "key": key, "since": due or event.at, "position": event.position, **unclaimed},
     )
 
 
 owed.on(ErasureRequested)(lambda e: [_owe(ERASURE, e.id, e)])
 owed.on(ErasureCompleted)(lambda e: [Delete(OWED, (ERASURE, e.id))])
+owed.on(ApprovalRequested)(lambda e: [_owe(EXPIRY, e.id, e, e.expires_at)])
+owed.on(ApprovalResolved)(lambda e: [Delete(OWED, (EXPIRY, e.id))])
 owed.on(run.RunStarted)(lambda e: [_owe(RUN, e.id, e)])
 owed.on(run.RunClaimed)(lambda e: [Update(OWED, (RUN, e.id), {"worker": e.worker})])
 owed.on(run.RunSuspended)(lambda e: [Update(OWED, (RUN, e.id), {"worker": None, "waiting": True})])
@@ -65,5 +70,6 @@ class Owed(NamedTuple):
 
 
 def list_owed(connection: Connection) -> list[Owed]:
-    """Oldest first."""
-    return [Owed(*row) for row in connection.execute(select(OWED).order_by(OWED.c.since))]
+    """What is due, oldest first."""
+    due = select(OWED).where((OWED.c.job != EXPIRY) | (OWED.c.since <= clock.now()))
+    return [Owed(*row) for row in connection.execute(due.order_by(OWED.c.since))]

@@ -1,5 +1,6 @@
 """Every read model of this release."""
 
+import projections.ledger  # noqa: F401
 from infra.errors import NotFound
 from infra.readmodels.projection import Projection
 from projections.audit import audit

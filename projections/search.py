@@ -1,12 +1,13 @@
-"""The words of every standing message. The messages themselves come from their aggregates."""
+"""The words of messages and pages. What is found is shown from its aggregate."""
 
 from collections.abc import Iterator
 
-from sqlalchemy import Column, Connection, Table, select
+from sqlalchemy import Boolean, Column, ColumnElement, Connection, Table, select
 
 from commands.access.decision import Visible
 from commands.chat.channel import ChannelCreated
 from commands.chat.message import MessageDeleted, MessageEdited, MessagePosted
+from commands.knowledge import page
 from infra.readmodels.fulltext import Wanted, terms_column, terms_of
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
@@ -29,6 +30,15 @@ CHANNELS = Table(
     Column("id", TEXT, primary_key=True),
     Column("organization", TEXT, nullable=False),
     Column("visibility", TEXT, nullable=False),
+)
+PAGES = Table(
+    "pages",
+    search.tables,
+    Column("position", NUMBER, primary_key=True, autoincrement=False),
+    Column("id", TEXT, nullable=False),
+    Column("organization", TEXT, nullable=False),
+    Column("published", Boolean, nullable=False),
+    terms_column(),
 )
 
 
@@ -54,6 +64,26 @@ search.on(MessageEdited)(
     lambda e: [Update(TEXTS, e.posted_position, {"terms": terms_of(e.content)})]
 )
 search.on(MessageDeleted)(lambda e: [Delete(TEXTS, e.posted_position)])
+search.on(page.VersionErased)(lambda e: [Delete(PAGES, e.saved_at_position)])
+search.on(page.PageDeleted)(
+    lambda e: [Delete(PAGES, e.published_position)] if e.published_position else []
+)
+
+
+@search.on(page.VersionSaved)
+def _version_saved(event: page.VersionSaved) -> Iterator[Change]:
+    row = {"position": event.position, "id": event.id, "organization": event.organization}
+    yield Insert(
+        PAGES,
+        row | {"published": False, "terms": terms_of(f"{event.title or ''} {event.body or ''}")},
+    )
+
+
+@search.on(page.PagePublished)
+def _published(event: page.PagePublished) -> Iterator[Change]:
+    yield Update(PAGES, event.version_position, {"published": True})
+    if event.replaced_position:
+        yield Delete(PAGES, event.replaced_position)
 
 
 def find_messages(
@@ -64,17 +94,34 @@ def find_messages(
     channel_id: str | None,
     sender_id: str | None,
 ) -> Page:
-    """The best first, and the newest among equals."""
-    if not wanted.phrases:
-        return Page([], False, None, None, None)
-    conditions = wanted.matches(connection, TEXTS)
-    conditions.append(TEXTS.c.channel_id.in_(select(CHANNELS.c.id).where(within(CHANNELS, scope))))
+    channels = select(CHANNELS.c.id).where(within(CHANNELS, scope))
+    conditions: list[ColumnElement[bool]] = [TEXTS.c.channel_id.in_(channels)]
     if channel_id:
         conditions.append(TEXTS.c.channel_id == channel_id)
     if sender_id:
         conditions.append(TEXTS.c.author_id == sender_id)
-    found = select(TEXTS.c.id, TEXTS.c.position, wanted.score(TEXTS).label("score"))
-    ranked = found.where(*conditions).subquery("ranked")
+    return _ranked(connection, pager, TEXTS, wanted, *conditions)
+
+
+def find_pages(connection: Connection, pager: Pager, organization: str, wanted: Wanted) -> Page:
+    """Each row's id is that of a published version."""
+    return _ranked(
+        connection, pager, PAGES, wanted, PAGES.c.organization == organization, PAGES.c.published
+    )
+
+
+def _ranked(
+    connection: Connection,
+    pager: Pager,
+    table: Table,
+    wanted: Wanted,
+    *conditions: ColumnElement[bool],
+) -> Page:
+    """The best first, and the newest among equals."""
+    if not wanted.phrases:
+        return Page([], False, None, None, None)
+    found = select(table.c.id, table.c.position, wanted.score(table).label("score"))
+    ranked = found.where(*wanted.matches(connection, table), *conditions).subquery("ranked")
     return pager.page(
         connection, select(ranked), [ranked.c.score, ranked.c.position], descending=True
     )

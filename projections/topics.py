@@ -1,6 +1,9 @@
 """Topics: the names under which frames go out. A subscriber follows those that it may see."""
 
+from typing import NamedTuple
+
 from commands.chat.channel import Channel
+from commands.sessions.session import Session
 
 
 def of_thread(id: str) -> str:
@@ -21,6 +24,10 @@ def of_members(channel_id: str) -> str:
     return f"members:{channel_id}"
 
 
+def of_agent(id: str, private_channel_id: str | None = None) -> str:
+    return f"agent:{id}#{private_channel_id}" if private_channel_id else f"agent:{id}"
+
+
 def for_one(topic: str, user_id: str) -> str:
     return f"{topic}@{user_id}"
 
@@ -33,3 +40,40 @@ def topics_of(
     topics += [of_channel(channel.id)] if channel else []
     topics += [of_thread(thread_id)] if thread_id else []
     return tuple(for_one(topic, only_for) for topic in topics) if only_for else tuple(topics)
+
+
+class ReplyAddress(NamedTuple):
+    """It travels with a reply's words, so that passing them on needs no lookup."""
+
+    organization: str
+    channel_id: str
+    private: str
+    """The channel's id again, if it is private."""
+    thread_id: str
+    agent_id: str
+    run_id: str
+
+    @classmethod
+    def of(cls, run: Session) -> "ReplyAddress":
+        chat = run.in_chat
+        private = chat.channel_id if chat.is_private else ""
+        return cls(
+            run.organization, chat.channel_id, private, chat.thread_id, chat.agent_id, run.id
+        )
+
+    @classmethod
+    def parse(cls, text: str) -> "ReplyAddress":
+        return cls(*text.split("/"))
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        widest = of_members(self.private) if self.private else of_organization(self.organization)
+        return (
+            widest,
+            of_channel(self.channel_id),
+            of_thread(self.thread_id),
+            of_agent(self.agent_id, self.private),
+        )

@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("tests.harness")
 
 import commands.events  # noqa: E402, F401
 from tests.harness.deployment import Deployment  # noqa: E402
+from tests.harness.model import ModelServer  # noqa: E402
 from tests.harness.services import MissingProgram, Postgres, Redis  # noqa: E402
 
 Deployment.forking = True
@@ -44,6 +45,12 @@ def postgres():
 @pytest.fixture(scope="session")
 def redis():
     with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def model():
+    with ModelServer() as server:
         yield server
 
 

@@ -3,6 +3,8 @@
 import asyncio
 from functools import partial
 
+from commands.governance import approvals
+from commands.governance.approval import Approval
 from commands.upkeep import RebuildStarted, upkeep_of
 from infra.ids import new_id
 from infra.jobs.queue import Job
@@ -10,7 +12,7 @@ from infra.log.codec import Stamp
 from infra.log.log import Log
 from infra.log.unit import Unit
 from infra.store.store import Store
-from projections.owed import ERASURE, REBUILD, RUN
+from projections.owed import ERASURE, EXPIRY, REBUILD, RUN
 from projections.registry import PROJECTIONS
 from workers.agent.carrier import Carrier
 from workers.eraser import Eraser
@@ -21,7 +23,16 @@ def all_jobs(store: Store, log: Log, carrier: Carrier) -> dict[str, Job]:
         REBUILD: partial(_start_rebuild, store, log),
         RUN: carrier.wake,
         ERASURE: Eraser(store, log).wake,
+        EXPIRY: partial(_expire_approval, log),
     }
+
+
+async def _expire_approval(log: Log, id: str) -> None:
+    async def decide(unit: Unit) -> None:
+        if approval := await unit.find(Approval, id):
+            await approvals.expire(unit, approval)
+
+    await log.execute(decide, Stamp(new_id()))
 
 
 async def _start_rebuild(store: Store, log: Log, key: str) -> None:

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope
 from api.http.inputs import PageQuery
 from api.node import Node
 from commands.access.caller import Caller
+from commands.access.credentials import Credential
 from commands.identity.federation import require_placed
 from commands.identity.profile import Profile
 from commands.identity.tokens import Claims
@@ -31,6 +32,7 @@ class Request:
     scope: Scope
     headers: dict[bytes, bytes]
     receive: Receive
+    credential: Credential | None = None
     _done: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -68,11 +70,14 @@ class Request:
         scheme, _, token = self.headers.get(b"authorization", b"").partition(b" ")
         return token.strip().decode("latin-1") or None if scheme.lower() == b"bearer" else None
 
-    def claims(self) -> Claims:
+    def token(self) -> str | None:
         token = self.bearer_token()
         if token is None and self.scope["type"] == "websocket":  # A browser's can set no header.
             token = dict(parse_qsl(self.scope["query_string"].decode())).get("token")
-        if token is None:
+        return token
+
+    def claims(self) -> Claims:
+        if (token := self.token()) is None:
             raise Unauthenticated("Send a token, as Authorization: Bearer <token>.")
         return self.node.tokens.verify(token)
 

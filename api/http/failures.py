@@ -1,6 +1,7 @@
 """Every failure, in one shape for each surface."""
 
 from typing import Any, NotRequired
+from urllib.parse import quote
 
 from cachetools import TTLCache
 from starlette.types import Receive, Scope, Send
@@ -16,6 +17,7 @@ _STATUSES: dict[type, int] = {
     errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.Gone: 410,
     errors.TooLarge: 413,
     errors.Unsatisfiable: 416,
     errors.Unprocessable: 422,
@@ -72,7 +74,7 @@ def explain(error: Exception, scope: Scope) -> Reply[Failure]:
     if error.details:
         reply.body["error"]["details"] = error.details
     if status == 401:
-        reply.headers.append((b"www-authenticate", b"Bearer"))
+        reply.headers.append((b"www-authenticate", _challenge(scope).encode()))
     if isinstance(error, errors.RateLimited):
         reply.headers.append((b"retry-after", b"%d" % error.retry_after))
     if isinstance(error, errors.Unsatisfiable):
@@ -84,3 +86,10 @@ def explain(error: Exception, scope: Scope) -> Reply[Failure]:
             _logged_lately[error.code] = True
             logger.warning("requests refused", **where, code=error.code, cause=str(error))
     return reply
+
+
+def _challenge(scope: Scope) -> str:
+    if scope["path"] != "/mcp":
+        return "Bearer"
+    url = f"{scope['node'].edge.public_url}/.well-known/oauth-protected-resource"
+    return f'Bearer resource_metadata="{quote(url, safe=":/[]%")}"'

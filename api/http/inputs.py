@@ -23,6 +23,8 @@ from infra.errors import Invalid, TooLarge
 from infra.ids import parse_id
 from infra.text import MAX_NAME, checked_name, checked_title
 
+T = TypeVar("T")
+
 MAX_BODY_BYTES = 1024 * 1024
 MAX_DEPTH = 32
 MAX_PAGE = 100
@@ -30,6 +32,11 @@ MAX_PAGE = 100
 
 class Input(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel)
+
+    def changed(self, name: str, otherwise: T) -> T:
+        """In a PATCH, a field left out is kept and null clears it."""
+        value: T = getattr(self, name) if name in self.model_fields_set else otherwise
+        return value
 
 
 def _as_id(text: str) -> str:

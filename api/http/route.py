@@ -22,6 +22,13 @@ from api.http.openapi import documentation
 from api.http.replies import Reply
 from api.instruments import request_timer
 from commands.access.caller import authenticate
+from commands.access.credentials import (
+    Credential,
+    Special,
+    authenticate_credential,
+    kind_of,
+    read_credential,
+)
 from commands.access.decision import authorize, not_found
 from commands.access.denials import Denied
 from commands.access.resources import Locator, Resource, own_organization
@@ -51,6 +58,7 @@ class Rate(Enum):
     REFRESH = "REFRESH_IP"
     STEP_UP = "STEP_UP_IP"
     MCP_SECRET_WRITE = "MCP_SECRET_WRITE_IP"
+    AGENT_WRITE = "AGENT_WRITE_IP"
     THREAD_MESSAGE = "THREAD_MESSAGE_IP"
 
 
@@ -76,6 +84,9 @@ class Declaration:
     name: str
     media_type: str
     upload: bool
+    special: Special | None
+    """The credential that it takes, other than a login's."""
+    takes_logins: bool
     handler: Handler
 
 
@@ -96,6 +107,8 @@ class Routes:
         name: str | None = None,
         media_type: str = JSON,
         upload: bool = False,
+        only: Special | None = None,
+        also: Special | None = None,
     ) -> Callable[[H], H]:
         """Declare a route such as "GET /api/channels". The docstring documents it."""
         method, path = route.split()
@@ -113,6 +126,8 @@ class Routes:
                     name or handler.__name__,
                     media_type,
                     upload,
+                    only or also,
+                    only is None,
                     handler,
                 )
             )
@@ -150,7 +165,7 @@ class DeclaredRoute(APIRoute):
         request = Request(scope["node"], scope, scope["header_map"], receive)
         began = time.perf_counter()
         try:
-            reply = await self._answer(request)
+            reply = await self.answer(request)
         except ClientDisconnect:
             return
         except Exception as error:
@@ -159,16 +174,13 @@ class DeclaredRoute(APIRoute):
         request_timer(self.declaration.method, self.path, status)(time.perf_counter() - began)
         await reply(scope, receive, send)
 
-    async def _answer(self, request: Request) -> ASGIApp:
+    async def answer(self, request: Request) -> ASGIApp:
         declared, log = self.declaration, request.node.log
         if request.scope["type"] == "websocket" and declared.media_type != WEBSOCKET:
             raise NotFound("Only /api/activity is a WebSocket.")
         if declared.rate is not Rate.NONE:
             await request.node.limiter.hit(declared.rate.value, network_of(request.address))
-        as_local_user = (
-            declared.action is Action.USE_AGENTS and request.node.settings.sessions_auth == "none"
-        )
-        claims = None if declared.action is PUBLIC or as_local_user else request.claims()
+        bearer = request.credential or self._bearer(request)
         raw_body = b""
         if self._body:
             raw_body = await inputs.read_body(
@@ -177,8 +189,8 @@ class DeclaredRoute(APIRoute):
 
         async def decide(unit: Unit) -> ASGIApp:
             call = (
-                await self._admit(request, unit, claims)
-                if claims
+                await self._admit(request, unit, bearer)
+                if bearer
                 else PublicCall(request, unit, _path_values(request.scope), log.tail.position)
             )
             given: dict[str, Any] = {}
@@ -200,10 +212,29 @@ class DeclaredRoute(APIRoute):
             reply.position = position or reply.position or log.tail.position
         return reply
 
-    async def _admit(self, request: Request, unit: Unit, claims: Claims) -> Call[Resource]:
+    def _bearer(self, request: Request) -> Claims | Credential | None:
+        declared, token = self.declaration, request.token() or ""
+        if kind := kind_of(token):
+            if kind is not declared.special:
+                raise kind.out_of_scope()
+            request.credential = read_credential(request.node.store.keys, token)
+            return request.credential
+        if token and declared.special and not declared.takes_logins:
+            raise declared.special.required()
+        as_local_user = (
+            declared.action is Action.USE_AGENTS and request.node.settings.sessions_auth == "none"
+        )
+        return None if declared.action is PUBLIC or as_local_user else request.claims()
+
+    async def _admit(
+        self, request: Request, unit: Unit, bearer: Claims | Credential
+    ) -> Call[Resource]:
         declared, head = self.declaration, request.node.log.tail.position
         assert isinstance(declared.action, Action)
-        caller = await authenticate(unit, claims)
+        if isinstance(bearer, Claims):
+            caller = await authenticate(unit, bearer)
+        else:
+            caller = await authenticate_credential(unit, bearer)
         if caller.login.provider_id or not request.node.settings.allows_passwords:
             profile = await request.standing(caller)
             await keep_mirrored(unit, request.node.store.keys, caller, profile)

@@ -10,7 +10,7 @@ from api.http.call import Call, PublicCall
 from api.http.inputs import Id, Input
 from api.http.replies import Reply
 from commands.identity.instance import INSTANCE_ID, Instance
-from commands.sessions.endings import session_named
+from commands.sessions.endings import coding_session
 from commands.sessions.session import Session
 from infra.errors import Invalid
 from infra.log.row import INSTANCE, MAX_POSITION
@@ -24,11 +24,6 @@ MAX_PAGE = 1000
 
 class Plain(Input):
     model_config = ConfigDict(alias_generator=lambda name: name)
-
-    def changed(self, name: str, otherwise: T) -> T:
-        """In a PATCH, a field left out is kept and null clears it."""
-        value: T = getattr(self, name) if name in self.model_fields_set else otherwise
-        return value
 
 
 def _not_blank(text: str) -> str:
@@ -57,7 +52,7 @@ class Ordering(Plain):
 
 
 async def session_of(call: PublicCall) -> Session:
-    return await session_named(call.unit, call.ids["session_id"])
+    return await coding_session(call.unit, call.ids["session_id"])
 
 
 async def organization_of(call: PublicCall) -> str:

@@ -21,7 +21,7 @@ from api.sessions.deleting import delete_sessions
 from api.sessions.places import Location, place_of, place_view
 from commands.access.rules import Action
 from commands.sessions import lifecycle, shelf, workdirs
-from commands.sessions.endings import session_named
+from commands.sessions.endings import coding_session
 from commands.sessions.shelf import WORKDIRS, shelf_of
 from commands.sessions.workdirs import Workdir, workdir_named
 from infra.errors import Invalid
@@ -115,7 +115,7 @@ async def delete_workdir(call: PublicCall, query: Removal) -> Reply[Json]:
     """Delete a project, and release or delete its sessions."""
     workdir, keep = await workdir_named(call.unit, call.ids["project_id"]), query.sessions == "keep"
     ids = list(workdir.sessions)
-    sessions = [await session_named(call.unit, id) for id in ids]
+    sessions = [await coding_session(call.unit, id) for id in ids]
     outcome = {"released_session_ids": ids * keep, "deleted_session_ids": ids * (not keep)}
     for session in sessions * keep:
         lifecycle.release(call.unit, session)
@@ -128,7 +128,7 @@ async def delete_workdir(call: PublicCall, query: Removal) -> Reply[Json]:
 async def attach_session(call: PublicCall, body: Attachment) -> Reply[Json]:
     """Give a session with no project to the project of its directory."""
     workdir = await workdir_named(call.unit, call.ids["project_id"])
-    lifecycle.attach(call.unit, await session_named(call.unit, body.session_id), workdir)
+    lifecycle.attach(call.unit, await coding_session(call.unit, body.session_id), workdir)
     return Reply(await _view(call, workdir.id))
 
 

@@ -14,7 +14,7 @@ from api.sessions.model_configs import ModelChoice
 from api.sessions.places import Location, Sandbox, place_of, place_view, sandboxed
 from commands.access.rules import Action
 from commands.sessions import lifecycle, shelf
-from commands.sessions.endings import session_named
+from commands.sessions.endings import coding_session
 from commands.sessions.model_configs import config_named
 from commands.sessions.session import Behavior, Kind, Session
 from commands.sessions.shelf import SESSIONS, Shelf, Slot, shelf_of
@@ -74,7 +74,7 @@ async def create_session(call: PublicCall, body: NewSession) -> Reply[Json]:
         raise Invalid.at("body", "first_chat", "needs project_id")
     workdir = await workdir_named(unit, body.project_id) if body.project_id else None
     if body.first_chat and workdir and workdir.sessions:
-        session = await session_named(unit, workdir.sessions[0])
+        session = await coding_session(unit, workdir.sessions[0])
     else:
         config_id = body.model_config_id or (workdir and workdir.model_config_id)
         config = await config_named(unit, config_id) if config_id else None

@@ -10,6 +10,7 @@ from commands.access.caller import Caller, authenticate
 from commands.access.decision import authorize
 from commands.access.resources import Locator, own_organization
 from commands.access.rules import Action
+from commands.governance.policy import Policy
 from commands.identity.federation import require_placed
 from commands.identity.tokens import Claims
 from infra.log.unit import Unit
@@ -50,7 +51,8 @@ class StreamAccess:
             await authorize(unit, caller, self._action, self._locate, self._ids)
         if self._also:
             await self._also(unit)
-        return caller, tuple(unit.expected)
+        # No rule governs reading.
+        return caller, tuple(key for key in unit.expected if not key.startswith(Policy.KIND))
 
     async def _check_standing(self, claims: Claims) -> None:
         unit = Unit(self._node.log.aggregates, self._stamp)

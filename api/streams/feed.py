@@ -16,7 +16,7 @@ SCAN_EVENTS = 50_000
 @dataclass(eq=False, slots=True)
 class Interest:
     kind: str
-    """`thread`, `channel` or `organization`."""
+    """`thread`, `channel`, `agent` or `organization`."""
     id: str
     is_private: bool = False
     opened: int = 0
@@ -33,6 +33,8 @@ class Interest:
         channels, personal = visible(caller).channels, topics.for_one(own, caller.id)
         if self.kind == "organization":
             return frozenset([own, personal, *map(topics.of_members, channels)])
+        if self.kind == "agent":
+            return frozenset([own, *(topics.of_agent(self.id, channel) for channel in channels)])
         return frozenset(
             [personal] if self.is_private and self.id not in channels else [own, personal]
         )

@@ -15,7 +15,10 @@ from typing import Any
 
 from api.instruments import OPEN_STREAMS
 from api.streams.outlet import HEARTBEAT, Outlet, unnumbered
+from api.streams.replies import Replies
 from api.streams.topic import Topic
+from commands.sessions.run_events import RunCancelled, RunCompleted, RunFailed
+from infra import live
 from infra.concurrency import Lane, Watermark, resolve
 from infra.log.erasures import ERASED
 from infra.log.history import LogRestored
@@ -29,6 +32,7 @@ HEARTBEAT_SECONDS = 15
 LONGEST_REST = 0.05
 SWEEP_ROWS = 256
 MAX_PENDING_ROWS = 20_000
+_RUN_ENDINGS = {ending.TOPIC for ending in (RunCompleted, RunFailed, RunCancelled)}
 
 
 @dataclass(eq=False, slots=True)
@@ -61,6 +65,7 @@ class Hub:
         self._pending: deque[Row] = deque()
         self._woken = asyncio.Event()
         self._sweeping = False
+        self._replies = Replies(self._send_unlogged)
         log.tail.listen(self._take)
 
     @property
@@ -108,7 +113,9 @@ class Hub:
             return None
         topics, outlet = subscriber.topics.values(), subscriber.outlet
         missed = admitted(chain.from_iterable(t.since(subscriber.position) for t in topics))
-        if not outlet.offer(outlet.pack(missed + greeting)):
+        if not outlet.offer(
+            outlet.pack(missed + greeting + self._replies.so_far(subscriber.topics.keys()))
+        ):
             return None
         self._live.add(subscriber)
         for topic in topics:
@@ -133,10 +140,14 @@ class Hub:
             if not self._watchers[key]:
                 del self._watchers[key]
 
-    def pass_on(self, thread_id: str, text: str) -> None:
+    def pass_on(self, address: str, text: str) -> None:
         """A model's words as they come, to those who are caught up. They are never replayed."""
-        if topic := self._topics.get(of_thread(thread_id)):
-            self._write(topic.live, [unnumbered("assistant_delta", {"text": text})])
+        if address.startswith(live.PREFIX):
+            self._replies.take(live.Piece.parse(address, text))
+        else:
+            self._send_unlogged(
+                (of_thread(address),), [unnumbered("assistant_delta", {"text": text})]
+            )
 
     def close(self) -> None:
         self.closing = True
@@ -154,6 +165,7 @@ class Hub:
             if began >= next_heartbeat:
                 next_heartbeat = began + HEARTBEAT_SECONDS
                 self._write(self._live, [HEARTBEAT])
+                self._replies.drop_silent()
             if self._pending:
                 await self._sweep()
                 # Resting lets a burst gather into one write for each subscriber.
@@ -185,6 +197,8 @@ class Hub:
         for row in rows:
             for subscriber in list(self._watchers.get(row.aggregate, ())):
                 self.release(subscriber)
+            if row.name in _RUN_ENDINGS:
+                self._replies.end(row.aggregate.partition(":")[2])
         self._deliver(frames or [])
         if any(row.name.endswith(ERASED) for row in rows):
             for topic in self._topics.values():
@@ -210,6 +224,10 @@ class Hub:
             )
         for topic, its_frames in by_topic.items():
             topic.remember(its_frames)
+
+    def _send_unlogged(self, names: tuple[str, ...], frames: list[Frame]) -> None:
+        topics = filter(None, map(self._topics.get, names))
+        self._write({subscriber for topic in topics for subscriber in topic.live}, frames)
 
     def _write(self, subscribers: Iterable[Subscriber], frames: list[Frame]) -> None:
         """They are encoded once for each kind of outlet."""

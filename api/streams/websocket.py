@@ -19,7 +19,7 @@ from api.streams.stalls import patient
 from api.streams.stream import Stream
 from commands.access import resources
 from commands.access.caller import authenticate
-from commands.access.decision import not_found, readable
+from commands.access.decision import readable
 from commands.access.rules import Action
 from infra.errors import Invalid, Refusal
 from infra.log.history import history_of
@@ -139,7 +139,8 @@ class Activity:
         unit = Unit(self._node.log.aggregates, self._stamp)
         caller = await authenticate(unit, self._claims)
         if wish.kind == "agent":
-            raise not_found()
+            await readable(unit, caller, resources.agent, agentId=id)
+            return Interest(wish.kind, id)
         place = await readable(unit, caller, resources.channel, channelId=id)
         return Interest(wish.kind, id, place.channel.is_private)
 

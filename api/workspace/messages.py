@@ -15,6 +15,7 @@ from commands.access.resources import AtMessage, InThread
 from commands.access.rules import Action
 from commands.chat import messages, reactions
 from commands.chat.message import Message
+from commands.governance.mentions import say
 from infra.errors import Invalid
 from infra.readmodels.pager import Page
 from projections import messages as read_model
@@ -47,9 +48,14 @@ class MessageQuery(PageQuery):
     root_message_id: Id | None = Field(None, description="List its replies instead.")
 
 
+class Invite(TypedDict):
+    id: str
+    name: str
+
+
 class Posted(TypedDict):
     message: MessageView
-    pendingAgentInvites: list[Any]
+    pendingAgentInvites: list[Invite]
 
 
 class ListedMessage(MessageView):
@@ -76,11 +82,11 @@ async def post_message(call: Call[InThread], body: NewMessage) -> Reply[Data[Pos
         raise Invalid.at("headers", "Idempotency-Key", f"at most {MAX_KEY_CHARACTERS} characters")
     files = tuple(dict.fromkeys(body.attachment_ids or ()))
     draft = messages.Draft(body.content or "", body.root_message_id, files)
-    posting = await messages.post_message(
+    posting, unbound = await say(
         call.unit, call.keys, call.caller, call.resource.thread, draft, key
     )
-    view = await _view(call, posting.message)
-    reply = created(Posted(message=view, pendingAgentInvites=[]))
+    invites = [Invite(id=agent.id, name=agent.name) for agent in unbound]
+    reply = created(Posted(message=await _view(call, posting.message), pendingAgentInvites=invites))
     if posting.repeated:
         reply.status, reply.position = 200, posting.message.position
     if posting.mismatched:

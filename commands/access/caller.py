@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from commands.governance.policy import Policy, policy_of
 from commands.identity.account import Account
 from commands.identity.login import Login
 from commands.identity.membership import Membership, membership_id
@@ -17,6 +18,7 @@ class Caller(NamedTuple):
     login: Login
     account: Account
     membership: Membership
+    policy: Policy
 
     @property
     def id(self) -> str:
@@ -33,10 +35,14 @@ async def authenticate(unit: Unit, claims: Claims) -> Caller:
     login = await unit.find(Login, claims.login_id)
     if login is None or not await is_live(unit, login):
         raise Unauthenticated("This login has ended.", code="TOKEN_REVOKED")
+    return await caller_for(unit, claims, login)
+
+
+async def caller_for(unit: Unit, claims: Claims, login: Login) -> Caller:
     account = await unit.get(Account, claims.user_id)
     membership = await active_membership(unit, claims.user_id, claims.organization)
     act_as(unit, account.id, login.id)
-    return Caller(claims, login, account, membership)
+    return Caller(claims, login, account, membership, await policy_of(unit, claims.organization))
 
 
 async def is_live(unit: Unit, login: Login) -> bool:

@@ -5,18 +5,25 @@ from typing import NamedTuple, TypeVar
 
 from commands.access.caller import Caller
 from commands.access.denials import Denied
+from commands.access.governed import ALWAYS_APPROVED, GOVERNED, TOOL
 from commands.access.resources import (
     AtFile,
+    AtPage,
     AtSecret,
     Ids,
     InChannel,
     Locator,
+    Own,
     Owned,
     OwnLogin,
     Resource,
 )
 from commands.access.rules import ADMIN_ACTIONS, RULES, Action, keeps_secret
-from commands.chat.channel import Visibility
+from commands.chat.channel import Channel, Visibility
+from commands.governance.policy import EVERYONE, Policy
+from commands.identity.membership import Role
+from commands.knowledge.page import Page
+from commands.sessions.session import Session
 from infra.errors import Forbidden, NotFound
 from infra.log.unit import Unit
 
@@ -32,16 +39,22 @@ class Visible(NamedTuple):
     channels: Collection[str]
 
 
+class Verdict(NamedTuple):
+    allowed: bool
+    requires_approval: bool = False
+    rule_id: str | None = None
+
+
+_YES, _NO = Verdict(True), Verdict(False)
+
+
 def visible(caller: Caller) -> Visible:
     return Visible(caller.organization, caller.membership.channels.keys())
 
 
 def sees(caller: Caller, resource: Resource) -> bool:
     if isinstance(resource, InChannel):
-        channel, scope = resource.channel, visible(caller)
-        return channel.organization == scope.organization and (
-            channel.visibility is Visibility.PUBLIC or channel.id in scope.channels
-        )
+        return _shows_channel(visible(caller), resource.channel)
     if isinstance(resource, Owned):
         return bool(resource.it.organization == caller.organization)
     if isinstance(resource, OwnLogin):
@@ -53,11 +66,75 @@ def sees(caller: Caller, resource: Resource) -> bool:
     if isinstance(resource, AtSecret):
         known = caller.id in resource.secret.grants or keeps_secret(caller, resource)
         return known and resource.secret.organization == caller.organization
+    if isinstance(resource, AtPage):
+        return _shows_page(visible(caller), resource.page)
+    if isinstance(resource, Own):
+        known = resource.it.user_id == caller.id or (
+            resource.admins_too and may(caller, Action.MANAGE_ORGANIZATION)
+        )
+        return known and resource.it.organization == caller.organization
     return True
 
 
 def may(caller: Caller, action: Action, resource: Resource = _OWN_ORGANIZATION) -> bool:
-    return sees(caller, resource) and RULES[action](caller, resource)
+    return verdict_on(caller, action, resource).allowed
+
+
+def verdict_on(caller: Caller, action: Action, resource: Resource) -> Verdict:
+    """By the role, unless a policy rule applies. No rule shows what is hidden."""
+    if not sees(caller, resource):
+        return _NO
+    if caller.policy.rules and action in GOVERNED:
+        role, channel = (
+            caller.membership.role,
+            resource.channel if isinstance(resource, InChannel) else None,
+        )
+        names = {f"role:{role}", f"user:{caller.id}", f"role:{EVERYONE}", f"user:{EVERYONE}"}
+        exempt = action is Action.MANAGE_POLICY and role is Role.OWNER
+        ruled = _ruled(caller.policy, GOVERNED[action].act, channel, names)
+        unmanageable = action is Action.MANAGE_CHANNEL and channel and channel.between
+        if ruled and not (exempt or unmanageable):
+            return ruled
+    return _YES if RULES[action](caller, resource) else _NO
+
+
+def visible_to_agent(run: Session) -> Visible:
+    """What everyone in its channel may read, whoever asked."""
+    return Visible(run.organization, (run.in_chat.channel_id,))
+
+
+def agent_sees(run: Session, it: Channel | Page) -> bool:
+    scope = visible_to_agent(run)
+    return _shows_channel(scope, it) if isinstance(it, Channel) else _shows_page(scope, it)
+
+
+def agent_may(policy: Policy, agent_id: str, tool: str, channel: Channel) -> Verdict:
+    verdict = (
+        _ruled(policy, (TOOL, tool), channel, {f"agent:{agent_id}", f"agent:{EVERYONE}"}) or _YES
+    )
+    return (
+        verdict._replace(requires_approval=True)
+        if verdict.allowed and tool in ALWAYS_APPROVED
+        else verdict
+    )
+
+
+def _ruled(
+    policy: Policy, act: tuple[str, str], channel: Channel | None, names: set[str]
+) -> Verdict | None:
+    within = (channel.id, channel.team_id, channel.project_id) if channel else ()
+    found = policy.deciding(act, (policy.organization, *filter(None, within)), names)
+    return found and Verdict(found[1].effect == "allow", found[1].requires_approval, found[0])
+
+
+def _shows_channel(scope: Visible, channel: Channel) -> bool:
+    is_open = channel.visibility is Visibility.PUBLIC or channel.id in scope.channels
+    return is_open and channel.organization == scope.organization
+
+
+def _shows_page(scope: Visible, page: Page) -> bool:
+    is_open = page.private_channel is None or page.private_channel in scope.channels
+    return is_open and page.organization == scope.organization
 
 
 def require(caller: Caller, action: Action, resource: Resource = _OWN_ORGANIZATION) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from commands.identity.membership import Membership, membership_id
 from infra.errors import Refusal, Unavailable
 from infra.ids import new_id
 from infra.log.codec import Stamp
@@ -84,6 +85,11 @@ class Denials:
 
     async def _append(self, denied: Denied, stamp: Stamp, route: str, suppressed: int) -> None:
         async def decide(unit: Unit) -> None:
+            person = await unit.find(
+                Membership, membership_id(denied.user_id or "", denied.organization)
+            )
+            if person and person.erased:
+                unit.stamp.address = unit.stamp.user_agent = None
             unit.record(Denial(new_id(), denied.organization), event)
 
         event: Event[Denial]

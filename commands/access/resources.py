@@ -9,10 +9,17 @@ from commands.chat.attachment import Attachment
 from commands.chat.channel import Channel
 from commands.chat.message import Message
 from commands.chat.thread import Thread
+from commands.governance.agent import Agent
+from commands.governance.approval import Approval
+from commands.governance.inference import Inference, inference_of
 from commands.governance.secret import Secret
+from commands.identity.agent_access import AgentAccess
 from commands.identity.login import Login
 from commands.identity.membership import Membership, membership_id
 from commands.identity.places import Project, Team
+from commands.identity.voice import Installation, VoiceCall
+from commands.knowledge.page import Page, Space
+from commands.sessions.session import Session
 from infra.log.model import A
 from infra.log.unit import Unit
 
@@ -68,6 +75,29 @@ class AtFile(Resource):
 @dataclass(slots=True)
 class AtSecret(Resource):
     secret: Secret
+
+
+@dataclass(slots=True)
+class AtRun(InChannel):
+    run: Session
+
+
+@dataclass(slots=True)
+class AtApproval(InChannel):
+    approval: Approval
+
+
+@dataclass(slots=True)
+class AtPage(Resource):
+    page: Page
+
+
+@dataclass(slots=True)
+class Own(Resource, Generic[A]):
+    """Seen by the person whose it is."""
+
+    it: A
+    admins_too: bool = False
 
 
 async def own_organization(unit: Unit, caller: Caller, ids: Ids) -> Resource:
@@ -135,3 +165,54 @@ async def attachment(unit: Unit, caller: Caller, ids: Ids) -> AtFile | None:
 async def secret(unit: Unit, caller: Caller, ids: Ids) -> AtSecret | None:
     found = await unit.find(Secret, ids["secretId"])
     return AtSecret(found) if found else None
+
+
+async def agent(unit: Unit, caller: Caller, ids: Ids) -> Owned[Agent] | None:
+    found = await unit.find(Agent, ids["agentId"])
+    return Owned(found) if found and not found.deleted else None
+
+
+async def run(unit: Unit, caller: Caller, ids: Ids) -> AtRun | None:
+    found = await unit.find(Session, ids["runId"])
+    return (
+        AtRun(await unit.get(Channel, found.chat.channel_id), found)
+        if found and found.chat
+        else None
+    )
+
+
+async def approval(unit: Unit, caller: Caller, ids: Ids) -> AtApproval | None:
+    found = await unit.find(Approval, ids["approvalId"])
+    return AtApproval(await unit.get(Channel, found.channel_id), found) if found else None
+
+
+async def rule(unit: Unit, caller: Caller, ids: Ids) -> Resource | None:
+    return Resource() if ids["ruleId"] in caller.policy.rules else None
+
+
+async def inference(unit: Unit, caller: Caller, ids: Ids) -> Owned[Inference]:
+    return Owned(await inference_of(unit, caller.organization))
+
+
+async def space(unit: Unit, caller: Caller, ids: Ids) -> Owned[Space] | None:
+    return _owned(await unit.find(Space, ids["spaceId"]))
+
+
+async def page(unit: Unit, caller: Caller, ids: Ids) -> AtPage | None:
+    found = await unit.find(Page, ids["pageId"])
+    return AtPage(found) if found and not found.deleted else None
+
+
+async def installation(unit: Unit, caller: Caller, ids: Ids) -> Own[Installation] | None:
+    found = await unit.find(Installation, ids["installationId"])
+    return Own(found) if found and not found.revoked_at else None
+
+
+async def voice_call(unit: Unit, caller: Caller, ids: Ids) -> Own[VoiceCall] | None:
+    found = await unit.find(VoiceCall, ids["voiceSessionId"])
+    return Own(found) if found else None
+
+
+async def agent_access(unit: Unit, caller: Caller, ids: Ids) -> Own[AgentAccess] | None:
+    found = await unit.find(AgentAccess, ids["accessId"])
+    return Own(found, admins_too=True) if found else None

@@ -5,7 +5,16 @@ from enum import Enum
 from typing import Any
 
 from commands.access.caller import Caller
-from commands.access.resources import AtMessage, AtSecret, ChannelSeat, InChannel, Owned, Resource
+from commands.access.resources import (
+    AtMessage,
+    AtPage,
+    AtRun,
+    AtSecret,
+    ChannelSeat,
+    InChannel,
+    Owned,
+    Resource,
+)
 from commands.governance.secret import Permission, ScopeType
 from commands.identity.membership import Membership, Role
 
@@ -30,6 +39,18 @@ class Action(Enum):
     DELETE_MESSAGE = "delete this message"
     CREATE_SECRET = "store secrets"
     MANAGE_SECRET = "manage this secret"
+    INVOKE_AGENT = "call on agents here"
+    BIND_AGENT = "bring agents into this channel, or take them out"
+    CONTROL_RUN = "cancel or restart this run"
+    RESOLVE_APPROVAL = "resolve approvals here"
+    MANAGE_AGENTS = "manage agents, their models or their ledger"
+    MANAGE_POLICY = "manage policy rules"
+    CHECK_POLICY = "check the policy"
+    WRITE_KNOWLEDGE = "write in the knowledge base"
+    PUBLISH_PAGE = "publish pages"
+    DELETE_PAGE = "delete this page"
+    APPROVE_AGENT_ACCESS = "let MCP clients act for you"
+    USE_MCP = "use MCP"
     READ_AUDIT_LOG = "read the revision log"
     READ_OTHERS_TEXT = "read text that was not shared with you"
     ERASE = "erase people or messages"
@@ -100,6 +121,19 @@ def _secret_manager(caller: Caller, place: AtSecret) -> bool:
     return _writer(caller, place) and (granted or keeps_secret(caller, place))
 
 
+def _host_of_agents(caller: Caller, place: InChannel) -> bool:
+    return _writer(caller, place) if place.channel.between else _channel_manager(caller, place)
+
+
+def _asker_or_manager(caller: Caller, place: AtRun) -> bool:
+    asked = _writer(caller, place) and place.run.in_chat.asked_by == caller.id
+    return asked or _host_of_agents(caller, place)
+
+
+def _creator_or_admin(caller: Caller, place: AtPage) -> bool:
+    return (_writer(caller, place) and place.page.creator == caller.id) or _admin(caller, place)
+
+
 RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.READ: _anyone,
     Action.MANAGE_OWN_ACCOUNT: _anyone,
@@ -118,6 +152,18 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.DELETE_MESSAGE: _author_or_admin,
     Action.CREATE_SECRET: _writer,
     Action.MANAGE_SECRET: _secret_manager,
+    Action.INVOKE_AGENT: _writer,
+    Action.BIND_AGENT: _host_of_agents,
+    Action.CONTROL_RUN: _asker_or_manager,
+    Action.RESOLVE_APPROVAL: _writer,
+    Action.MANAGE_AGENTS: _admin,
+    Action.MANAGE_POLICY: _admin,
+    Action.CHECK_POLICY: _anyone,
+    Action.WRITE_KNOWLEDGE: _writer,
+    Action.PUBLISH_PAGE: _writer,
+    Action.DELETE_PAGE: _creator_or_admin,
+    Action.APPROVE_AGENT_ACCESS: _anyone,
+    Action.USE_MCP: _anyone,
     Action.READ_AUDIT_LOG: _admin_or_auditor,
     Action.READ_OTHERS_TEXT: _owner,
     Action.ERASE: _owner,
@@ -130,5 +176,7 @@ ADMIN_ACTIONS = set(Action) - {
     Action.POST_MESSAGE,
     Action.EDIT_MESSAGE,
     Action.UPLOAD_FILE,
+    Action.INVOKE_AGENT,
+    Action.WRITE_KNOWLEDGE,
 }
 """Refusals of these go on record."""

@@ -6,12 +6,15 @@ from commands.chat.attachment import Attachment, AttachmentErased
 from commands.chat.message import Message, MessageErased
 from commands.chat.messages import delete_message
 from commands.claim import release_claim
+from commands.governance.approval import Approval, ApprovalErased
 from commands.identity.account import Account, AccountErased
 from commands.identity.members import set_active
 from commands.identity.membership import Membership, UserErased, membership_id
 from commands.identity.people import email_claim
+from commands.knowledge.page import PageVersion, VersionErased
 from commands.sessions.delegates import family_of
 from commands.sessions.lifecycle import delete_session
+from commands.sessions.runs import cancel
 from commands.sessions.session import Session
 from commands.sessions.session_events import SessionErased
 from infra.ids import derived_id
@@ -91,7 +94,32 @@ async def _erase_message(unit: Unit, id: str) -> list[Aggregate]:
         delete_message(unit, message)
         unit.record(message, MessageErased(edited_at=message.edited_at))
     files = [await _erase_file(unit, file_id) for file_id in message.attachment_ids.split()]
-    return [message, *(file for (file,) in files)]
+    run = (
+        await _erase_chat_run(unit, await unit.get(Session, message.run_id))
+        if message.run_id
+        else []
+    )
+    return [message, *(file for (file,) in files), *run]
+
+
+async def _erase_chat_run(unit: Unit, run: Session) -> list[Aggregate]:
+    await cancel(unit, run)
+    approvals = [await _erase_approval(unit, id) for id in run.in_chat.approval_ids]
+    return [
+        *(one for (one,) in approvals),
+        run if run.erased else unit.record(run, SessionErased()),
+    ]
+
+
+async def _erase_approval(unit: Unit, id: str) -> list[Aggregate]:
+    approval = await unit.get(Approval, id)
+    return [approval if approval.erased else unit.record(approval, ApprovalErased())]
+
+
+async def _erase_page_version(unit: Unit, id: str) -> list[Aggregate]:
+    version = await unit.get(PageVersion, id)
+    erased = VersionErased(saved_at_position=version.saved_at_position)
+    return [version if version.erased else unit.record(version, erased)]
 
 
 async def _erase_file(unit: Unit, id: str) -> list[Aggregate]:
@@ -102,6 +130,9 @@ async def _erase_file(unit: Unit, id: str) -> list[Aggregate]:
 async def _erase_session(unit: Unit, id: str) -> list[Aggregate]:
     """With its root and all delegates, since any reply or summary in them may repeat a prompt."""
     root = await unit.get(Session, (await unit.get(Session, id)).root_id)
+    if root.chat:
+        reply_id = root.chat.reply_id
+        return await (_erase_message(unit, reply_id) if reply_id else _erase_chat_run(unit, root))
     if not root.deleted:
         await delete_session(unit, root)
     family = await family_of(unit, unit.latest(root))
@@ -112,6 +143,8 @@ ERASERS: dict[str, Callable[[Unit, str], Awaitable[list[Aggregate]]]] = {
     Message.KIND: _erase_message,
     Attachment.KIND: _erase_file,
     Session.KIND: _erase_session,
+    Approval.KIND: _erase_approval,
+    PageVersion.KIND: _erase_page_version,
 }
 """For each kind that goes whole with a person whose words are in it. Each gives all that it
 erased, and can be repeated."""

@@ -32,12 +32,12 @@ class Attachment(Aggregate, kind="attachment"):
 class AttachmentUploaded(Event[Attachment], name="attachment.uploaded"):
     user_id: str
     filename: str | None = private()
-    mime: str
+    mime: str | None = private()
     size: int
 
     def apply(self, file: Attachment) -> None:
         file.user_id, file.filename = self.user_id, self.filename or ""
-        file.mime, file.size = self.mime, self.size
+        file.mime, file.size = self.mime or "", self.size
 
 
 class AttachmentAttached(Event[Attachment], name="attachment.attached"):
@@ -54,7 +54,7 @@ class AttachmentExpired(Event[Attachment], name="attachment.expired"):
 
 class AttachmentErased(Event[Attachment], name="attachment.erased"):
     def apply(self, file: Attachment) -> None:
-        file.filename, file.gone, file.erased = "", True, True
+        file.filename, file.mime, file.gone, file.erased = "", "", True, True
 
     def reach(self, file: Attachment) -> Reach:
         return file.reach()._replace(subject=None)  # A subject would be erased too.

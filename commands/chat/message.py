@@ -7,6 +7,8 @@ class Message(Aggregate, kind="message"):
     thread_id: str
     channel_id: str
     user_id: str
+    run_id: str | None
+    """Set if an agent wrote it. `user_id` is then the agent's id."""
     content: str | None
     first_content: str | None
     root_message_id: str | None
@@ -27,6 +29,7 @@ class MessagePosted(Event[Message], name="message.posted"):
     thread_id: str
     channel_id: str
     user_id: str
+    run_id: str | None
     content: str | None = private()
     root_message_id: str | None
     attachment_ids: list[str]
@@ -35,7 +38,7 @@ class MessagePosted(Event[Message], name="message.posted"):
     def apply(self, message: Message) -> None:
         message.thread_id = self.thread_id
         message.channel_id = self.channel_id
-        message.user_id = self.user_id
+        message.user_id, message.run_id = self.user_id, self.run_id
         message.content = message.first_content = self.content
         message.client_message_id = self.client_message_id
         message.root_message_id = self.root_message_id

@@ -51,6 +51,7 @@ async def post_message(
         thread_id=thread.id,
         channel_id=thread.channel_id,
         user_id=caller.id,
+        run_id=None,
         content=draft.content,
         root_message_id=draft.root_message_id,
         attachment_ids=list(draft.attachment_ids),

@@ -4,6 +4,8 @@ from infra.log.model import Aggregate, Event, Reach
 
 
 class Login(Aggregate, kind="login"):
+    MOVES = True
+
     user_id: str
     provider_id: str | None
     token_version: int

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from commands.sessions import steps, workstreams
+from commands.governance import approvals, replies
+from commands.sessions import steps, usage, workstreams
 from commands.sessions.run_events import PASSING, RunCancelled, RunCompleted, RunFailed
 from commands.sessions.session import Delegate, Failure, GoalStatus, Kind, Session
 from commands.sessions.session_events import PermissionReplied
@@ -46,9 +47,19 @@ async def session_named(unit: Unit, id: str) -> Session:
     return unit.latest(session)
 
 
+async def coding_session(unit: Unit, id: str) -> Session:
+    """A run in chat is a session too, but its channel says who may see it."""
+    session = await session_named(unit, id)
+    if session.chat:
+        raise NotFound("There is no such session.")
+    return session
+
+
 async def end_run(unit: Unit, session: Session, outcome: Outcome) -> None:
     session = unit.latest(session)
     bound = session.goal is not None and session.goal.accounting_run_id == session.running.id
+    if session.chat and outcome != CANCELLED and await replies.is_welcome(unit, session):
+        replies.post_reply(unit, session, outcome.text, failed=bool(outcome.failure))
     session = await close_run(unit, session, outcome)
     if bound and (status := _goal_status_after(session, outcome)):
         steps.halt_goal(unit, session, status)
@@ -60,7 +71,10 @@ async def end_run(unit: Unit, session: Session, outcome: Outcome) -> None:
 
 async def close_run(unit: Unit, session: Session, outcome: Outcome) -> Session:
     """The run alone. Nothing is started in its place."""
+    await usage.estimate_open_call(unit, session)
     session = unit.latest(session)
+    if session.chat:
+        await approvals.withdraw(unit, session)
     run, root = session.running, await unit.get(Session, session.root_id)
     for request in root.requests:
         if request.session_id == session.id:
@@ -81,7 +95,9 @@ async def close_run(unit: Unit, session: Session, outcome: Outcome) -> Session:
         )
     if outcome.status == "cancelled":
         return unit.record(session, RunCancelled(run_id=run.id))
-    return unit.record(session, RunCompleted(run_id=run.id, response=outcome.text))
+    return unit.record(
+        session, RunCompleted(run_id=run.id, response=None if session.chat else outcome.text)
+    )
 
 
 async def stop_delegate(unit: Unit, parent: Session, delegate: Delegate, outcome: Outcome) -> None:

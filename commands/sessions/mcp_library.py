@@ -65,7 +65,7 @@ class McpServerSaved(Event[McpLibrary], name="mcp_server.saved"):
 class McpServerChecked(Event[McpLibrary], name="mcp_server.checked"):
     name: str
     status: str
-    error: str | None = private(personal=False)
+    error: str | None = private(secret=True, personal=False)  # It may repeat a credential.
     tools: str | None = private(personal=False)
     """JSON: a `[name, description, schema]` for each."""
 

@@ -5,7 +5,16 @@ from typing import Any
 
 import orjson
 
-from commands.sessions.session import Failure, GoalStatus, Planned, Run, Session, ToolCall
+from commands.sessions.chat_events import change_chat
+from commands.sessions.session import (
+    Failure,
+    GoalStatus,
+    ModelCall,
+    Planned,
+    Run,
+    Session,
+    ToolCall,
+)
 from infra import clock
 from infra.log.model import Event, private
 
@@ -48,7 +57,8 @@ class RunClaimed(Event[Session], name="run.claimed"):
     worker: str
 
     def apply(self, session: Session) -> None:
-        _change_run(session, worker=self.worker)
+        if run := session.run:
+            _change_run(session, worker=self.worker, takeovers=run.takeovers + bool(run.worker))
 
 
 class RunSuspended(Event[Session], name="run.suspended"):
@@ -89,7 +99,7 @@ class AssistantReplied(Event[Session], name="run.assistant_replied"):
 class ToolStarted(Event[Session], name="run.tool_started"):
     run_id: str
     tool_call_id: str
-    name: str
+    name: str | None = private()
 
     def apply(self, session: Session) -> None:
         if session.run:
@@ -130,15 +140,39 @@ class ThreadsPlanned(Event[Session], name="run.threads_planned"):
         _change_run(session, plan={id: Planned(*step) for id, step in plan.items()})
 
 
+class ModelCalled(Event[Session], name="run.model_called"):
+    run_id: str
+    provider: str
+    model: str
+    input_estimate: int
+
+    def apply(self, session: Session) -> None:
+        _change_run(session, model_call=ModelCall(self.provider, self.model, self.input_estimate))
+
+
+class ModelCallFailed(Event[Session], name="run.model_call_failed"):
+    run_id: str
+
+    def apply(self, session: Session) -> None:
+        _change_run(session, model_call=None)
+
+
 class UsageCounted(Event[Session], name="run.usage_counted"):
     run_id: str
+    provider: str
+    model: str
+    agent_id: str | None
+    user_id: str | None
     input_tokens: int
     output_tokens: int
     estimated: bool
+    cost: int | None
+    """In billionths. None if the model had no price."""
 
     def apply(self, session: Session) -> None:
         tokens = self.input_tokens + self.output_tokens
-        _change_run(session, tokens=(session.run.tokens if session.run else 0) + tokens)
+        if run := session.run:
+            _change_run(session, tokens=run.tokens + tokens, model_call=None)
         _account(session, self.run_id, self.at, tokens)
 
 
@@ -156,7 +190,7 @@ class RunCompleted(Event[Session], name="run.completed"):
     response: str | None = private()
 
     def apply(self, session: Session) -> None:
-        _end(session, self.run_id, self.at, None)
+        _end(session, self, None)
 
 
 class RunFailed(Event[Session], name="run.failed"):
@@ -166,7 +200,7 @@ class RunFailed(Event[Session], name="run.failed"):
     message: str | None = private()
 
     def apply(self, session: Session) -> None:
-        _end(session, self.run_id, self.at, self)
+        _end(session, self, self)
 
 
 class RunCancelled(Event[Session], name="run.cancelled"):
@@ -174,7 +208,7 @@ class RunCancelled(Event[Session], name="run.cancelled"):
     run_id: str
 
     def apply(self, session: Session) -> None:
-        _end(session, self.run_id, self.at, None)
+        _end(session, self, None)
 
 
 PASSING = (Failure.TRANSIENT, Failure.INTERRUPTED)
@@ -195,9 +229,14 @@ def _account(session: Session, run_id: str, at: str, tokens: int) -> bool:
     return True
 
 
-def _end(session: Session, run_id: str, at: str, failed: RunFailed | None) -> None:
+def _end(
+    session: Session, ending: RunCompleted | RunFailed | RunCancelled, failed: RunFailed | None
+) -> None:
     run, session.run = session.run, None
-    if run and _account(session, run_id, at, 0) and (goal := session.goal):
+    change_chat(session, status=ending.TOPIC.removeprefix("run."), ended_at=ending.at)
+    if failed:
+        change_chat(session, failure=failed.failure, error=failed.message)
+    if run and _account(session, ending.run_id, ending.at, 0) and (goal := session.goal):
         idle = run.origin == "goal" and not (run.called_a_tool or failed)
         passing = failed is not None and failed.failure in PASSING
         session.goal = replace(

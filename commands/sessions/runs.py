@@ -2,15 +2,15 @@
 
 import orjson
 
-from commands.sessions import steps
+from commands.sessions import steps, usage
 from commands.sessions.endings import CANCELLED, Outcome, end_run, session_named
-from commands.sessions.run_events import AssistantReplied, RunClaimed, RunSteered, UsageCounted
-from commands.sessions.session import Failure, Goal, GoalStatus, InboxItem, Session, ToolCall
-from commands.sessions.work_events import GoalCharged
+from commands.sessions.run_events import AssistantReplied, RunClaimed, RunSteered
+from commands.sessions.session import Failure, GoalStatus, InboxItem, Session, ToolCall
 from infra.errors import Conflict, Invalid
 from infra.log.unit import Unit
 
 MAX_PENDING = 1000
+MAX_TAKEOVERS = 5
 
 
 class Superseded(Exception):
@@ -60,9 +60,14 @@ def claim(unit: Unit, session: Session, worker: str) -> Session:
     return unit.record(session, RunClaimed(run_id=session.running.id, worker=worker))
 
 
-async def interrupt(unit: Unit, session: Session) -> None:
+async def take_over(unit: Unit, session: Session, worker: str) -> Session | None:
+    """From a worker that died. Only a run in chat can go on, since its tools are safe to repeat."""
+    if session.chat and session.running.takeovers < MAX_TAKEOVERS:
+        await usage.estimate_open_call(unit, session)
+        return claim(unit, session, worker)
     message = "The worker that carried this run stopped."
     await end_run(unit, session, Outcome.failed(Failure.INTERRUPTED, message))
+    return None
 
 
 async def carried(unit: Unit, session_id: str, run_id: str, worker: str) -> Session:
@@ -76,7 +81,7 @@ async def carried(unit: Unit, session_id: str, run_id: str, worker: str) -> Sess
 
 async def prepare_model_call(unit: Unit, session: Session) -> Session | None:
     """Deliver the steers that are waiting. None if the budget is spent, which ends the run."""
-    _, goal = await _paying(unit, session)
+    _, goal = await usage.paying(unit, session)
     if goal and goal.is_spent:
         done = goal.status is GoalStatus.COMPLETE and session.parent_id is None
         spent = Outcome.failed(Failure.BUDGET, "The goal's token budget is spent.")
@@ -91,29 +96,12 @@ async def prepare_model_call(unit: Unit, session: Session) -> Session | None:
     return unit.latest(session)
 
 
-async def count_usage(
-    unit: Unit, session: Session, input_tokens: int, output_tokens: int, estimated: bool
-) -> None:
-    used = UsageCounted(
-        run_id=session.running.id,
-        input_tokens=input_tokens,
-        output_tokens=output_tokens,
-        estimated=estimated,
-    )
-    payer, goal = await _paying(unit, unit.record(session, used))
-    if goal and payer.id != session.id:
-        charged = GoalCharged(child_session_id=session.id, tokens=input_tokens + output_tokens)
-        goal = unit.record(payer, charged).goal
-    if goal and goal.is_spent:
-        steps.halt_goal(unit, payer, GoalStatus.BUDGET_LIMITED)
-
-
 async def reply(unit: Unit, session: Session, calls: list[ToolCall], outcome: Outcome) -> None:
     """With no tool to run and no steer waiting, the run is complete."""
     session = unit.latest(session)
     replied = AssistantReplied(
         run_id=session.running.id,
-        content=outcome.text,
+        content=outcome.text if calls or not session.chat else None,  # Else it is in the thread.
         tool_calls=orjson.dumps([tuple(call) for call in calls]).decode() if calls else None,
         message_index=session.message_count,
     )
@@ -123,14 +111,3 @@ async def reply(unit: Unit, session: Session, calls: list[ToolCall], outcome: Ou
     )
     if not (calls or steered):
         await end_run(unit, session, outcome)
-
-
-async def _paying(unit: Unit, session: Session) -> tuple[Session, Goal | None]:
-    """The goal that this run's calls count against, if any, and the session that has it."""
-    if session.parent_id is None:
-        goal = session.goal
-        return session, goal if goal and goal.accounting_run_id == session.running.id else None
-    root = await unit.get(Session, session.root_id)
-    # A managed orchestrator's workers count as it does.
-    branch = root.delegates.get(session.id) or root.delegates[session.parent_id]
-    return root, root.goal if root.goal and root.goal.id == branch.goal_id else None

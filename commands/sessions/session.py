@@ -62,6 +62,12 @@ class Planned(NamedTuple):
     after: list[str]
 
 
+class ModelCall(NamedTuple):
+    provider: str
+    model: str
+    input_estimate: int
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     id: str
@@ -80,6 +86,9 @@ class Run:
     """The reply to the first call's request for permission."""
     called_a_tool: bool = False
     tokens: int = 0
+    model_call: ModelCall | None = None
+    """One that has begun, and is not yet counted."""
+    takeovers: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +156,32 @@ class Delegate:
         return self.status == "running"
 
 
+@dataclass(frozen=True, slots=True)
+class Chat:
+    """Where an agent was mentioned, and what has come of it."""
+
+    agent_id: str
+    channel_id: str
+    is_private: bool
+    thread_id: str
+    root_message_id: str | None
+    trigger_message_id: str
+    asked_by: str
+    opening_ids: tuple[str, ...] = ()
+    """The conversation that the model is shown first."""
+    read_ids: tuple[str, ...] = ()
+    sources: frozenset[str] = frozenset()
+    """The people whose words it has read."""
+    approval_ids: tuple[str, ...] = ()
+    status: str | None = None
+    """Set at its end."""
+    failure: str | None = None
+    error: str | None = None
+    ended_at: str | None = None
+    reply_id: str | None = None
+    restarted_as: str | None = None
+
+
 class PermissionRequest(NamedTuple):
     request_id: str
     session_id: str
@@ -166,8 +201,10 @@ class Session(Aggregate, kind="agent_session"):
     parent_id: str | None
     root_id: str
     description: str | None
+    creator: str | None
     created_at: str
     workdir_id: str | None
+    chat: Chat | None = None
     title: str | None = None
     deleted = False
     erased = False
@@ -188,7 +225,14 @@ class Session(Aggregate, kind="agent_session"):
     """The model is shown the latest summary, and the messages after this sequence id."""
 
     def reach(self) -> Reach:
+        if self.chat:
+            return Reach(f"channel:{self.chat.channel_id}", thread=self.chat.thread_id)
         return Reach(f"session:{self.id}", thread=self.id)
+
+    @property
+    def in_chat(self) -> Chat:
+        assert self.chat
+        return self.chat
 
     @property
     def has_inbox(self) -> bool:

@@ -30,6 +30,7 @@ class SessionCreated(Event[Session], name="agent_session.created"):
         session.place = Place(self.cwd or "", ssh, self.sandboxed, self.scratch)
         session.behavior, session.description = Behavior(self.behavior), self.description
         session.workdir_id, session.created_at = self.project_id, self.at
+        session.creator = self.actor
         session.model, session.sealed_key = self.model, self.sealed_key
         session.kind = Kind(lineage["kind"]) if lineage else None
         session.parent_id = lineage.get("parent_session_id")

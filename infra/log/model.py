@@ -24,6 +24,8 @@ class Aggregate:
     KIND: ClassVar[str]
     PARTS: ClassVar[tuple[str, ...]] = ()
     """Attributes that auditors see as resources, by events `<part>.*` with a `<part>_id`."""
+    MOVES: ClassVar[bool] = False
+    """Its events need not all be of one organization."""
     LAST_EVENT_SUFFICES: ClassVar[bool] = False
     """Each event sets the whole state, so loading it reads only one."""
 

@@ -130,6 +130,17 @@ class Recorder(ApplicationRecorder):
             yield from rows
             after = rows[-1].position
 
+    def first_astray(self, organization: str, excepted: Collection[str]) -> int | None:
+        """Of a row that an organization's state would rest on, and its log would not show."""
+        (found,) = self.database.rows(
+            "SELECT min(position) FROM events WHERE position < 1 OR organization != ?"
+            f" AND name NOT IN ({_marks(excepted)}) AND (aggregate LIKE ? OR EXISTS ("
+            "SELECT 1 FROM events AS first WHERE first.aggregate = events.aggregate"
+            " AND first.version = 1 AND first.organization = ?))",
+            *(organization, *excepted, f"%:{organization}", organization),
+        )[0]
+        return cast("int | None", found)
+
     def involving(
         self, column: Literal["actor", "subject"], id: str, after: int, limit: int
     ) -> list[Row]:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 MAX_POSITION = 2**53 - 1
 INSTANCE = "instance"
 """The reserved organization, for whatever belongs to no tenant."""
+DAMAGE = (ValueError, TypeError, LookupError, AttributeError)
+"""What reading a row can raise, once it has been tampered with."""
 
 
 class Row(NamedTuple):

@@ -19,6 +19,7 @@ class Endpoint:
     model: str
     base_url: str | None
     api_key: str | None = field(repr=False)
+    public_only: bool = False
 
 
 class Tool(NamedTuple):

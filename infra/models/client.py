@@ -19,6 +19,7 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.tools import ToolDefinition
 
+from infra.addresses import PrivateAddress
 from infra.models.calls import (
     CHARACTERS_A_TOKEN,
     Answer,
@@ -30,6 +31,7 @@ from infra.models.calls import (
     Usage,
     size_of,
 )
+from infra.models.public import PublicOnly
 
 MAX_REPLY_CHARACTERS = 1_000_000
 
@@ -118,9 +120,11 @@ def _model(endpoint: Endpoint) -> Model:
 
 
 def _new_model(endpoint: Endpoint) -> Model:
+    guarded = endpoint.public_only and endpoint.base_url
     shared: dict[str, Any] = {
         "api_key": endpoint.api_key or "none",
-        "http_client": _http,
+        # A guarded pool is by address, so two names must not share one.
+        "http_client": httpx2.AsyncClient(transport=PublicOnly()) if guarded else _http,
         "max_retries": 0,
     }
     if endpoint.backend == "anthropic-messages":
@@ -172,6 +176,11 @@ def _arguments(call: ai.ToolCallPart) -> str:
 def _failure(error: Exception, silence_seconds: float) -> ModelFailure:
     if isinstance(error, ModelFailure):
         return error
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, PrivateAddress):
+            return ModelFailure("configuration", f"The provider's address is private: {cause}")
+        cause = cause.__cause__
     if isinstance(error, TimeoutError):
         advice = "If it is only slow, raise THREADLOG_MODEL_TIMEOUT."
         return ModelFailure(

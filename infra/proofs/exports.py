@@ -1,6 +1,7 @@
 """An auditor's export as JSON lines: writing one, and checking one with no store."""
 
 import codecs
+import json
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -41,7 +42,8 @@ def end_line(line: int) -> bytes:
 
 
 def _line(value: object) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
+    """`repr` is for a column that has been given bytes."""
+    return orjson.dumps(value, repr, orjson.OPT_APPEND_NEWLINE)
 
 
 class Verified(NamedTuple):
@@ -62,7 +64,7 @@ def verify(
     try:
         for number, line in enumerate(lines, 1):
             if line.strip():
-                value = orjson.loads(line.removeprefix(codecs.BOM_UTF8))
+                value = _parsed(line.removeprefix(codecs.BOM_UTF8).strip())
                 if check:
                     check.take(value)
                 else:
@@ -83,10 +85,23 @@ def verify(
     return Verified(check.checkpoint, check.entries, check.whole)
 
 
+def _parsed(line: bytes) -> Any:
+    value = orjson.loads(line)
+    if orjson.dumps(value) != line:
+        json.loads(line, object_pairs_hook=_refuse_repeats)
+    return value
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        raise _Bad("a key is given twice")
+
+
 class _Check:
     def __init__(self, header: dict[str, Any], key: Verifier, earlier: Checkpoint | None) -> None:
         if (header["format"], header["version"]) != (FORMAT, VERSION):
             raise _Bad("this is not a revision log's export, or it is from a later release")
+        self._only(header, "format", "version", "checkpoint", "filters", "consistency")
         self.checkpoint, self.whole = key.checkpoint(header["checkpoint"]), not header["filters"]
         self.entries, self.ended = 0, False
         self._earlier, self._frontier, self._last_index = earlier, merkle.Frontier(), -1
@@ -101,8 +116,11 @@ class _Check:
     def take(self, value: dict[str, Any]) -> None:
         if self.ended or value["line"] != self.entries + 2:
             raise _Bad("a line is missing before this one, or this one is out of place")
-        if "end" in value:
+        if value == {"line": value["line"], "end": True}:
             return self._end()
+        self._only(
+            value, "line", "index", "leaf", "row", "private", *() if self.whole else ["proof"]
+        )
         row = Row(**value["row"], private="")
         leaf, index, at = audit_hash(row), value["index"], f"the event at position {row.position}"
         if index is None or to_text(leaf) != value["leaf"]:
@@ -123,6 +141,10 @@ class _Check:
             raise _Bad(f"{at} is not in the signed tree")
         self.entries, self._last_index = self.entries + 1, index
         return None
+
+    def _only(self, value: dict[str, Any], *keys: str) -> None:
+        if others := value.keys() - keys:
+            raise _Bad(f"it has a key, {min(others)!r}, that nothing vouches for")
 
     def _grow(self, leaf: bytes) -> None:
         self._frontier.add(leaf)

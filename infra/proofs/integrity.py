@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 import orjson
 
 from infra.log.erasures import Erasures
+from infra.log.model import EVENTS
 from infra.log.recorder import Recorder
 from infra.log.row import Row, audit_hash, private_digest
 from infra.proofs.merkle import Frontier
 from infra.proofs.notes import BadNote
 from infra.proofs.tree import Leaf, Tree, sealed_upto
+
+_TYPES = [int if kind is bool else kind for kind in Row.__annotations__.values()]
 
 
 class Break(NamedTuple):
@@ -62,7 +65,17 @@ def first_break(recorder: Recorder, tree: Tree) -> tuple[int, Break | None]:
         frontier.add(leaf.hash)
     if frontier.root() != checkpoint.root:
         return 0, Break(None, "The log and its hashes agree, but are not what was signed.")
+    if not tree.upper_tiles_hold(checkpoint.size):
+        return frontier.size, Break(None, "The log is whole, but the stored tree is damaged.")
+    moving = [name for name, event in EVENTS.items() if event.AGGREGATE.MOVES]
+    if (astray := recorder.first_astray(tree.organization, moving)) is not None:
+        return frontier.size, Break(astray, "This event was put where no audit would show it.")
     return frontier.size, None
+
+
+def is_well_formed(row: Row) -> bool:
+    """SQLite lets a column hold any type."""
+    return all(map(isinstance, row, _TYPES))
 
 
 def _fault(leaf: Leaf | None, row: Row | None, erasures: Erasures) -> str | None:
@@ -70,7 +83,7 @@ def _fault(leaf: Leaf | None, row: Row | None, erasures: Erasures) -> str | None
         return "This event was sealed, and is no longer in the log."
     if leaf is None:
         return "This event is in the log, but was not there when its place was sealed."
-    if audit_hash(row) != leaf.hash:
+    if not (is_well_formed(row) and audit_hash(row) == leaf.hash):
         return "This event is not the one that was sealed."
     digests = orjson.loads(row.body)["digests"]
     try:

@@ -86,6 +86,13 @@ class Tree:
                     first + offset, position, bytes(hashes[offset * HASH : (offset + 1) * HASH])
                 )
 
+    def upper_tiles_hold(self, size: int) -> bool:
+        return all(
+            self.node(height, index) == self._from_children(height, index)
+            for height in range(STEP, size.bit_length(), STEP)
+            for index in range(size >> height)
+        )
+
     def extend(self, size: int, leaves: list[tuple[int, bytes]]) -> None:
         """Add positions and hashes after its first `size` leaves, ready for `save`."""
         for index, (position, hash) in enumerate(leaves, size):

@@ -1,12 +1,17 @@
 """Walks every route, so that a new one is checked without anyone remembering to."""
 
 import re
+import secrets
 
 from api.app import build_api
 from api.http.route import PUBLIC, DeclaredRoute, Rate
+from commands.access.credentials import Special
 from commands.access.resources import own_organization
 from commands.access.rules import RULES, Action
-from tests.harness.people import data, refused
+from tests.harness.devices import Device, new_installation, voice_token
+from tests.harness.governance import new_bot, new_inference, new_page, new_rule, new_space
+from tests.harness.model import call
+from tests.harness.people import Person, data, refused
 
 ROUTES = build_api().routes
 DECLARED = [route.declaration for route in ROUTES if isinstance(route, DeclaredRoute)]
@@ -23,14 +28,22 @@ def test_every_route_declares_its_action_resource_and_counter():
     assert set(RULES) == set(Action)
     for route in DECLARED:
         if route.action is PUBLIC:
-            assert route.path.startswith("/api/auth/") or route.path.endswith("/oauth/callback")
+            assert route.path.startswith(
+                ("/api/auth/", "/mcp/auth/", "/.well-known/")
+            ) or route.path.endswith("/oauth/callback")
             assert route.rate is not Rate.NONE, route
-        if re.search(r"{(channel|thread|message|user|team|project|session)Id}", route.path):
+        if re.search(
+            r"{(channel|thread|message|user|team|project|session|agent|run|approval|rule|space|page|access)Id}",
+            route.path,
+        ):
             assert route.resource is not own_organization, route
+        if route.special:
+            assert route.path == "/mcp" or route.path.startswith("/api/voice/"), route
         if route.action is Action.READ:
             assert route.method == "GET", route
 
 
+FRESH = ("agentId", "ruleId", "itemId", "pageId", "installationId", "voiceSessionId", "accessId")
 EVERYONE = {"viewer", "auditor", "member", "admin", "owner", "super admin"}
 ADMINS = {"admin", "owner", "super admin"}
 # Written out again, so that a wrong rule does not agree with itself. Resources are someone else's.
@@ -51,6 +64,17 @@ ALLOWED = {
     Action.MANAGE_ORGANIZATION: ADMINS,
     Action.CREATE_USER: ADMINS,
     Action.MANAGE_USER: ADMINS,
+    Action.INVOKE_AGENT: ADMINS | {"member"},
+    Action.BIND_AGENT: ADMINS,
+    Action.CONTROL_RUN: ADMINS,
+    Action.RESOLVE_APPROVAL: ADMINS | {"member"},
+    Action.MANAGE_AGENTS: ADMINS,
+    Action.MANAGE_POLICY: ADMINS,
+    Action.CHECK_POLICY: EVERYONE,
+    Action.WRITE_KNOWLEDGE: ADMINS | {"member"},
+    Action.PUBLISH_PAGE: ADMINS | {"member"},
+    Action.DELETE_PAGE: ADMINS,
+    Action.APPROVE_AGENT_ACCESS: EVERYONE,
     Action.READ_AUDIT_LOG: ADMINS | {"auditor"},
     Action.ERASE: {"owner", "super admin"},
     Action.USE_AGENTS: {"super admin"},
@@ -58,7 +82,7 @@ ALLOWED = {
 }
 
 
-def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment):
+def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment, model):
     server = deployment.serve()
     owner = server.bootstrap()
     people = {role: owner.new_user(role) for role in EVERYONE - {"super admin"}}
@@ -84,7 +108,39 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment):
         "userId": author.id,
         "entryId": data(owner.get("/api/audit-log"))[0]["id"],
         "name": "owed",
+        "provider": "none",
     }
+    bot = new_bot(owner, model, channel, call("publish_page", page_id=author.id, revision=1))
+    ids |= {
+        "runId": bot.ask(author),
+        "approvalId": bot.approval()["id"],
+        "spaceId": new_space(author),
+    }
+    keeper = owner.again()
+
+    def fresh(name, person, route):
+        """For what a route may delete, or what only its own person can see."""
+        mine = person if getattr(person, "organization", None) == owner.organization else author
+        if name == "itemId":
+            family = route.path.split("/")[3]
+            return new_inference(keeper, model.url, "m", upto=family)["id"]
+        return {
+            "agentId": lambda: data(
+                keeper.post("/api/agents", json={"name": secrets.token_hex(6)})
+            )["id"],
+            "ruleId": lambda: data(
+                new_rule(
+                    keeper, "tool read_page", "deny", "agent:" + fresh("agentId", person, route)
+                )
+            )["id"],
+            "pageId": lambda: new_page(author, ids["spaceId"])["id"],
+            "installationId": lambda: new_installation(mine),
+            "voiceSessionId": lambda: data(
+                author.post("/api/voice/sessions", json={"threadId": channel.thread_id})
+            )["id"],
+            "accessId": lambda: Device(server).approved_by(mine)["id"],
+        }[name]()
+
     # Each is unknown, so that no route deletes what the next one needs.
     ids |= dict.fromkeys(
         re.findall(r"{([a-z_]+_id|item|request)}", " ".join(r.path for r in DECLARED)), author.id
@@ -92,7 +148,13 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment):
 
     def outcome(person, route):
         own = {"sessionId": person.me["session"]["sessionId"]} if hasattr(person, "me") else {}
-        path = route.path.format_map({"sessionId": author.id} | ids | own)
+        if person is not signed_out and hasattr(person, "me"):
+            own |= {
+                name: fresh(name, person, route) for name in FRESH if f"{{{name}}}" in route.path
+            }
+        path = route.path.format_map(
+            dict.fromkeys(FRESH, author.id) | {"sessionId": author.id} | ids | own
+        )
         with person.stream(route.method, path, json={}) as answer:
             if answer.status_code in (401, 403, 404) or answer.is_server_error:
                 answer.read()
@@ -104,12 +166,24 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(deployment):
                 )
             return "let through"
 
+    device = Device(server)
+    device.approved_by(author)
+    special = {Special.AGENT: device.token(), Special.VOICE: voice_token(author)}
     for route in sorted(DECLARED, key=lambda route: route.action is Action.ERASE):
+        for kind, token in special.items():
+            bearer = Person(server.url, headers={"Authorization": f"Bearer {token}"})
+            if route.special is not kind:
+                assert outcome(bearer, route) == f"{kind.name}_CREDENTIAL_OUT_OF_SCOPE", route.path
         if route.action is PUBLIC:
+            continue
+        if not route.takes_logins:
+            assert outcome(author, route) == f"{route.special.name}_CREDENTIAL_REQUIRED"
             continue
         expected = {
             r: "let through" if r in ALLOWED[route.action] else "FORBIDDEN" for r in EVERYONE
         }
+        if "{voiceSessionId}" in route.path:
+            expected = dict.fromkeys(EVERYONE, "NOT_FOUND")
         names_ours = re.search(r"{(?!session)\w+Id}", route.path)
         expected["outsider"] = "NOT_FOUND" if names_ours else expected["owner"]
         assert {role: outcome(person, route) for role, person in people.items()} == expected, (

@@ -14,7 +14,9 @@ from tests.harness.people import position, refused
 from tests.harness.waiting import wait_for
 from workers.sealer import Contradiction, Sealer
 
-CHANGE_BODY = "UPDATE events SET body = replace(body, 'login', 'logon') WHERE position = ? RETURNING 1"
+CHANGE_BODY = (
+    "UPDATE events SET body = replace(body, 'login', 'logon') WHERE position = ? RETURNING 1"
+)
 
 
 @pytest.fixture
@@ -61,6 +63,7 @@ def test_each_change_is_caught_and_named(auditor, posted):
             False,
             with_private({k: v for k, v in private.items() if k != "content"}),
         ),
+        ("not JSON", True, (rows[0]._replace(private="x"), rows[1])),
         ("no longer in the log", True, rows[1:]),
         ("no longer in the log", True, (rows[0]._replace(organization="instance"), rows[1])),
         (
@@ -83,6 +86,27 @@ def test_each_change_is_caught_and_named(auditor, posted):
         "checkedCount": auditor.get("checkpoint")["size"],
         "restores": [],
     }
+
+
+def test_a_row_that_hides_from_the_audit_is_caught(auditor, posted):
+    row = Row(*auditor.sql("SELECT * FROM events WHERE position = ?", posted[0])[0])
+    auditor.get("checkpoint")
+    for at, organization in ((0, row.organization), (-5, "nobody"), (posted[-1] + 1, "nobody")):
+        hidden = row._replace(position=at, version=2, organization=organization)
+        auditor.sql("DELETE FROM events WHERE position < 1 RETURNING 1")
+        auditor.sql(f"INSERT INTO events VALUES ({', '.join('?' * len(row))}) RETURNING 1", *hidden)
+        assert auditor.get("verify")["firstBreak"]["position"] == at
+
+
+def test_a_damaged_upper_tile_and_a_padded_export_are_caught(auditor):
+    post_all(auditor.server, auditor.person, auditor.person.new_channel(), ["text"] * 256)
+    checkpoint, (*lines, entry, end) = auditor.get("checkpoint"), auditor.export().splitlines()
+    forged_end = json.dumps(json.loads(entry) | json.loads(end)).encode()
+    repeated_key = b'{"private":{},' + entry[1:]
+    assert "vouches" in auditor.offline(b"\n".join([*lines, entry, forged_end]), checkpoint)
+    assert "twice" in auditor.offline(b"\n".join([*lines, repeated_key, end]), checkpoint)
+    auditor.sql("UPDATE tiles SET hashes = ? WHERE height = 8 RETURNING 1", to_text(bytes(32)))
+    assert "tree is damaged" in auditor.get("verify")["firstBreak"]["reason"]
 
 
 def test_a_cut_tail_is_caught(auditor, posted):

@@ -21,6 +21,7 @@ from functools import cache
 PRELOADED = (
     *("api.cli.main", "api.app", "api.http.server", "workers.jobs", "infra.store.cluster"),
     *("infra.jobs.redis", "infra.models.client", "infra.mcp.client", "infra.oidc.provider"),
+    "api.mcp.server",
 )
 
 

@@ -16,6 +16,7 @@ def seed_messages(store, posts):
             login = person.me["session"]["sessionId"]
             unit = Unit(NOTHING, Stamp(new_id(), "127.0.0.1", "seed", person.id, "user", login))
             posted = MessagePosted(
+                run_id=None,
                 thread_id=channel.thread_id,
                 channel_id=channel.id,
                 user_id=person.id,

@@ -44,3 +44,15 @@ def test_denials_are_bounded_counted_and_hide_no_one_elses(embedded):
         assert sum(1 + entry["metadata"]["suppressed"] for entry in entries) == 20
     assert "marker" not in embedded.run("log", "tail").stdout
     assert data(owner.get("/api/teams"))[0]["name"] == "General"
+
+
+def test_a_denial_that_is_recorded_late_brings_no_erased_address_back(embedded):
+    server = embedded.serve()
+    owner = server.bootstrap()
+    leaver = owner.new_user()
+    for _ in range(IN_A_WINDOW + 1):
+        leaver.get("/api/audit-log")
+    data(owner.post(f"{leaver.path}/erase"))
+    server.stop()
+    entries = owner.on(embedded.serve()).everything("/api/audit-log", outcome="denied")
+    assert (len(entries), entries[0]["ipAddress"]) == (IN_A_WINDOW + 1, None)

@@ -7,11 +7,12 @@ from contextlib import suppress
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from commands.sessions import delegates, goals, inbox, lifecycle, runs, steps
+from commands.sessions import delegates, goals, inbox, lifecycle, runs, steps, usage
 from commands.sessions.endings import Outcome, end_run
-from commands.sessions.session import Failure, GoalStatus, Kind, Session, ToolCall
+from commands.sessions.session import Failure, GoalStatus, Kind, ModelCall, Session, ToolCall
 from infra.errors import Refusal
 from infra.ids import new_id
+from infra.models.calls import Usage
 from infra.workspace.place import Place
 
 
@@ -26,7 +27,8 @@ async def work(unit, session, number):
     elif run.calls:
         steps.finish_call(unit, session, "result")
     elif ready := await runs.prepare_model_call(unit, session):
-        await runs.count_usage(unit, ready, 30, 10, False)
+        usage.begin_call(unit, ready, ModelCall("provider", "model", 30))
+        await usage.end_call(unit, ready, Usage(30, 10))
         calls = [ToolCall(new_id(), "tool", "{}") for _ in range(number % 3)]
         await runs.reply(unit, ready, calls, Outcome("completed", "text"))
 

@@ -3,14 +3,7 @@ import functools
 import pytest
 
 from tests.harness.agents import new_agent
-from tests.harness.model import ModelServer
 from tests.harness.ssh import Sshd
-
-
-@pytest.fixture(scope="session")
-def model():
-    with ModelServer() as server:
-        yield server
 
 
 @pytest.fixture

@@ -22,13 +22,13 @@ from infra.log.unit import Unit
 from infra.pubsub import open_pubsub
 from infra.settings import Settings
 from infra.store.store import Store
-from infra.workspace.files import Files
-from infra.workspace.place import shell_for
 from projections.owed import RUN
+from workers.agent.assignment import Workshop
+from workers.agent.chat.answering import Answering
+from workers.agent.coding import Coding
+from workers.agent.desk import Desk
 from workers.agent.loop import AgentLoop
 from workers.agent.mcp import McpConnections
-from workers.agent.model import SessionModel
-from workers.agent.tools.kinds import Bench
 
 MAX_RUNS = 1000
 
@@ -36,9 +36,10 @@ MAX_RUNS = 1000
 class Carrier:
     def __init__(self, settings: Settings, store: Store, log: Log, queue: JobQueue) -> None:
         self.id = new_id()
-        self._settings, self._store, self._log, self._queue = settings, store, log, queue
-        self._live = open_pubsub(settings, store)
-        self._mcp = McpConnections(store)
+        self._log, self._queue, self._mcp = log, queue, McpConnections(store)
+        self._workshop = Workshop(
+            settings, store, log, open_pubsub(settings, store), Desk(store, log), self._mcp
+        )
         self._leases = Leases(store.database)
         self._runs: dict[asyncio.Task[None], tuple[str, str]] = {}
         self._claiming: set[str] = set()
@@ -69,6 +70,7 @@ class Carrier:
             task.cancel()
         await asyncio.gather(*self._runs, return_exceptions=True)
         await self._mcp.aclose()
+        self._workshop.desk.close()
 
     async def _claim(self, unit: Unit, session_id: str) -> Session | None:
         session = await session_named(unit, session_id)
@@ -81,14 +83,11 @@ class Carrier:
             alive = self.carries(session_id)
         else:
             alive = run.worker in await asyncio.to_thread(self._leases.holders)
-        if not alive:
-            await runs.interrupt(unit, session)
-        return None
+        return None if alive else await runs.take_over(unit, session, self.id)
 
     def _start(self, session: Session) -> None:
-        model = SessionModel(session, self._settings, self._store, self._live)
-        files = Files(shell_for(session.place, self._settings), self._settings.data_dir)
-        loop = AgentLoop(self._log, session, model, Bench(session.id, files, self._mcp))
+        assignment = (Answering if session.chat else Coding)(self._workshop, session)
+        loop = AgentLoop(self._workshop, session, assignment)
         task = asyncio.create_task(loop.carry())
         self._runs[task] = (session.id, session.running.id)
         task.add_done_callback(self._runs.pop)
@@ -96,8 +95,8 @@ class Carrier:
     def _watch(self, rows: list[Row]) -> None:
         """Act on the log at once. The dispatcher makes up for whatever is missed here."""
         for row in rows:
-            if row.name in (RunStarted.TOPIC, RunResumed.TOPIC) and row.thread:
-                offer = asyncio.create_task(self._queue.offer(RUN, row.thread))
+            if row.name in (RunStarted.TOPIC, RunResumed.TOPIC):
+                offer = asyncio.create_task(self._queue.offer(RUN, row.aggregate.partition(":")[2]))
                 self._offers.add(offer)
                 offer.add_done_callback(self._offers.discard)
             elif row.name in (McpServerSaved.TOPIC, McpServerRemoved.TOPIC, SessionDeleted.TOPIC):

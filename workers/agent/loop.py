@@ -5,28 +5,30 @@ import random
 import re
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from typing import TypeVar
 
 import orjson
 
-from commands.sessions import permissions, runs, steps, workstreams
+from commands.governance.ledger import ledger_of, note_overrun
+from commands.sessions import runs, steps, usage, workstreams
 from commands.sessions.endings import Outcome, end_run
-from commands.sessions.mcp_library import library_of
 from commands.sessions.run_events import ToolStarted, TranscriptSummarized
-from commands.sessions.session import Failure, Kind, Run, Session, ToolCall
+from commands.sessions.session import Failure, ModelCall, Run, Session, ToolCall
+from infra import clock
 from infra.errors import Refusal, Unavailable
 from infra.ids import new_id
 from infra.log.codec import Stamp
-from infra.log.log import Log
 from infra.log.unit import RefusedOnRecord, Unit
 from infra.logs import logger
-from infra.models.calls import Answer, ModelFailure, Usage, size_of
-from infra.workspace.git import change_summary
-from workers.agent.context import SUMMARIZER, Context, shortened
-from workers.agent.model import SessionModel
-from workers.agent.tools.kinds import Bench, Decision, Effect
+from infra.models.calls import CHARACTERS_A_TOKEN, Answer, Message, ModelFailure, Tool, size_of
+from projections.governance import governance
+from projections.ledger import spent_since
+from workers.agent.assignment import Assignment, Workshop
+from workers.agent.context import SUMMARIZER, shortened
+from workers.agent.model import Listener, Models
+from workers.agent.tools.kinds import Decision, Effect
 from workers.agent.tools.threads import Thread
-from workers.agent.tools.toolbox import Toolbox
 
 T = TypeVar("T")
 
@@ -37,22 +39,25 @@ LONGEST_WAIT = 600
 
 
 class AgentLoop:
-    def __init__(self, log: Log, session: Session, model: SessionModel, bench: Bench) -> None:
+    def __init__(self, workshop: Workshop, session: Session, assignment: Assignment) -> None:
         """`session` is as this worker's claim left it."""
-        self._log, self._session, self._model, self._bench = log, session, model, bench
-        self._run = session.running
-        self._context = Context(log.recorder, session)
+        self._workshop, self._log = workshop, workshop.log
+        self._session, self._run, self._assignment = session, session.running, assignment
+        self._models = Models([], 0)
         self._instructions: str | None = None
 
     async def carry(self) -> None:
         """Until the run ends or waits, or is no longer ours."""
         try:
             try:
+                self._models = Models(
+                    await self._assignment.choices(), self._workshop.settings.model_timeout
+                )
                 while True:
                     await (self._use_tool() if self._held().calls else self._consult_model())
             except ModelFailure as failure:
-                message = shortened(self._model.cleaned(failure.message, any_key=True), 1000)
-                await self._fail(Failure(failure.kind), message)
+                message = self._models.cleaned(self._assignment.explain(failure), any_key=True)
+                await self._fail(Failure(failure.kind), shortened(message, 1000))
             except runs.Superseded:
                 raise
             except Exception:
@@ -69,7 +74,7 @@ class AgentLoop:
 
     async def _step(self, decide: Callable[[Unit, Session], Awaitable[T]]) -> T:
         """Commit one step, exactly once, however long the store is away."""
-        stamp = Stamp(new_id(), actor_type="agent")
+        stamp = Stamp(new_id(), actor=self._assignment.actor, actor_type="agent")
 
         async def claimed(unit: Unit) -> tuple[T, Session]:
             session = await runs.carried(
@@ -102,11 +107,13 @@ class AgentLoop:
         if effect is None:
             return
         try:
-            result, failed = await effect.run(self._bench), False
+            result, failed = await self._assignment.run(effect, self._step), False
+        except runs.Superseded:
+            raise
         except Exception as error:
             # Whatever a model's arguments provoke is the model's to hear of.
             result, failed = str(error).strip() or type(error).__name__, True
-        content = shortened(self._model.cleaned(result), MAX_RESULT_CHARACTERS)
+        content = shortened(self._models.cleaned(result), MAX_RESULT_CHARACTERS)
 
         async def finish(unit: Unit, session: Session) -> None:
             steps.finish_call(unit, session, content, is_error=failed)
@@ -115,61 +122,70 @@ class AgentLoop:
 
     async def _begin_call(self, unit: Unit, session: Session) -> Effect | None:
         """Gives what is to be run, now that it is on record. Anything else is settled here."""
-        call, toolbox = session.running.calls[0], Toolbox(session, await library_of(unit))
-        started = ToolStarted(run_id=self._run.id, tool_call_id=call.id, name=call.name)
+        call, toolbox = session.running.calls[0], await self._assignment.toolbox(unit, session)
+
+        def begin() -> Session:
+            if call.id not in unit.latest(session).running.begun:
+                unit.record(
+                    session, ToolStarted(run_id=self._run.id, tool_call_id=call.id, name=call.name)
+                )
+            return unit.latest(session)
+
         try:
             tool = toolbox.parse(call)
             if isinstance(tool, Thread):
                 await workstreams.plan(unit, session, toolbox.dispatches(session.running.calls))
-                return None
-            asked = tool.to_permit(session) if isinstance(tool, Effect) else None
-            if asked and not await permissions.may_run(unit, session, asked):
-                return None
-            session = unit.record(session, started)
-            if isinstance(tool, Effect):
-                return tool
-            assert isinstance(tool, Decision)
-            result = orjson.dumps(await tool.decide(unit, session)).decode()
-            if not unit.latest(session).running.waiting:
-                steps.finish_call(unit, session, shortened(result, MAX_RESULT_CHARACTERS))
+            elif await self._assignment.permits(unit, session, tool):
+                if isinstance(tool, Effect):
+                    begin()
+                    return tool
+                assert isinstance(tool, Decision)
+                result = orjson.dumps(await tool.decide(unit, begin())).decode()
+                if not unit.latest(session).running.waiting:
+                    steps.finish_call(unit, session, shortened(result, MAX_RESULT_CHARACTERS))
         except Unavailable:
             raise
         except Refusal as refusal:
-            if call.id not in unit.latest(session).running.begun:
-                unit.record(session, started)
-            steps.finish_call(unit, session, refusal.message, is_error=True)
+            steps.finish_call(unit, begin(), refusal.message, is_error=True)
         return None
 
     async def _consult_model(self) -> None:
-        """One reply, through passing faults and a full window. The budget guards every call."""
-        retries, summaries, overflowed = 0, 0, False
-        self._instructions = self._instructions or await self._model.instructions(self._bench.files)
+        """One reply, through passing faults and a full window. Budgets guard every call."""
+        retries, summaries, overflowed, models = 0, 0, False, self._models
+        self._instructions = self._instructions or models.cleaned(
+            await self._assignment.instructions(models.room)
+        )
         while await self._step(runs.prepare_model_call):
-            await asyncio.to_thread(self._context.catch_up, self._session)
-            messages = self._context.messages
-            full = overflowed or sum(map(size_of, messages)) > self._model.room * 0.7
+            messages = await self._assignment.transcript(self._session, models.room, self._step)
+            full = overflowed or sum(map(size_of, messages)) > models.room * 0.7
             if full and (summaries := summaries + 1) > MAX_SUMMARIES:
                 raise ModelFailure(
                     "context",
                     "The transcript does not fit the model, even summarized. Check context_window.",
                 )
+            await self._check_budget()
             try:
-                if not full:
-                    library = await library_of(self._log.aggregates)
-                    offered = Toolbox(self._session, library).described()
-                    await self._record(
-                        await self._model.ask(self._instructions, messages, offered, aloud=True)
-                    )
-                    return
-                await self._summarize()
                 overflowed = False
+                if full and (oldest := self._assignment.to_summarize(models.room)):
+                    await self._summarize(*oldest)
+                    continue
+                offered = (
+                    await self._assignment.toolbox(self._log.aggregates, self._session)
+                ).described()
+                await self._record(
+                    await self._ask(
+                        self._instructions, messages, offered, self._assignment.audience()
+                    )
+                )
+                return
             except ModelFailure as failure:
-                if failure.usage:
-                    await self._count(failure.usage)
                 if failure.kind == "context":
                     # The window is smaller than we were told.
-                    self._model.room = min(self._model.room, sum(map(size_of, messages))) // 2
+                    models.narrow(sum(map(size_of, messages)))
                     overflowed = True
+                    continue
+                summaries, overflowed = summaries - full, full
+                if models.fall_back():
                     continue
                 wait = failure.retry_after or random.uniform(0.25, 0.5) * 2**retries
                 if not failure.retry or (retries := retries + 1) > MAX_RETRIES:
@@ -177,21 +193,52 @@ class AgentLoop:
                 if wait > LONGEST_WAIT:
                     # As a quota, so that a goal stops rather than asks again at once.
                     raise ModelFailure("quota", f"Wait {wait:g} s. {failure.message}") from None
-                summaries -= full
                 await asyncio.sleep(wait)
 
-    async def _count(self, usage: Usage) -> None:
-        await self._step(lambda unit, session: runs.count_usage(unit, session, *usage))
+    async def _check_budget(self) -> None:
+        organization = self._session.organization
+        if budget := (await ledger_of(self._log.aggregates, organization)).budget:
+            since = budget.start(clock.now())
+            spent = await self._workshop.desk.read(
+                governance, lambda c: spent_since(c, organization, since)
+            )
+            if budget.is_spent(*spent):
 
-    async def _summarize(self) -> None:
-        text, upto = self._context.oldest_part(self._model.room)
-        answer = await self._model.ask(
-            SUMMARIZER, [{"role": "user", "content": text}], [], aloud=False
-        )
-        summary = shortened(self._model.cleaned(answer.text), self._model.room // 4)
+                async def warn(unit: Unit, _: Session) -> None:
+                    note_overrun(unit, await ledger_of(unit, organization), since)
+
+                await self._step(warn)
+                if budget.mode == "stop":
+                    raise ModelFailure("quota", "The organization's budget for models is spent.")
+
+    async def _ask(
+        self,
+        instructions: str,
+        messages: list[Message],
+        tools: list[Tool],
+        audience: AbstractAsyncContextManager[Listener] | None = None,
+    ) -> Answer:
+        """If it gives an answer, the caller counts its usage."""
+        choice, size = self._models.current, len(instructions) + sum(map(size_of, messages))
+        call = ModelCall(choice.provider, choice.endpoint.model, size // CHARACTERS_A_TOKEN)
+
+        async def begin(unit: Unit, session: Session) -> None:
+            usage.begin_call(unit, session, call)
+
+        await self._step(begin)
+        try:
+            return await self._models.ask(instructions, messages, tools, audience)
+        except ModelFailure as failure:
+            used = failure.usage
+            await self._step(lambda unit, session: usage.end_call(unit, session, used))
+            raise
+
+    async def _summarize(self, text: str, upto: int) -> None:
+        answer = await self._ask(SUMMARIZER, [{"role": "user", "content": text}], [])
+        summary = shortened(self._models.cleaned(answer.text), self._models.room // 4)
 
         async def record(unit: Unit, session: Session) -> None:
-            await runs.count_usage(unit, session, *answer.usage)
+            await usage.end_call(unit, session, answer.usage)
             unit.record(
                 session,
                 TranscriptSummarized(run_id=self._run.id, summary=summary, covers_upto=upto),
@@ -200,7 +247,7 @@ class AgentLoop:
         await self._step(record)
 
     async def _record(self, answer: Answer) -> None:
-        cleaned = self._model.cleaned
+        cleaned = self._models.cleaned
         # Our own ids, since a model's may repeat. A name must be one that providers take back.
         calls = [
             ToolCall(
@@ -211,15 +258,11 @@ class AgentLoop:
             for name, arguments in answer.calls
         ]
         outcome = Outcome("completed", cleaned(answer.text))
-        if self._session.kind is Kind.CHILD and not calls:
-            changes = await change_summary(self._bench.files.shell)
-            outcome = outcome._replace(
-                change_summary=changes and cleaned(changes),
-                verification_summary=self._context.commands_since(self._run.first_sequence_id),
-            )
+        if not calls:
+            outcome = await self._assignment.outcome(self._session, outcome.text, self._models)
 
         async def record(unit: Unit, session: Session) -> None:
-            await runs.count_usage(unit, session, *answer.usage)
+            await usage.end_call(unit, session, answer.usage)
             await runs.reply(unit, session, calls, outcome)
 
         await self._step(record)

@@ -23,7 +23,7 @@ from commands.access.rules import Action
 from commands.audit.reads import Clearance, LogExported, Reading, clearance
 from infra.ids import new_id
 from infra.log.codec import shown_values
-from infra.log.row import MAX_POSITION, Row
+from infra.log.row import DAMAGE, MAX_POSITION, Row
 from infra.log.unit import Unit
 from infra.proofs import exports, merkle
 from infra.proofs.integrity import paired
@@ -114,13 +114,7 @@ class _Export:
     def _lines(self, first: int, pairs: Pairs, cleared: set[str], size: int) -> bytes:
         lines, filtered = [], bool(self._query.given())
         for line, (leaf, row) in enumerate(pairs, first):
-            private, shown = (
-                orjson.loads(row.private),
-                shown_values(row) if row.audience in cleared else (),
-            )
-            private = {
-                name: entry for name, entry in private.items() if name[0] == "@" or name in shown
-            }
+            private = _private(row, with_text=row.audience in cleared)
             proof = (
                 merkle.inclusion_proof(self.tree.node, leaf.number, size)
                 if filtered and leaf
@@ -174,3 +168,11 @@ class _Export:
         require(caller, Action.READ_AUDIT_LOG)
         audiences = {row.audience for row in rows} if self._query.include else ()
         return {a for a in audiences if await clearance(unit, caller, a) is not Clearance.WITHHELD}
+
+
+def _private(row: Row, *, with_text: bool) -> dict[str, Any]:
+    try:
+        shown, private = shown_values(row) if with_text else (), orjson.loads(row.private)
+        return {name: entry for name, entry in private.items() if name[0] == "@" or name in shown}
+    except DAMAGE:
+        return {"unreadable": None}  # The verifier stops at this line.

@@ -1,13 +1,13 @@
 """What the revision log's routes share: whose log, which entries, and its latest checkpoint."""
 
 import asyncio
-from typing import Any, Self
+from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from api.http.call import Call
 from api.http.inputs import Id, Input, Keyword
-from api.http.times import Since, Until
+from api.http.times import Period
 from commands.access.decision import not_found, require
 from commands.access.rules import Action
 from infra.errors import Conflict, Unavailable
@@ -39,7 +39,7 @@ class AuditScope(Input):
         return Tree(call.node.store.database, call.keys, self.organization(call))
 
 
-class Filters(AuditScope):
+class Filters(Period, AuditScope):
     action: Keyword[str] | None = None
     actor_id: Id | None = None
     user_id: Id | None = Field(None, description="Done by or to this person.")
@@ -47,14 +47,6 @@ class Filters(AuditScope):
     resource_id: Id | None = None
     channel_id: Id | None = None
     outcome: Keyword[Outcome] | None = None
-    since: Since | None = Field(None, alias="from", description="Inclusive.")
-    until: Until | None = Field(None, alias="to", description="Inclusive: a date is its whole day.")
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if self.since and self.until and self.since > self.until:
-            raise ValueError("`from` is after `to`.")
-        return self
 
     def given(self, by_alias: bool = True) -> dict[str, Any]:
         return self.model_dump(

@@ -25,7 +25,7 @@ from commands.access.rules import Action
 from commands.audit.reads import Clearance, Reading, TextRead, clearance
 from commands.chat.attachment import Attachment
 from commands.chat.message import Message
-from infra.errors import Forbidden, NotFound
+from infra.errors import Forbidden, Invalid, NotFound
 from infra.ids import new_id
 from infra.log.row import Row
 from infra.readmodels.pager import Page, Pager
@@ -92,6 +92,10 @@ async def list_revisions(call: Call[Resource], query: RevisionQuery) -> Reply[Pa
 async def get_state(call: Call[Resource], query: StateQuery) -> Reply[Data[State]]:
     """A resource as it stood at a position or a time."""
     at: Any = call.head if query.at is None else query.at
+    if isinstance(at, int) and at > call.head:
+        raise Invalid.at(
+            "query", "at", "is a position past the log's head; write a date as 2026-09-16"
+        )
     organization, (kind, id) = query.organization(call), _named(call)
     page, _ = await _page(call, query, Pager(call.keys.cursors, 1), newest_first=False)
 

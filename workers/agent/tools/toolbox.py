@@ -1,5 +1,6 @@
 """Which tools a session has, and reading a model's call of one."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -19,24 +20,24 @@ from workers.agent.tools.kinds import Bench, Effect
 Tools = dict[str, type[BaseModel]]
 
 
-def _by_name(*tools: Any) -> Tools:
+def by_name(*tools: Any) -> Tools:
     return {tool.NAME: tool for tool in tools}
 
 
-_FOR_WORK = _by_name(files.Read, files.Write, files.Edit, files.Glob, files.Grep, files.ExecCommand)
-_DIRECT = _FOR_WORK | _by_name(
+_FOR_WORK = by_name(files.Read, files.Write, files.Edit, files.Glob, files.Grep, files.ExecCommand)
+_DIRECT = _FOR_WORK | by_name(
     *(goals.CreateGoal, goals.GetGoal, goals.UpdateGoal),
     *(delegating.Subagent, delegating.SubagentStatus, delegating.SubagentCancel),
 )
 _BY_BEHAVIOR: dict[Behavior, Tools] = {
     Behavior.DIRECT: _DIRECT,
     Behavior.WITH_ORCHESTRATOR: _DIRECT
-    | _by_name(
+    | by_name(
         *(delegating.OrchestratorLaunch, delegating.OrchestratorSteer, delegating.OrchestratorRead),
         *(delegating.OrchestratorWait, delegating.OrchestratorCancel),
     ),
     Behavior.ORCHESTRATOR: {"thread": threads.Thread}
-    | _by_name(threads.Threads, threads.ThreadRead),
+    | by_name(threads.Threads, threads.ThreadRead),
 }
 
 
@@ -54,11 +55,8 @@ class McpCall(Effect):
 
 
 class Toolbox:
-    def __init__(self, session: Session, library: McpLibrary) -> None:
-        orchestrates = session.behavior is Behavior.ORCHESTRATOR
-        only_works = session.parent_id and not orchestrates
-        self._own = _FOR_WORK if only_works else _BY_BEHAVIOR[session.behavior]
-        self._of_servers = {} if orchestrates else offered_by(library)
+    def __init__(self, own: Tools, of_servers: Mapping[str, Offered] | None = None) -> None:
+        self._own, self._of_servers = own, of_servers or {}
 
     def described(self) -> list[Tool]:
         theirs = [tool._replace(name=name) for name, (_, tool) in self._of_servers.items()]
@@ -67,7 +65,7 @@ class Toolbox:
     def parse(self, call: ToolCall) -> BaseModel:
         if call.name not in self._own and call.name not in self._of_servers:
             raise Invalid(
-                f"There is no such tool. There are: {', '.join(self._own | self._of_servers)}."
+                f"There is no such tool. There are: {', '.join([*self._own, *self._of_servers])}."
             )
         try:
             arguments = _storable(orjson.loads(call.arguments))
@@ -88,6 +86,14 @@ class Toolbox:
                 if isinstance(thread := self.parse(call), threads.Thread):
                     found[call.id] = Dispatch(thread.name, thread.action, thread.threads)
         return found
+
+
+def toolbox_for(session: Session, library: McpLibrary) -> Toolbox:
+    if session.behavior is Behavior.ORCHESTRATOR:
+        return Toolbox(_BY_BEHAVIOR[session.behavior])
+    return Toolbox(
+        _FOR_WORK if session.parent_id else _BY_BEHAVIOR[session.behavior], offered_by(library)
+    )
 
 
 @cache

@@ -5,17 +5,17 @@ from typing import Literal
 from pydantic import AliasChoices, Field
 from typing_extensions import TypedDict
 
-from api.http.call import Call, search_of
-from api.http.inputs import Id, Input, Keyword, Name, SearchQuery
-from api.http.replies import Data, Paged, Reply, created, no_content, ok, paged, whole
+from api.http.call import Call
+from api.http.inputs import Id, Input, Keyword, Name
+from api.http.replies import Data, Paged, Reply, created, no_content, ok, whole
 from api.http.route import Routes
+from api.workspace.governance.listing import NameQuery, listed
 from api.workspace.members import person
 from commands.access import resources
 from commands.access.resources import AtSecret, Resource
 from commands.access.rules import Action
 from commands.governance import secrets
 from commands.governance.secret import Permission, ScopeType, Secret
-from projections import governance
 
 routes = Routes("Secrets")
 SECRET = "/api/secrets/{secretId}"
@@ -38,10 +38,6 @@ class NewGrant(Input):
     permission: Keyword[Permission] = Permission.USE
 
 
-class SecretQuery(SearchQuery):
-    sort: Literal["name", "createdAt"] = "name"
-
-
 class SecretView(TypedDict):
     id: str
     reference: str
@@ -61,13 +57,13 @@ class GrantView(TypedDict):
 
 
 @routes("GET /api/secrets", Action.READ)
-async def list_secrets(call: Call[Resource], query: SecretQuery) -> Reply[Paged[SecretView]]:
+async def list_secrets(call: Call[Resource], query: NameQuery) -> Reply[Paged[SecretView]]:
     """List the secrets that one made or was granted. Admins also see all that are not personal."""
-    page, position = await call.read(
-        governance.governance,
-        lambda c: governance.list_secrets(c, call.pager(query), search_of(query), call.caller),
-    )
-    return paged([_view(await call.unit.get(Secret, row.id)) for row in page.rows], page, position)
+
+    async def view(id: str) -> SecretView:
+        return _view(await call.unit.get(Secret, id))
+
+    return await listed(call, query, Secret.KIND, view)
 
 
 @routes("POST /api/secrets", Action.CREATE_SECRET, status=201)

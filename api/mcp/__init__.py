@@ -1,0 +1,1 @@
+"""Being an MCP server, and issuing its credentials."""

@@ -1,0 +1,72 @@
+"""The agents' replies that are being written now, as frames, and for whoever joins midway."""
+
+import time
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+
+from cachetools import TTLCache
+
+from api.streams.outlet import unnumbered
+from infra.live import REPEAT_SECONDS, Piece
+from projections.frames import Frame
+from projections.topics import ReplyAddress
+
+SILENCE_SECONDS = 5 * REPEAT_SECONDS
+
+
+@dataclass(slots=True)
+class _Reply:
+    to: ReplyAddress
+    take: str
+    text: str = ""
+    heard_at: float = 0
+
+    def frames(self, offset: int) -> list[Frame]:
+        to = self.to
+        start = unnumbered(
+            "stream.start", {"runId": to.run_id, "threadId": to.thread_id, "agentId": to.agent_id}
+        )
+        delta = unnumbered(
+            "stream.delta", {"runId": to.run_id, "offset": offset, "text": self.text[offset:]}
+        )
+        return [delta] if offset else [start, delta]
+
+
+class Replies:
+    def __init__(self, send: Callable[[tuple[str, ...], list[Frame]], None]) -> None:
+        self._send = send
+        self._open: dict[str, _Reply] = {}
+        self._over: TTLCache[str, bool] = TTLCache(maxsize=10_000, ttl=60)
+
+    def take(self, piece: Piece) -> None:
+        to = ReplyAddress.parse(piece.address)
+        reply = self._open.get(to.run_id)
+        if reply and piece.is_done == (reply.take == piece.take):
+            if piece.is_done or piece.offset == 0:
+                self._close(to.run_id)
+            reply = None
+        if piece.is_done or to.run_id in self._over or (reply is None and piece.offset):
+            return
+        reply = self._open[to.run_id] = reply or _Reply(to, piece.take)
+        reply.heard_at, had = time.monotonic(), len(reply.text)
+        if piece.offset <= had < piece.offset + len(piece.text):
+            reply.text += piece.text[had - piece.offset :]
+            self._send(to.topics, reply.frames(had))
+
+    def end(self, run_id: str) -> None:
+        """The log says so, and what it says next must not come before this."""
+        self._over[run_id] = True
+        self._close(run_id)
+
+    def drop_silent(self) -> None:
+        for run_id, reply in list(self._open.items()):
+            if reply.heard_at < time.monotonic() - SILENCE_SECONDS:
+                self._close(run_id)
+
+    def so_far(self, topics: Set[str]) -> list[Frame]:
+        wanted = (reply for reply in self._open.values() if not topics.isdisjoint(reply.to.topics))
+        return [frame for reply in wanted for frame in reply.frames(0)]
+
+    def _close(self, run_id: str) -> None:
+        if reply := self._open.pop(run_id, None):
+            self._send(reply.to.topics, [unnumbered("stream.done", {"runId": run_id})])

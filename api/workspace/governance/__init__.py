@@ -1,0 +1,1 @@
+"""Agents in chat, and what governs them."""

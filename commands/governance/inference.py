@@ -1,0 +1,159 @@
+"""An organization's providers, models and routing profiles. One aggregate keeps them in step."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, TypeVar
+
+from infra.errors import Conflict, Invalid, NotFound
+from infra.log.model import Aggregate, Event, private
+from infra.log.unit import Aggregates, Unit
+
+T = TypeVar("T")
+MAX_EACH = 200
+
+
+class Provider(NamedTuple):
+    key: str
+    backend: str
+    base_url: str | None
+    may_be_private: bool
+    """A super admin set its address."""
+    sealed_key: str | None
+
+
+class Model(NamedTuple):
+    provider_id: str
+    model: str
+    context_window: int | None
+
+
+class Profile(NamedTuple):
+    label: str
+    model_ids: tuple[str, ...]
+
+
+class Inference(Aggregate, kind="inference"):
+    providers: Mapping[str, Provider] = {}
+    models: Mapping[str, Model] = {}
+    profiles: Mapping[str, Profile] = {}
+    default_profile_id: str | None = None
+
+    def route(self, profile_id: str | None) -> list[tuple[Provider, Model]]:
+        """What to try, in order."""
+        profile = self.profiles.get(profile_id or self.default_profile_id or "")
+        models = [self.models[id] for id in profile.model_ids] if profile else []
+        return [(self.providers[model.provider_id], model) for model in models]
+
+
+class ProviderSaved(Event[Inference], name="inference.provider_saved"):
+    item_id: str
+    is_new: bool
+    key: str
+    backend: str
+    base_url: str | None
+    may_be_private: bool
+    sealed_key: str | None = private(secret=True, personal=False)
+
+    def apply(self, catalog: Inference) -> None:
+        provider = Provider(
+            self.key, self.backend, self.base_url, self.may_be_private, self.sealed_key
+        )
+        catalog.providers = {**catalog.providers, self.item_id: provider}
+
+
+class ModelSaved(Event[Inference], name="inference.model_saved"):
+    item_id: str
+    is_new: bool
+    provider_id: str
+    model: str
+    context_window: int | None
+
+    def apply(self, catalog: Inference) -> None:
+        catalog.models = {
+            **catalog.models,
+            self.item_id: Model(self.provider_id, self.model, self.context_window),
+        }
+
+
+class ProfileSaved(Event[Inference], name="inference.profile_saved"):
+    item_id: str
+    is_new: bool
+    label: str
+    model_ids: list[str]
+    default: bool
+
+    def apply(self, catalog: Inference) -> None:
+        catalog.profiles = {
+            **catalog.profiles,
+            self.item_id: Profile(self.label, tuple(self.model_ids)),
+        }
+        if self.default or catalog.default_profile_id == self.item_id:
+            catalog.default_profile_id = self.item_id if self.default else None
+
+
+class InferenceItemDeleted(Event[Inference], name="inference.deleted"):
+    item_id: str
+
+    def apply(self, catalog: Inference) -> None:
+        for name in ("providers", "models", "profiles"):
+            setattr(
+                catalog,
+                name,
+                {id: it for id, it in getattr(catalog, name).items() if id != self.item_id},
+            )
+        if catalog.default_profile_id == self.item_id:
+            catalog.default_profile_id = None
+
+
+async def inference_of(aggregates: Aggregates, organization: str) -> Inference:
+    return await aggregates.find(Inference, organization) or Inference(organization, organization)
+
+
+def item_of(items: Mapping[str, T], id: str) -> T:
+    if id not in items:
+        raise NotFound("There is no such resource.")
+    return items[id]
+
+
+def save_provider(unit: Unit, catalog: Inference, id: str, provider: Provider) -> Inference:
+    if any(other.key == provider.key for its, other in catalog.providers.items() if its != id):
+        raise Conflict("Another provider has this key.", code="PROVIDER_KEY_CONFLICT")
+    return unit.record(
+        catalog,
+        ProviderSaved(item_id=id, is_new=_is_new(catalog.providers, id), **provider._asdict()),
+    )
+
+
+def save_model(unit: Unit, catalog: Inference, id: str, model: Model) -> Inference:
+    if model.provider_id not in catalog.providers:
+        raise Invalid.at("body", "providerId", "is not a provider")
+    return unit.record(
+        catalog, ModelSaved(item_id=id, is_new=_is_new(catalog.models, id), **model._asdict())
+    )
+
+
+def save_profile(
+    unit: Unit, catalog: Inference, id: str, profile: Profile, default: bool
+) -> Inference:
+    if not catalog.models.keys() >= set(profile.model_ids):
+        raise Invalid.at("body", "modelIds", "holds one that is not a model")
+    saved = ProfileSaved(
+        item_id=id,
+        is_new=_is_new(catalog.profiles, id),
+        label=profile.label,
+        model_ids=list(profile.model_ids),
+        default=default,
+    )
+    return unit.record(catalog, saved)
+
+
+def delete_item(unit: Unit, catalog: Inference, id: str) -> None:
+    in_use = {model.provider_id for model in catalog.models.values()}
+    if id in in_use.union(*(profile.model_ids for profile in catalog.profiles.values())):
+        raise Conflict("A model or a routing profile uses this.", code="IN_USE")
+    unit.record(catalog, InferenceItemDeleted(item_id=id))
+
+
+def _is_new(items: Mapping[str, object], id: str) -> bool:
+    if id not in items and len(items) >= MAX_EACH:
+        raise Conflict(f"An organization has at most {MAX_EACH} of these.")
+    return id not in items

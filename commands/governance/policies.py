@@ -1,0 +1,85 @@
+"""Adding a policy rule. One that could have no effect is refused, so that no one relies on it."""
+
+from commands.access import resources
+from commands.access.caller import Caller
+from commands.access.decision import readable
+from commands.access.governed import ALWAYS_APPROVED, GOVERNED, TOOL, Governed, action_named
+from commands.access.resources import Locator, Resource
+from commands.access.rules import Action
+from commands.governance.policy import EVERYONE, Rule, RuleAdded
+from commands.identity.membership import Role
+from infra.errors import Conflict, Invalid
+from infra.ids import new_id, parse_id
+from infra.log.unit import Unit
+
+MAX_RULES = 500
+
+_LOCATORS: dict[str, Locator[Resource]] = {
+    "team": resources.team,
+    "project": resources.project,
+    "channel": resources.channel,
+    "user": resources.user,
+    "agent": resources.agent,
+}
+
+
+async def add_rule(unit: Unit, caller: Caller, rule: Rule) -> str:
+    action = action_named(rule.resource_type, rule.action)
+    if action:
+        _check_for_people(rule, action, GOVERNED[action])
+    else:
+        _check_for_agents(rule)
+    if rule.scope != "organization":
+        await _require(unit, caller, rule.scope, rule.scope_id, "scopeId")
+    elif rule.scope_id != caller.organization:
+        raise Invalid.at("body", "scopeId", "can only be your own organization's")
+    for kind, _, id in (binding.partition(":") for binding in rule.bindings):
+        if kind == "role" and id not in (EVERYONE, *Role):
+            raise Invalid.at("body", "bindings", f"there is no role {id}")
+        if kind != "role" and id != EVERYONE:
+            await _require(unit, caller, kind, id, "bindings")
+    if rule in caller.policy.rules.values():
+        raise Conflict("There is already such a rule.", code="RULE_EXISTS")
+    if len(caller.policy.rules) >= MAX_RULES:
+        raise Conflict(f"An organization has at most {MAX_RULES} rules.")
+    id, fields = new_id(), rule._asdict()
+    fields["bindings"] = list(rule.bindings)
+    unit.record(caller.policy, RuleAdded(rule_id=id, **fields))
+    return id
+
+
+def _check_for_people(rule: Rule, action: Action, governed: Governed) -> None:
+    if any(binding.startswith("agent:") for binding in rule.bindings):
+        raise _no_effect(f"an agent acts only through resourceType {TOOL}")
+    if rule.requires_approval:
+        raise _no_effect("only an agent's calls can wait for approval")
+    if rule.scope != "organization" and not governed.in_channel:
+        raise _no_effect("this is not done in a channel, so its scope must be the organization")
+    if rule.effect == "allow":
+        if governed.already is None:
+            raise _no_effect("this can be denied, but not granted")
+        if set(rule.bindings) <= {f"role:{role}" for role in governed.already}:
+            raise _no_effect("these roles may do it already")
+    elif action is Action.MANAGE_POLICY and rule.bindings == ("role:owner",):
+        raise _no_effect("an owner cannot be locked out of the rules")
+
+
+def _check_for_agents(rule: Rule) -> None:
+    if not all(binding.startswith("agent:") for binding in rule.bindings):
+        raise _no_effect("only agents have tools")
+    if rule.effect == "deny" and rule.requires_approval:
+        raise _no_effect("what is denied is never asked about")
+    if rule.effect == "allow" and rule.action in ALWAYS_APPROVED:
+        raise _no_effect("this tool always needs approval")
+    if rule.effect == "allow" and not rule.requires_approval:
+        raise _no_effect("agents may use this tool already")
+
+
+async def _require(unit: Unit, caller: Caller, kind: str, id: str, field: str) -> None:
+    if parse_id(id) is None:
+        raise Invalid.at("body", field, f"needs the id of a {kind}")
+    await readable(unit, caller, _LOCATORS[kind], **{f"{kind}Id": id})
+
+
+def _no_effect(why: str) -> Invalid:
+    return Invalid(f"This rule could have no effect: {why}.", code="RULE_HAS_NO_EFFECT")

@@ -1,0 +1,70 @@
+"""An organization's policy rules. The access decision evaluates them."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from infra.log.model import Aggregate, Event
+from infra.log.unit import Aggregates
+
+EVERYONE = "*"
+
+
+class Rule(NamedTuple):
+    scope: str
+    scope_id: str
+    resource_type: str
+    action: str
+    effect: str
+    requires_approval: bool
+    bindings: tuple[str, ...]
+    """Such as `role:member`, `user:<id>` or `agent:*`."""
+
+
+class Policy(Aggregate, kind="policy"):
+    rules: Mapping[str, Rule] = {}
+
+    def deciding(
+        self, act: tuple[str, str], scope_ids: Collection[str], names: set[str]
+    ) -> tuple[str, Rule] | None:
+        """Of the rules that apply: one that denies, else one that asks for approval, else any."""
+        applying = [
+            (id, rule)
+            for id, rule in self.rules.items()
+            if (rule.resource_type, rule.action) == act
+            and rule.scope_id in scope_ids
+            and not names.isdisjoint(rule.bindings)
+        ]
+        return max(
+            applying,
+            key=lambda found: (found[1].effect == "deny", found[1].requires_approval),
+            default=None,
+        )
+
+
+class RuleAdded(Event[Policy], name="policy.rule_added"):
+    rule_id: str
+    scope: str
+    scope_id: str
+    resource_type: str
+    action: str
+    effect: str
+    requires_approval: bool
+    bindings: list[str]
+
+    def apply(self, policy: Policy) -> None:
+        what = (self.resource_type, self.action, self.effect, self.requires_approval)
+        policy.rules = {
+            **policy.rules,
+            self.rule_id: Rule(self.scope, self.scope_id, *what, tuple(self.bindings)),
+        }
+
+
+class RuleDeleted(Event[Policy], name="policy.rule_deleted"):
+    rule_id: str
+
+    def apply(self, policy: Policy) -> None:
+        policy.rules = {id: rule for id, rule in policy.rules.items() if id != self.rule_id}
+
+
+async def policy_of(aggregates: Aggregates, organization: str) -> Policy:
+    return await aggregates.find(Policy, organization) or Policy(organization, organization)

@@ -1,0 +1,104 @@
+"""Writing and publishing pages."""
+
+from typing import NamedTuple
+
+from commands.chat.messages import refuse_credentials
+from commands.knowledge.page import (
+    Page,
+    PageCreated,
+    PageDeleted,
+    PagePublished,
+    PageRevised,
+    PageVersion,
+    Space,
+    VersionSaved,
+)
+from infra.errors import Conflict, TooLarge
+from infra.ids import new_id
+from infra.log.unit import Aggregates, Unit
+
+MAX_CHARACTERS = 100_000
+
+
+class Writing(NamedTuple):
+    title: str
+    body: str
+    author_id: str
+    run_id: str | None = None
+    """Of the agent that is its author."""
+
+
+async def version_of(
+    aggregates: Aggregates, page: Page, revision: int | None = None
+) -> PageVersion:
+    """The latest, by default."""
+    version = await aggregates.find(PageVersion, page.version_ids[revision - 1 if revision else -1])
+    assert version
+    return version
+
+
+def create_page(
+    unit: Unit, space: Space, writing: Writing, private_channel: str | None = None
+) -> Page:
+    _check(writing)
+    created = PageCreated(
+        space_id=space.id, creator=writing.author_id, private_channel=private_channel
+    )
+    return _revise(unit, unit.record(Page(new_id(), space.organization), created), writing)
+
+
+async def edit_page(unit: Unit, page: Page, expected_revision: int, writing: Writing) -> Page:
+    latest = await _at_revision(unit, page, expected_revision)
+    _check(writing)
+    return page if (latest.title, latest.body) == writing[:2] else _revise(unit, page, writing)
+
+
+async def publish(unit: Unit, page: Page, expected_revision: int | None) -> Page:
+    latest = await _at_revision(unit, page, expected_revision or len(page.version_ids))
+    if page.published_revision == latest.revision:
+        return page
+    published = PagePublished(
+        revision=latest.revision,
+        version_position=latest.saved_at_position,
+        replaced_position=await _published_position(unit, page),
+    )
+    return unit.record(page, published)
+
+
+async def delete_page(unit: Unit, page: Page) -> None:
+    unit.record(page, PageDeleted(published_position=await _published_position(unit, page)))
+
+
+async def _published_position(unit: Unit, page: Page) -> int | None:
+    return (
+        page.published_revision
+        and (await version_of(unit, page, page.published_revision)).saved_at_position
+    )
+
+
+async def _at_revision(unit: Unit, page: Page, expected: int) -> PageVersion:
+    latest = await version_of(unit, page)
+    if latest.revision != expected:
+        raise Conflict(
+            f"The page is at revision {latest.revision}, not {expected}. Nothing was changed.",
+            code="STALE_REVISION",
+            details={"revision": latest.revision, "title": latest.title, "body": latest.body},
+        )
+    return latest
+
+
+def _check(writing: Writing) -> None:
+    if len(writing.body) > MAX_CHARACTERS:
+        raise TooLarge(f"A page holds at most {MAX_CHARACTERS:,} characters.")
+    refuse_credentials(f"{writing.title}\n{writing.body}")
+
+
+def _revise(unit: Unit, page: Page, writing: Writing) -> Page:
+    saved = VersionSaved(
+        page_id=page.id,
+        revision=len(page.version_ids) + 1,
+        private_channel=page.private_channel,
+        **writing._asdict(),
+    )
+    version = unit.record(PageVersion(new_id(), page.organization), saved)
+    return unit.record(page, PageRevised(version_id=version.id))

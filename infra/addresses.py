@@ -1,0 +1,31 @@
+"""Keeping requests that users aim away from this host and its private networks."""
+
+import asyncio
+import ipaddress
+import socket
+
+from infra.errors import Forbidden
+from infra.origins import ip_address
+
+# These carry an IPv4 address inside, which a gateway may take to be a private one.
+_TUNNELS = [*map(ipaddress.ip_network, ("64:ff9b::/32", "2002::/16", "::/96"))]
+
+
+class PrivateAddress(Forbidden):
+    code = "PRIVATE_ADDRESS"
+
+
+async def public_address(host: str) -> str:
+    """One that the host has now, if all of them are public. Raises `OSError` if it has none."""
+    found = await asyncio.get_running_loop().getaddrinfo(
+        host.strip("[]"), None, type=socket.SOCK_STREAM
+    )
+    addresses = [ip_address(str(entry[4][0])) for entry in found]
+    for address in addresses:
+        if (
+            not (address and address.is_global)
+            or address.is_multicast
+            or any(address in net for net in _TUNNELS)
+        ):
+            raise PrivateAddress(f"{host} is a private address, which only a super admin may use.")
+    return str(addresses[0])

@@ -1,0 +1,65 @@
+"""A reply as it is being written, from a worker to every API process.
+
+Pieces may be lost, and a process may start midway, so the whole text is sent again every second.
+"""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from infra.concurrency import alongside
+from infra.pubsub import DATAGRAM_CHARACTERS, PubSub
+
+REPEAT_SECONDS = 1
+PREFIX = "live/"
+_DONE = -1
+
+
+class Piece(NamedTuple):
+    address: str
+    take: str
+    """Each model call is a new one, which replaces the text of the last."""
+    offset: int
+    text: str
+
+    @property
+    def is_done(self) -> bool:
+        return self.offset == _DONE
+
+    @classmethod
+    def parse(cls, topic: str, text: str) -> "Piece":
+        address, take, offset = topic.removeprefix(PREFIX).rsplit("/", 2)
+        return cls(address, take, int(offset), text)
+
+
+@asynccontextmanager
+async def broadcasting(
+    pubsub: PubSub, address: str
+) -> AsyncIterator[Callable[[str], Awaitable[None]]]:
+    """Gives a function that adds text."""
+    take, whole = os.urandom(4).hex(), ""
+
+    async def send(offset: int, text: str) -> None:
+        for start in range(0, len(text), DATAGRAM_CHARACTERS):
+            await pubsub.publish(
+                f"{PREFIX}{address}/{take}/{offset + start}",
+                text[start : start + DATAGRAM_CHARACTERS],
+            )
+
+    async def add(text: str) -> None:
+        nonlocal whole
+        offset, whole = len(whole), whole + text
+        await send(offset, text)
+
+    async def repeat() -> None:
+        while True:
+            await asyncio.sleep(REPEAT_SECONDS)
+            await send(0, whole)
+
+    try:
+        async with alongside(repeat()):
+            yield add
+    finally:
+        await send(_DONE, ".")

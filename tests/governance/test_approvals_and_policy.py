@@ -1,0 +1,127 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.harness.governance import KNOWLEDGE, new_bot, new_page, new_rule, new_space, resolve
+from tests.harness.model import call
+from tests.harness.people import data, refused
+
+
+def test_an_approval_outlives_every_process_and_covers_one_call(deployment, model):
+    server = deployment.serve()
+    owner = server.bootstrap()
+    channel, space = owner.new_channel(), new_space(owner)
+    draft = call("draft_page", space_id=space, title="Notes", body="text")
+    bot = new_bot(owner, model, channel, draft, draft, "done")
+    data(new_rule(owner, "tool draft_page", "allow", "agent:*", requiresApproval=True), 201)
+    run_id, approval = bot.ask(owner), bot.approval()
+    assert (approval["arguments"]["title"], bot.runs()[0]["status"]) == (
+        "Notes",
+        "waiting_approval",
+    )
+    server.discard()
+    bot.admin = owner = owner.on(deployment.serve())
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(lambda _: resolve(owner, approval), range(2)))
+    assert sorted(answer.status_code for answer in answers) == [200, 409]
+    data(resolve(owner, bot.approval(), " Rejected", note="once is enough"))
+    assert bot.ended(run_id)["status"] == "completed"
+    assert "was rejected" in bot.asked[-1].text
+    assert [page["runId"] for page in owner.everything(f"{KNOWLEDGE}/spaces/{space}/pages")] == [
+        run_id
+    ]
+    told = [frame.event for frame in owner.replay(channel) if frame.event.startswith("approval")]
+    assert told == ["approval.needed", "approval.resolved"] * 2
+
+
+def test_an_approval_expires(embedded, model):
+    owner = embedded.serve(approval_ttl=1).bootstrap()
+    page = new_page(owner, new_space(owner))
+    bot = new_bot(
+        owner,
+        model,
+        owner.new_channel(),
+        call("publish_page", page_id=page["id"], revision=1),
+        "no one came",
+    )
+    assert bot.answer(owner) == "no one came"
+    (approval,) = owner.everything("/api/approvals")
+    assert refused(resolve(owner, approval)) == (410, "EXPIRED")
+    assert data(owner.get(f"{KNOWLEDGE}/pages/{page['id']}"))["status"] == "draft"
+
+
+def test_a_draft_from_a_private_channel_stays_there_until_it_is_published(owner, member, model):
+    private, space = owner.new_channel("private"), new_space(owner)
+    pages = f"{KNOWLEDGE}/spaces/{space}/pages"
+
+    def publish(asked):
+        return call("publish_page", **json.loads(asked.turns[-1][-1]))
+
+    bot = new_bot(
+        owner,
+        model,
+        private,
+        call("draft_page", space_id=space, title="T", body="b"),
+        publish,
+        "done",
+    )
+    run_id, approval = bot.ask(owner), bot.approval()
+    assert (member.everything(pages), len(owner.everything(pages))) == ([], 1)
+    assert refused(member.get(f"{KNOWLEDGE}/pages/{approval['arguments']['page_id']}"))[0] == 404
+    assert refused(resolve(member, approval))[0] == 404
+    data(resolve(owner, approval))
+    bot.ended(run_id)
+    assert [page["status"] for page in member.everything(pages)] == ["published"]
+
+
+def test_cancelling_a_run_withdraws_its_approval(owner, channel, model):
+    bot = new_bot(owner, model, channel, call("publish_page", page_id=channel.id, revision=1))
+    run_id, approval = bot.ask(owner), bot.approval()
+    data(owner.post(f"/api/runs/{run_id}/cancel"))
+    assert refused(resolve(owner, approval)) == (409, "ALREADY_RESOLVED")
+
+
+def test_rules_act_at_once_and_a_denial_wins(owner, channel):
+    viewer, elsewhere = owner.new_user("viewer"), owner.new_channel()
+
+    def posts(place):
+        question = {"resourceType": "message", "action": "create", "channelId": place.id}
+        allowed = data(viewer.post("/api/policy/check", json=question))["allowed"]
+        assert viewer.try_say(place, "hi").status_code == (201 if allowed else 403)
+        return allowed
+
+    assert not posts(channel)
+    data(new_rule(owner, "message create", "allow", f"user:{viewer.id}"), 201)
+    assert (posts(channel), posts(elsewhere)) == (True, True)
+    assert refused(viewer.try_say(owner.new_channel("private"), "hi"))[0] == 404
+    denial = data(new_rule(owner, "Message CREATE", "deny", "role:viewer", channel=channel))
+    assert (posts(channel), posts(elsewhere)) == (False, True)
+    data(owner.delete(f"/api/policy/rules/{denial['id']}"), 204)
+    assert posts(channel)
+
+
+def test_a_rule_that_could_have_no_effect_is_refused(owner, channel):
+    for act, effect, binding, more in [
+        ("message read", "deny", "role:member", {}),
+        ("message create", "allow", "role:member", {}),
+        ("message create", "deny", "agent:*", {}),
+        ("message create", "allow", "role:viewer", {"requiresApproval": True}),
+        ("channel create", "deny", "role:member", {"channel": channel}),
+        ("tool read_page", "allow", "agent:*", {}),
+        ("policy manage", "deny", "role:owner", {}),
+    ]:
+        assert refused(new_rule(owner, act, effect, binding, **more)) == (400, "RULE_HAS_NO_EFFECT")
+
+
+def test_an_owner_cannot_be_locked_out(owner):
+    admin = owner.new_user("admin")
+    data(new_rule(admin, "policy manage", "deny", f"user:{owner.id}", f"user:{admin.id}"), 201)
+    assert [person.get("/api/policy/rules").status_code for person in (owner, admin)] == [200, 403]
+
+
+def test_rules_govern_agents_and_who_calls_on_them(owner, member, channel, model):
+    bot = new_bot(owner, model, channel, call("list_spaces"), "done")
+    data(new_rule(owner, "tool list_spaces", "deny", f"agent:{bot.id}"), 201)
+    data(new_rule(owner, "agent invoke", "deny", "role:member", channel=channel), 201)
+    member.say(channel, f"@{bot.name} hello")
+    assert (bot.answer(owner), len(bot.runs())) == ("done", 1)
+    assert "policy rule forbids" in bot.asked[-1].text

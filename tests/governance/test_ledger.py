@@ -1,0 +1,73 @@
+import json
+import threading
+from decimal import Decimal
+
+from tests.harness.agents import new_agent
+from tests.harness.governance import new_bot
+from tests.harness.model import Say, call
+from tests.harness.people import data
+from tests.harness.waiting import wait_for
+
+
+def summary(admin, **query):
+    answer = admin.get("/api/ledger/tokens/summary", params=query)
+    return json.loads(answer.text, parse_float=Decimal)["data"]
+
+
+def test_every_call_counts_at_its_price_until_a_budget_stops_them(deployment, model, tmp_path):
+    owner = deployment.serve().bootstrap()
+    member, channel = owner.new_user(), owner.new_channel()
+    bot = new_bot(owner, model, channel, call("list_spaces"), Say("hi", usage=(1000, 200)))
+
+    def price(each_input, each_output):
+        wanted = {
+            "model": bot.model,
+            "inputPerMillion": each_input,
+            "outputPerMillion": each_output,
+        }
+        data(owner.post("/api/ledger/tokens/pricing", json=wanted), 201)
+
+    price(0.1, "0.2")
+    bot.answer(member)
+    price(3, 15)
+    bot.answer(member)
+    session = new_agent(owner, model, tmp_path, Say("done", usage=(7, 3)))
+    session.run()
+    spent = summary(owner, groupBy="actor")
+    assert (spent["totalInputTokens"], spent["totalOutputTokens"], spent["totalTokens"]) == (
+        2017,
+        408,
+        2425,
+    )
+    assert (spent["totalEstimatedCost"], spent["unpricedCalls"], spent["estimatedCalls"]) == (
+        Decimal("0.006142"),
+        1,
+        0,
+    )
+    assert {row["key"]: row["totalTokens"] for row in spent["breakdowns"]} == {
+        member.id: 2415,
+        owner.id: 10,
+    }
+
+    stalled = new_bot(owner, model, channel, Say("never whole", gate=threading.Event()))
+    run_id = stalled.ask(member)
+    wait_for(lambda: stalled.asked)
+    data(member.post(f"/api/runs/{run_id}/cancel"))
+    (row,) = [
+        row for row in summary(owner, groupBy="agent")["breakdowns"] if row["key"] == stalled.id
+    ]
+    assert (row["estimatedCalls"], row["totalTokens"] > 0) == (1, True)
+
+    assert data(owner.put("/api/ledger/budget", json={"mode": "warn", "costLimit": "0.006"}))[
+        "exceeded"
+    ]
+    assert bot.answer(member) == "hi"
+    assert len(owner.everything("/api/audit-log", action="ledger.budget_exceeded")) == 1
+    data(owner.put("/api/ledger/budget", json={"tokenLimit": summary(owner)["totalTokens"] + 1}))
+    assert bot.answer(member) == "hi"
+    calls = len(bot.asked), len(session.asked)
+    assert "budget for models is spent" in bot.answer(member)
+    assert session.run()["failure"] == "quota"
+    assert (len(bot.asked), len(session.asked)) == calls
+    assert data(owner.put("/api/ledger/budget", json={"tokenLimit": None})) is None
+    assert bot.answer(member) == "hi"

@@ -1,0 +1,74 @@
+"""All that differs between a session's run and one in chat. The loop does the rest for both."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from commands.sessions.endings import Outcome
+from commands.sessions.session import Session
+from infra.log.log import Log
+from infra.log.unit import Aggregates, Unit
+from infra.models.calls import Message, ModelFailure
+from infra.pubsub import PubSub
+from infra.settings import Settings
+from infra.store.store import Store
+from workers.agent.desk import Desk
+from workers.agent.mcp import McpConnections
+from workers.agent.model import Choice, Listener, Models
+from workers.agent.tools.kinds import Effect
+from workers.agent.tools.toolbox import Toolbox
+
+Step = Callable[[Callable[[Unit, Session], Awaitable[Any]]], Awaitable[Any]]
+"""Commits a command under the run's claim."""
+
+
+class Workshop(NamedTuple):
+    """What all of a worker's runs share."""
+
+    settings: Settings
+    store: Store
+    log: Log
+    live: PubSub
+    desk: Desk
+    mcp: McpConnections
+
+
+class Assignment(ABC):
+    actor: str | None = None
+
+    @abstractmethod
+    async def choices(self) -> list[Choice]:
+        """At least one, or it raises `ModelFailure`."""
+
+    @abstractmethod
+    async def instructions(self, room: int) -> str: ...
+
+    @abstractmethod
+    async def transcript(self, session: Session, room: int, step: Step) -> list[Message]: ...
+
+    def to_summarize(self, room: int) -> tuple[str, int] | None:
+        """Text, and the last sequence id in it. None if the transcript fits itself to the room."""
+        return None
+
+    @abstractmethod
+    async def toolbox(self, aggregates: Aggregates, session: Session) -> Toolbox: ...
+
+    @abstractmethod
+    async def permits(self, unit: Unit, session: Session, tool: BaseModel) -> bool:
+        """If not, its call has been given a result, or its run now waits."""
+
+    @abstractmethod
+    async def run(self, effect: Effect, step: Step) -> str: ...
+
+    @abstractmethod
+    def audience(self) -> AbstractAsyncContextManager[Listener]:
+        """For the words of one model call."""
+
+    async def outcome(self, session: Session, text: str, models: Models) -> Outcome:
+        return Outcome("completed", text)
+
+    def explain(self, failure: ModelFailure) -> str:
+        return failure.message

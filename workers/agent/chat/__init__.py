@@ -1,0 +1,1 @@
+"""What is particular to the runs of agents in chat."""

@@ -1,0 +1,202 @@
+"""A run in chat: answering one message, with the models of the agent's routing profile."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+import orjson
+from pydantic import BaseModel
+
+from commands.access.decision import agent_may
+from commands.chat.channel import Channel
+from commands.chat.message import Message as ChatMessage
+from commands.governance import approvals
+from commands.governance.agent import Agent
+from commands.governance.inference import inference_of
+from commands.governance.policy import policy_of
+from commands.governance.replies import MAX_CHARACTERS, is_welcome
+from commands.sessions import runs
+from commands.sessions.chat_events import MessagesRead
+from commands.sessions.session import Session
+from infra.credentials import credential_in
+from infra.errors import Forbidden
+from infra.live import broadcasting
+from infra.log.unit import Aggregates, Unit
+from infra.models.calls import Endpoint, Message, ModelFailure
+from infra.sealing import unseal
+from projections import messages as read_model
+from projections.topics import ReplyAddress
+from workers.agent.assignment import Assignment, Step, Workshop
+from workers.agent.chat import reading, tools
+from workers.agent.chat.reading import Found
+from workers.agent.context import Context
+from workers.agent.model import Choice, Listener
+from workers.agent.tools.kinds import Effect
+from workers.agent.tools.toolbox import Toolbox, by_name
+
+OPENING_MESSAGES = 30
+MAX_TURNS = 20
+UNSETTLED_CHARACTERS = 200
+
+_TOOLBOX = Toolbox(by_name(*tools.ALL))
+_LOOKUPS = {tool.NAME for tool in tools.ALL if issubclass(tool, tools.Lookup)}
+_ROLE = (
+    "You are {}, an assistant in a team's chat. You are given the conversation as JSON lines, and"
+    " you answer its last message. What you write last is posted as your reply."
+)
+
+
+class Answering(Assignment):
+    def __init__(self, workshop: Workshop, session: Session) -> None:
+        self._workshop, self._aggregates = workshop, workshop.log.aggregates
+        self._session, self._chat = session, session.in_chat
+        self._context = Context(workshop.log.recorder, session)
+        self.actor = self._chat.agent_id
+
+    async def choices(self) -> list[Choice]:
+        catalog, keys = (
+            await inference_of(self._aggregates, self._session.organization),
+            self._workshop.store.keys,
+        )
+        choices = [
+            Choice(
+                provider.key,
+                Endpoint(
+                    provider.backend,
+                    model.model,
+                    provider.base_url,
+                    provider.sealed_key and unseal(keys.model_keys, provider.sealed_key),
+                    public_only=not provider.may_be_private,
+                ),
+                model.context_window,
+            )
+            for provider, model in catalog.route((await self._agent()).routing_profile_id)
+        ]
+        if not choices:
+            raise ModelFailure(
+                "configuration",
+                "No model is configured. An admin can set a default routing profile.",
+            )
+        return choices
+
+    async def instructions(self, room: int) -> str:
+        agent = await self._agent()
+        return f"{_ROLE.format(agent.name)}\n\n{agent.system_prompt or ''}".strip()
+
+    async def transcript(self, session: Session, room: int, step: Step) -> list[Message]:
+        opening = session.in_chat.opening_ids or await self._open(step)
+        await self._require_standing(session, step)
+        await asyncio.to_thread(self._context.catch_up, session)
+        _, *turns = self._context.messages
+        if sum(turn["role"] == "assistant" for turn in turns) >= MAX_TURNS:
+            raise ModelFailure("rejected", f"I had not finished after {MAX_TURNS} steps.")
+        lookups = {
+            c["id"]
+            for t in turns
+            for c in t.get("tool_calls", ())
+            if c["function"]["name"] in _LOOKUPS
+        }
+        share = room // 2 // (len(lookups) + 1)
+        *earlier, question = opening
+        conversation = (
+            [await reading.as_text(self._aggregates, {"messages": earlier}, share // 2)]
+            if earlier
+            else []
+        )
+        conversation += [
+            await reading.as_text(self._aggregates, {"messages": [question]}, room // 8)
+        ]
+        shown = [{"role": "user", "content": "\n".join(filter(None, conversation))}]
+        for turn in turns:
+            if turn.get("tool_call_id") in lookups and not turn["is_error"]:
+                text = await reading.as_text(self._aggregates, orjson.loads(turn["content"]), share)
+                turn = turn | {"content": text or "Nothing was found."}
+            shown.append(turn)
+        return shown
+
+    async def toolbox(self, aggregates: Aggregates, session: Session) -> Toolbox:
+        return _TOOLBOX
+
+    async def permits(self, unit: Unit, session: Session, tool: BaseModel) -> bool:
+        if not await is_welcome(unit, session):
+            await runs.cancel(unit, session)
+            return False
+        policy, channel = (
+            await policy_of(unit, session.organization),
+            await unit.get(Channel, self._chat.channel_id),
+        )
+        verdict = agent_may(policy, self._chat.agent_id, session.running.calls[0].name, channel)
+        if not verdict.allowed:
+            raise Forbidden("A policy rule forbids this tool here.")
+        # An answer that has been given stands, even if the rule that asked for it has gone.
+        asks = verdict.requires_approval or session.running.verdict
+        return not asks or approvals.is_approved(
+            unit, session, self._workshop.settings.approval_ttl
+        )
+
+    async def run(self, effect: Effect, step: Step) -> str:
+        assert isinstance(effect, tools.Lookup)
+        found = await effect.find(
+            tools.Library(self._workshop.desk, self._aggregates, self._session)
+        )
+        await step(partial(_note_reading, found))
+        return orjson.dumps(found).decode()
+
+    @asynccontextmanager
+    async def audience(self) -> AsyncIterator[Listener]:
+        """It stops at a credential, and at the length that a reply can have."""
+        written, stopped = "", False
+
+        async def listen(text: str) -> None:
+            nonlocal written, stopped
+            written, lately = written + text, written[-UNSETTLED_CHARACTERS:] + text
+            stopped = stopped or len(written) > MAX_CHARACTERS or bool(credential_in(lately))
+            if not stopped:
+                await add(text)
+
+        async with broadcasting(self._workshop.live, str(ReplyAddress.of(self._session))) as add:
+            yield listen
+
+    def explain(self, failure: ModelFailure) -> str:
+        """A provider's own words may name hosts or accounts, and a whole channel reads this."""
+        return failure.message.partition(": ")[0].removesuffix(".") + "."
+
+    async def _agent(self) -> Agent:
+        agent = await self._aggregates.find(Agent, self._chat.agent_id)
+        assert agent
+        return agent
+
+    async def _open(self, step: Step) -> tuple[str, ...]:
+        """The conversation up to the question, which comes last."""
+        chat = self._chat
+        question = await self._aggregates.find(ChatMessage, chat.trigger_message_id)
+        assert question
+        parent, upto = chat.root_message_id or chat.thread_id, question.posted_position - 1
+        earlier = await self._workshop.desk.read(
+            read_model.messages, lambda c: read_model.latest_ids(c, parent, upto, OPENING_MESSAGES)
+        )
+        ids = [*filter(None, [chat.root_message_id]), *earlier, question.id]
+        await step(partial(_note_reading, {"messages": ids}))
+        return tuple(ids)
+
+    async def _require_standing(self, session: Session, step: Step) -> None:
+        chat = session.in_chat
+        if not await is_welcome(self._aggregates, session):
+            await step(runs.cancel)
+            raise runs.Superseded
+        # Its own earlier turns may repeat what it read.
+        if session.message_count > 1 and await reading.any_erased(
+            self._aggregates, session.organization, chat.sources
+        ):
+            raise ModelFailure("rejected", "Something that I had read has since been erased.")
+
+
+async def _note_reading(found: Found, unit: Unit, session: Session) -> None:
+    sources = [await reading.sources_of(unit, it) for it in await reading.standing(unit, found)]
+    unit.record(
+        session,
+        MessagesRead(
+            message_ids=found.get("messages", []), sources=sorted(frozenset().union(*sources))
+        ),
+    )

@@ -1,0 +1,80 @@
+"""A chat run stores the ids of what it reads. They become text anew for each model call."""
+
+from typing import Any
+
+import orjson
+
+from commands.chat.message import Message
+from commands.identity.membership import Membership, membership_id
+from commands.knowledge.page import PageVersion, Space
+from commands.sessions.session import Session
+from infra.log.unit import Aggregates
+from projections.message_views import message_views
+
+Found = dict[str, list[str]]
+"""Ids, under `messages`, `pages` or `spaces`. A page's is that of its version."""
+
+
+async def sources_of(aggregates: Aggregates, written: Message | PageVersion) -> frozenset[str]:
+    """The people whose words may be in it: its author, or all whose words its agent had read."""
+    if run := written.run_id and await aggregates.find(Session, written.run_id):
+        return run.in_chat.sources
+    return frozenset([written.user_id if isinstance(written, Message) else written.author_id])
+
+
+async def any_erased(aggregates: Aggregates, organization: str, user_ids: frozenset[str]) -> bool:
+    people = [await aggregates.find(Membership, membership_id(id, organization)) for id in user_ids]
+    return any(person and person.erased for person in people)
+
+
+async def standing(aggregates: Aggregates, found: Found) -> list[Message | PageVersion]:
+    """Without what is deleted, and without what an erased person may have had a word in."""
+    messages = [await aggregates.find(Message, id) for id in found.get("messages", ())]
+    pages = [await aggregates.find(PageVersion, id) for id in found.get("pages", ())]
+    left: list[Message | PageVersion] = [m for m in messages if m and not m.deleted_at]
+    left += [page for page in pages if page and not page.erased]
+    return [
+        it
+        for it in left
+        if not await any_erased(aggregates, it.organization, await sources_of(aggregates, it))
+    ]
+
+
+async def as_text(aggregates: Aggregates, found: Found, room: int) -> str:
+    """A JSON line for each, so that no text can pass for another's. The latest are kept."""
+    spaces = [await aggregates.find(Space, id) for id in found.get("spaces", ())]
+    lines = [
+        orjson.dumps({"space_id": space.id, "name": space.name}).decode()
+        for space in spaces
+        if space
+    ]
+    items = await standing(aggregates, found)
+    each = max(room // max(len(items), 1), min(room // 2, 4000))
+    for it in reversed(items):
+        line = orjson.dumps(await _described(aggregates, it, each)).decode()
+        if lines and (room < len(line)):
+            break
+        lines.insert(0, line)
+        room -= len(line)
+    return "\n".join(lines)
+
+
+async def _described(
+    aggregates: Aggregates, it: Message | PageVersion, size: int
+) -> dict[str, Any]:
+    def cut(text: str) -> str:
+        return text if len(text) <= size else f"{text[:size]} [cut]"
+
+    if isinstance(it, PageVersion):
+        return {
+            "page_id": it.page_id,
+            "revision": it.revision,
+            "title": it.title,
+            "body": cut(it.body or ""),
+        }
+    (view,) = await message_views(aggregates, it.organization, [it])
+    where = {"id": it.id, "thread_id": it.thread_id, "at": it.created_at}
+    files = (
+        {"files": [file["filename"] for file in view["attachments"]]} if view["attachments"] else {}
+    )
+    return where | {"author": view["author"]["displayName"], "text": cut(view["content"])} | files

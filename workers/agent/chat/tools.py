@@ -1,0 +1,168 @@
+"""The tools of an agent in chat. They reach only what everyone in its channel may read."""
+
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator, Field
+
+from commands.access.decision import Visible, agent_sees, visible_to_agent
+from commands.chat.channel import Channel
+from commands.chat.message import Message
+from commands.chat.thread import Thread
+from commands.knowledge import pages
+from commands.knowledge.page import Page, Space
+from commands.sessions.session import Session
+from infra.errors import Invalid, NotFound
+from infra.log.unit import Aggregates, Unit
+from infra.readmodels.fulltext import MAX_QUERY_WORDS, Wanted
+from infra.readmodels.pager import Pager
+from infra.text import checked_name
+from projections import governance, messages, search
+from workers.agent.chat.reading import Found
+from workers.agent.desk import Desk
+from workers.agent.tools.kinds import Decision, Effect
+
+Id = Annotated[str, Field(max_length=36), AfterValidator(str.lower)]
+MAX_SPACES = 100
+
+
+class Library(NamedTuple):
+    desk: Desk
+    aggregates: Aggregates
+    run: Session
+
+    @property
+    def scope(self) -> Visible:
+        return visible_to_agent(self.run)
+
+
+class Lookup(Effect):
+    """It changes nothing, so a worker that takes the run over may do it again."""
+
+    async def find(self, library: Library) -> Found:
+        raise NotImplementedError
+
+
+class ReadMessages(Lookup):
+    """Read the latest messages of a thread, or the replies to one message."""
+
+    NAME = "read_messages"
+    thread_id: Id | None = Field(None, description="By default, the thread that you are in.")
+    replies_to: Id | None = None
+    before: Id | None = Field(None, description="A message's id, to read further back.")
+    limit: int = Field(30, ge=1, le=100)
+
+    async def find(self, library: Library) -> Found:
+        aggregates, upto = library.aggregates, None
+        thread = await aggregates.find(Thread, self.thread_id or library.run.in_chat.thread_id)
+        channel = thread and await aggregates.find(Channel, thread.channel_id)
+        if not (thread and channel and agent_sees(library.run, channel)):
+            raise NotFound("There is no such thread.")
+        for id in filter(None, (self.replies_to, self.before)):
+            message = await aggregates.find(Message, id)
+            if message is None or message.thread_id != thread.id:
+                raise NotFound(f"This thread has no message {id}.")
+            upto = message.posted_position - 1 if id == self.before else upto
+        parent = self.replies_to or thread.id
+        ids = await library.desk.read(
+            messages.messages, lambda c: messages.latest_ids(c, parent, upto, self.limit)
+        )
+        return {"messages": ids}
+
+
+class _Searching(Lookup):
+    query: str = Field(max_length=200, description="Each word must occur.")
+
+    def wanted(self) -> Wanted:
+        if len((wanted := Wanted(self.query)).phrases) > MAX_QUERY_WORDS:
+            raise Invalid(f"A search has at most {MAX_QUERY_WORDS} words.")
+        return wanted
+
+
+class SearchMessages(_Searching):
+    """Search the messages of this channel and of the public ones."""
+
+    NAME = "search_messages"
+
+    async def find(self, library: Library) -> Found:
+        wanted = self.wanted()
+        page = await library.desk.read(
+            search.search,
+            lambda c: search.find_messages(c, Pager(b"", 20), library.scope, wanted, None, None),
+        )
+        return {"messages": [row.id for row in page.rows]}
+
+
+class SearchKnowledge(_Searching):
+    """Search the published pages of the knowledge base."""
+
+    NAME = "search_knowledge"
+
+    async def find(self, library: Library) -> Found:
+        wanted, organization = self.wanted(), library.run.organization
+        page = await library.desk.read(
+            search.search, lambda c: search.find_pages(c, Pager(b"", 5), organization, wanted)
+        )
+        return {"pages": [row.id for row in page.rows]}
+
+
+class ReadPage(Lookup):
+    """Read a page, as it was published if it has been."""
+
+    NAME = "read_page"
+    page_id: Id
+
+    async def find(self, library: Library) -> Found:
+        page = await _page(library.aggregates, library.run, self.page_id)
+        return {"pages": [page.version_ids[(page.published_revision or 0) - 1]]}
+
+
+class ListSpaces(Lookup):
+    """List the spaces of the knowledge base."""
+
+    NAME = "list_spaces"
+
+    async def find(self, library: Library) -> Found:
+        organization = library.run.organization
+        ids = await library.desk.read(
+            governance.governance, lambda c: governance.space_ids(c, organization, MAX_SPACES)
+        )
+        return {"spaces": ids}
+
+
+class DraftPage(Decision):
+    """Write a new page, as a draft."""
+
+    NAME = "draft_page"
+    space_id: Id
+    title: Annotated[str, AfterValidator(checked_name)]
+    body: str
+
+    async def decide(self, unit: Unit, session: Session) -> object:
+        chat, space = session.in_chat, await unit.find(Space, self.space_id)
+        if space is None or space.organization != session.organization:
+            raise NotFound("There is no such space. list_spaces shows them.")
+        writing = pages.Writing(self.title, self.body, chat.agent_id, session.id)
+        page = pages.create_page(unit, space, writing, chat.channel_id if chat.is_private else None)
+        return {"page_id": page.id, "revision": 1}
+
+
+class PublishPage(Decision):
+    """Publish a page's latest revision to the whole organization. A person must approve."""
+
+    NAME = "publish_page"
+    page_id: Id
+    revision: int = Field(ge=1)
+
+    async def decide(self, unit: Unit, session: Session) -> object:
+        await pages.publish(unit, await _page(unit, session, self.page_id), self.revision)
+        return {"page_id": self.page_id, "published_revision": self.revision}
+
+
+async def _page(aggregates: Aggregates, run: Session, id: str) -> Page:
+    page = await aggregates.find(Page, id)
+    if page is None or page.deleted or not agent_sees(run, page):
+        raise NotFound("There is no such page.")
+    return page
+
+
+ALL = (ReadMessages, SearchMessages, SearchKnowledge, ReadPage, ListSpaces, DraftPage, PublishPage)

@@ -1,0 +1,102 @@
+"""A session's run: work in a directory, with the session's own model."""
+
+import asyncio
+import os
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from functools import partial
+
+from pydantic import BaseModel
+
+from commands.sessions import permissions
+from commands.sessions.endings import Outcome
+from commands.sessions.mcp_library import library_of
+from commands.sessions.session import Behavior, Kind, Session
+from infra.errors import BadGateway, Invalid
+from infra.log.unit import Aggregates, Unit
+from infra.models.calls import Endpoint, Message, ModelFailure
+from infra.sealing import unseal
+from infra.workspace.files import Files
+from infra.workspace.git import change_summary
+from infra.workspace.place import shell_for
+from workers.agent.assignment import Assignment, Step, Workshop
+from workers.agent.context import Context, shortened
+from workers.agent.model import Choice, Listener, Models
+from workers.agent.tools.kinds import Bench, Effect
+from workers.agent.tools.toolbox import Toolbox, toolbox_for
+
+_ORCHESTRATOR = (
+    "You are an orchestrator of work in {}. You have no files and no shell. Make a plan, and send"
+    " each action to a named worker with the thread tool. Dispatch independent actions together."
+)
+_ROLES: dict[Kind | None, str] = {
+    Kind.CHILD: " You are a subagent, and your last message is your report.",
+    Kind.WORKER: " You are a worker. Do the one action given. Your last message is its result.",
+    Kind.ORCHESTRATOR: " Your last message is your report.",
+}
+
+
+class Coding(Assignment):
+    def __init__(self, workshop: Workshop, session: Session) -> None:
+        self._workshop, self._session, settings = workshop, session, workshop.settings
+        self._files = Files(shell_for(session.place, settings), settings.data_dir)
+        self._context = Context(workshop.log.recorder, session)
+
+    async def choices(self) -> list[Choice]:
+        model, sealed = self._session.model, self._session.sealed_key
+        if not (model.get("model") and model.get("backend")):
+            raise ModelFailure(
+                "configuration",
+                "This session has no model. Create one with model_config_id, or with model and"
+                " backend, or in a project that has a default_model_config_id.",
+            )
+        variable = model.get("api_key_env")
+        key = (
+            unseal(self._workshop.store.keys.model_keys, sealed)
+            if sealed
+            else os.environ.get(variable or "")
+        )
+        if variable and not key:
+            raise ModelFailure("configuration", f"Set {variable} in the worker's environment.")
+        endpoint = Endpoint(model["backend"], model["model"], model.get("base_url"), key)
+        return [Choice(model["backend"], endpoint, model.get("context_window"))]
+
+    async def instructions(self, room: int) -> str:
+        cwd = self._files.shell.cwd
+        text = f"You are a coding agent, working in {cwd}. Use your tools to act."
+        if self._session.behavior is Behavior.ORCHESTRATOR:
+            text = _ORCHESTRATOR.format(cwd)
+        text += _ROLES.get(self._session.kind, "")
+        try:
+            with suppress(Invalid):
+                rules = shortened(await self._files.read("AGENTS.md"), room // 8)
+                text += f"\n\nThe directory's AGENTS.md:\n\n{rules}"
+        except BadGateway as unreachable:
+            raise ModelFailure("transient", unreachable.message) from None
+        return text
+
+    async def transcript(self, session: Session, room: int, step: Step) -> list[Message]:
+        await asyncio.to_thread(self._context.catch_up, session)
+        return self._context.messages
+
+    def to_summarize(self, room: int) -> tuple[str, int]:
+        return self._context.oldest_part(room)
+
+    async def toolbox(self, aggregates: Aggregates, session: Session) -> Toolbox:
+        return toolbox_for(session, await library_of(aggregates))
+
+    async def permits(self, unit: Unit, session: Session, tool: BaseModel) -> bool:
+        asked = tool.to_permit(session) if isinstance(tool, Effect) else None
+        return not asked or await permissions.may_run(unit, session, asked)
+
+    async def run(self, effect: Effect, step: Step) -> str:
+        return await effect.run(Bench(self._session.id, self._files, self._workshop.mcp))
+
+    def audience(self) -> AbstractAsyncContextManager[Listener]:
+        return nullcontext(partial(self._workshop.live.publish, self._session.id))
+
+    async def outcome(self, session: Session, text: str, models: Models) -> Outcome:
+        if session.kind is not Kind.CHILD:
+            return Outcome("completed", text)
+        changes = await change_summary(self._files.shell)
+        commands = self._context.commands_since(session.running.first_sequence_id)
+        return Outcome("completed", text, None, changes and models.cleaned(changes), commands)
