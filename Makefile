@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run run-cluster test test-model lint tour bench
+.PHONY: run run-cluster test test-model lint tour bench chaos soak fuzz
 
 run: $(INSTALLED)
 	$(BIN)/threadlog serve $(ARGS)
@@ -31,8 +31,23 @@ lint: $(INSTALLED)
 tour: $(INSTALLED)
 	$(BIN)/python -m examples.tour $(if $(CORPUS),--corpus "$(CORPUS)")
 
-bench: $(INSTALLED)
+bench: $(INSTALLED) $(if $(SYNAPSE),.venv-synapse/installed)
+	$(if $(SYNAPSE),SYNAPSE_PYTHON="$(CURDIR)/.venv-synapse/bin/python") \
 	$(BIN)/python -m bench $(if $(CORPUS),--corpus "$(CORPUS)") $(ARGS)
+
+.venv-synapse/installed:
+	$(PYTHON) -m venv .venv-synapse
+	.venv-synapse/bin/pip install --quiet matrix-synapse==1.163.2 psycopg2-binary
+	touch $@
+
+chaos: $(INSTALLED)
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.chaos.soak $(ARGS)
+
+fuzz: $(INSTALLED)
+	EXAMPLES=50 $(BIN)/pytest -n 2 --timeout 3600 tests/api/test_fuzzing.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Threadlog needs Python 3.11 or later. Try: make PYTHON=python3.11")'

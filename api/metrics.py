@@ -1,5 +1,6 @@
 """GET /metrics. With METRICS_TOKEN it needs no barrier, so it answers while the store is away."""
 
+import asyncio
 import os
 import time
 from collections.abc import Iterable
@@ -41,7 +42,10 @@ def has_metrics_token(request: Request) -> bool:
 
 
 async def scrape(node: Node) -> Response:
-    found = _Found([*_measured(), *await _of_the_store(node)])
+    tasks = GaugeMetricFamily(
+        "threadlog_tasks", "Tasks of the process that answers.", len(asyncio.all_tasks())
+    )
+    found = _Found([*_measured(), tasks, *await _of_the_store(node)])
     return Response(generate_latest(found), media_type=CONTENT_TYPE_LATEST)
 
 

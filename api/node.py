@@ -8,6 +8,7 @@ import commands.events  # noqa: F401
 from api.http.edge import Edge
 from api.instruments import COMMIT_SECONDS
 from api.streams.hub import Hub
+from api.workspace.first_pages import FirstPages
 from commands.access.denials import Denials
 from commands.access.standing import Standing
 from commands.identity.tokens import Tokens
@@ -19,13 +20,14 @@ from infra.readmodels.reader import Reader
 from infra.settings import Settings
 from infra.store.store import Store
 from projections.audit import audit
+from projections.messages import messages
 from projections.registry import PROJECTIONS
 from projections.search import search
 
 if TYPE_CHECKING:
     from infra.oidc.provider import Provider
 
-MAX_REQUESTS = 1024
+MAX_REQUESTS = 512
 MAX_UPLOADS = 64
 
 
@@ -53,12 +55,15 @@ class Node:
         self.audits = Lane("audit reads", threads=2, backlog=256)
         self.verifications = Lane("verifications", threads=1, backlog=4)
         lanes = {search: Lane("searches", threads=2, backlog=64), audit: self.audits}
+        # SQLite gives up the GIL for each row, so two threads read slower than one.
+        lanes[messages] = Lane("message reads", threads=3 if settings.clustered else 1)
         self.readers = {
             projection: Reader(
                 projection, store.catalog, store.signals, lanes.get(projection, self.reads)
             )
             for projection in PROJECTIONS.values()
         }
+        self.first_pages = FirstPages(log.tail, self.readers[messages])
 
     async def aclose(self) -> None:
         await self.denials.close_windows()

@@ -2,26 +2,24 @@ import argparse
 import os
 import platform
 
-from bench import agents, auditing, flooding, posting, reading, rebuilding
+from bench import agents, chart, fanout, flooding, growing, posting, rebuilding, resuming
+from bench.rig import reported
+from infra.processes import tune_process
 from tests.harness.chat import load_chat
 from tests.harness.services import MissingProgram
 
-BENCHMARKS = {
-    "posting": posting,
-    "reading": reading,
-    "auditing": auditing,
-    "rebuilding": rebuilding,
-    "flooding": flooding,
-    "agents": agents,
-}
+MODULES = (posting, fanout, resuming, growing, rebuilding, flooding, agents)
+BENCHMARKS = {module.__name__.removeprefix("bench."): module for module in MODULES}
 ENGINES = ["sqlite", "postgresql"]
 
 parser = argparse.ArgumentParser(description="Run it on a machine that is otherwise idle.")
 parser.add_argument("--only", choices=BENCHMARKS, action="append")
 parser.add_argument("--engine", choices=ENGINES, action="append")
 parser.add_argument("--corpus", help="chat in JSON lines; generated if left out")
+parser.add_argument("--chart", default="bench.svg")
 options = parser.parse_args()
-chat = load_chat(options.corpus)
+chat, targeted = load_chat(options.corpus), []
+tune_process()
 
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
 for name in options.only or BENCHMARKS:
@@ -31,3 +29,8 @@ for name in options.only or BENCHMARKS:
             BENCHMARKS[name].run(engine, chat)
         except MissingProgram as missing:
             print(f"  skipped: {missing}")
+        targeted += [one._replace(what=f"{one.what} ({engine})") for one in reported if one.target]
+        reported.clear()
+if targeted:
+    chart.draw(targeted, options.chart)
+    print(f"\nThe chart is {options.chart}")

@@ -2,9 +2,8 @@
 
 import subprocess
 import time
-from contextlib import ExitStack
 
-from bench.reading import SIZES, Filled, compare
+from bench.reading import compare
 from bench.rig import at_most, report
 from tests.harness.auditing import AUDIT, Auditor
 from tests.harness.deployment import THREADLOG
@@ -73,11 +72,9 @@ def rates(filled):
         )
 
 
-def run(engine, chat):
-    with ExitStack() as stack:
-        both = [Filled(stack, engine, chat, size) for size in SIZES]
-        for filled in both:
-            filled.paths = paths(filled)
-        for what in both[0].paths:
-            compare(what, lambda f, what=what: f.milliseconds(f.paths[what], 50), *both, at_most(2))
-        rates(both[1])
+def measure(both):
+    for filled in both:
+        filled.paths = paths(filled)
+    for what in both[0].paths:
+        compare(what, lambda f, what=what: f.milliseconds(f.paths[what], 50), *both, at_most(2))
+    rates(both[1])

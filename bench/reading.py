@@ -3,7 +3,6 @@
 import itertools
 import statistics
 import time
-from contextlib import ExitStack
 from functools import partial
 
 from bench.rig import RUNS, at_most, fresh_deployment, ratios, report, wait_until_caught_up
@@ -94,15 +93,13 @@ def compare(what, measure, small, large, target=None):
     report("  large / small", ratios(at_large, at_small), "x", target)
 
 
-def run(engine, chat):
-    with ExitStack() as stack:
-        both = [Filled(stack, engine, chat, size) for size in SIZES]
-        compare("a first page", Filled.first_page, *both, at_most(1.5))
-        compare("a deep page", Filled.deep_page, *both, at_most(1.5))
-        compare("the channel list", Filled.channel_list, *both, at_most(1.5))
-        compare("a quiet thread's replay", Filled.quiet_replay, *both, at_most(1.5))
-        compare("searching for a rare word", partial(Filled.search, word=RARE, count=50), *both)
-        compare("searching for a common word", partial(Filled.search, word=COMMON, count=5), *both)
-        for events in (100, 10_000):
-            replay = partial(Filled.everything_replay, events=events)
-            compare(f"replaying {events:,} events in 500 channels", replay, *both)
+def measure(both):
+    compare("a first page", Filled.first_page, *both, at_most(1.5))
+    compare("a deep page", Filled.deep_page, *both, at_most(1.5))
+    compare("the channel list", Filled.channel_list, *both, at_most(1.5))
+    compare("a quiet thread's replay", Filled.quiet_replay, *both, at_most(1.5))
+    compare("searching for a rare word", partial(Filled.search, word=RARE, count=50), *both)
+    compare("searching for a common word", partial(Filled.search, word=COMMON, count=5), *both)
+    for events in (100, 10_000):
+        replay = partial(Filled.everything_replay, events=events)
+        compare(f"replaying {events:,} events in 500 channels", replay, *both)

@@ -3,6 +3,7 @@
 import statistics
 import tempfile
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 from infra.proofs.tree import sealed_upto
 from projections.registry import PROJECTIONS
@@ -33,25 +34,51 @@ def wait_until_caught_up(store):
     wait_for(caught_up, 1800, "every projection, and the sealer")
 
 
+class Target(NamedTuple):
+    bound: float
+    side: str
+
+    def margin(self, value):
+        """1 or more if it is met."""
+        return value / self.bound if self.side == "more" else self.bound / value
+
+
+class Result(NamedTuple):
+    what: str
+    median: float
+    target: Target
+
+
+reported = []
+"""Each figure so far. A name that is indented goes with the last that is not."""
+
+
 def report(what, values, unit="", target=None):
-    """The median, with the range of the runs. `target` is its wording and its test."""
+    """The median, with the range of the runs."""
     median = statistics.median(values)
     digits = 0 if median >= 100 else 1 if median >= 10 else 2
     line = f"  {what:<58}{median:>10,.{digits}f}{unit}"
     if len(values) > 1:
         line += f"  ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
     if target:
-        wording, met = target
-        line += f"  target {wording}: {'met' if met(median) else 'MISSED'}"
+        verdict = "met" if target.margin(median) >= 1 else "MISSED"
+        line += f"  target {target.bound} or {target.side}: {verdict}"
     print(line, flush=True)
+    reported.append(
+        Result(reported[-1].what if what.startswith(" ") and reported else what, median, target)
+    )
 
 
 def at_least(bound):
-    return f"{bound} or more", lambda value: value >= bound
+    return Target(bound, "more")
 
 
 def at_most(bound):
-    return f"{bound} or less", lambda value: value <= bound
+    return Target(bound, "less")
+
+
+def p99(values):
+    return statistics.quantiles(values, n=100)[-1]
 
 
 def ratios(ours, baseline):

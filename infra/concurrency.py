@@ -3,6 +3,8 @@
 import asyncio
 import heapq
 import itertools
+import threading
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -41,6 +43,44 @@ class Admission:
 
     def __exit__(self, *_: object) -> None:
         self._room += 1
+
+
+class FairSemaphore:
+    """For threads, in order of arrival. With the usual kind, busy threads can starve another."""
+
+    def __init__(self, size: int) -> None:
+        self._free, self._changing = size, threading.Lock()
+        self._waiting: deque[threading.Event] = deque()
+
+    def acquire(self, seconds: float) -> bool:
+        with self._changing:
+            if self._free:
+                self._free -= 1
+                return True
+            self._waiting.append(turn := threading.Event())
+        turn.wait(seconds)
+        with self._changing:
+            if not turn.is_set():
+                self._waiting.remove(turn)
+            return turn.is_set()
+
+    def release(self) -> None:
+        with self._changing:
+            if self._waiting:
+                self._waiting.popleft().set()
+            else:
+                self._free += 1
+
+
+class Turnstile:
+    """Lets one task through in each turn of the event loop, so that a crowd delays no one else."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    async def pass_through(self) -> None:
+        async with self._lock:
+            await asyncio.sleep(0)
 
 
 class SharedCall(Generic[T]):

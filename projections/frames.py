@@ -45,9 +45,9 @@ def in_order(frames: Iterable[Frame]) -> list[Frame]:
 
 
 async def render(
-    log: Log, lane: Lane, rows: list[Row], topics: Set[str], *, replay: bool
+    log: Log, lane: Lane, rows: list[Row], topics: Set[str] | None, *, replay: bool
 ) -> list[Frame]:
-    """The frames that go to any of these topics, by position."""
+    """The frames that go to any of these topics, or else all, by position."""
     frames = await _message_frames(log, lane, rows, topics, replay)
     if others := [row for row in rows if row.name not in _MESSAGE_FRAMES]:
         frames += await _notices(log, others, topics) + await _session_frames(log, others, topics)
@@ -55,17 +55,17 @@ async def render(
     return frames
 
 
-async def _session_frames(log: Log, rows: list[Row], topics: Set[str]) -> list[Frame]:
+async def _session_frames(log: Log, rows: list[Row], topics: Set[str] | None) -> list[Frame]:
     """A session is a thread of its own."""
     epoch_id = (await history_of(log.aggregates)).epoch_id
     return [
-        Frame(row.position, "session_event", orjson.dumps(envelope(row, epoch_id)), (topic,))
+        Frame(row.position, "session_event", orjson.dumps(envelope(row, epoch_id)), its)
         for row in rows
-        if _is_a_sessions(row) and (topic := of_thread(row.thread or "")) in topics
+        if _is_a_sessions(row) and _is_wanted(topics, its := (of_thread(row.thread or ""),))
     ]
 
 
-async def _notices(log: Log, rows: list[Row], topics: Set[str]) -> list[Frame]:
+async def _notices(log: Log, rows: list[Row], topics: Set[str] | None) -> list[Frame]:
     frames = []
     for row in rows:
         if (telling := TELLINGS.get(row.name)) and not _is_a_sessions(row):
@@ -75,20 +75,20 @@ async def _notices(log: Log, rows: list[Row], topics: Set[str]) -> list[Frame]:
                 its = topics_of(row.organization, channel, thread_id, only_for)
                 if agent_id:
                     its += (of_agent(agent_id, _if_private(channel)),)
-                if not topics.isdisjoint(its):
+                if _is_wanted(topics, its):
                     guard = None if event == REMOVED else _if_private(channel)
                     frames.append(Frame(row.position, event, orjson.dumps(data), its, guard))
     return frames
 
 
 async def _message_frames(
-    log: Log, lane: Lane, rows: list[Row], topics: Set[str], replay: bool
+    log: Log, lane: Lane, rows: list[Row], topics: Set[str] | None, replay: bool
 ) -> list[Frame]:
     """A frame shows its message as it now stands, so replay never shows text that is gone."""
     rows, routes = [row for row in rows if row.name in _MESSAGE_FRAMES], {}
     for thread_id, row in {row.thread: row for row in rows}.items():
         channel = await channel_of(log.aggregates, row.audience.removeprefix("channel:"))
-        if not topics.isdisjoint(its := topics_of(row.organization, channel, thread_id)):
+        if _is_wanted(topics, its := topics_of(row.organization, channel, thread_id)):
             routes[thread_id] = its, _if_private(channel)
     rows = [row for row in rows if row.thread in routes]
     messages: dict[str, Message] = {
@@ -115,6 +115,10 @@ async def _message_frames(
         )
         for r in rows
     ]
+
+
+def _is_wanted(wanted: Set[str] | None, topics: tuple[str, ...]) -> bool:
+    return wanted is None or not wanted.isdisjoint(topics)
 
 
 def _is_a_sessions(row: Row) -> bool:

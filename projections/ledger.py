@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, Table, func, literal, select
 
+from commands.governance.ledger import UNIT
 from commands.sessions.run_events import UsageCounted
 from infra.readmodels.projection import NUMBER, TEXT, Change, Count
 from projections.governance import governance
@@ -34,7 +35,9 @@ def _counted(event: UsageCounted) -> Iterator[Change]:
     measures = {
         "input": event.input_tokens,
         "output": event.output_tokens,
-        "cost": event.cost or 0,
+        # Apart, so that no sum outgrows 64 bits.
+        "whole_cost": (event.cost or 0) // UNIT,
+        "cost": (event.cost or 0) % UNIT,
         "calls": 1,
         "estimated": int(event.estimated),
         "unpriced": int(event.cost is None),
@@ -59,6 +62,8 @@ def usage_by(
     rows: Any = connection.execute(query.where(*within).group_by(usage.measure, *groups))
     for measure, amount, key in rows:
         found[key][measure] = int(amount)
+    for totals in found.values():
+        totals["cost"] += totals.pop("whole_cost", 0) * UNIT
     return found
 
 

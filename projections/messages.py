@@ -1,6 +1,9 @@
 """The messages of each thread, as they now stand."""
 
+from collections import namedtuple
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import Column, Connection, Index, Table, select
 from typing_extensions import TypedDict
@@ -105,6 +108,8 @@ def _reacted(event: Reacted) -> Iterator[Change]:
 _WITH_REPLIES = select(MESSAGES, TOTALS.c["count"].label("replies")).outerjoin(
     TOTALS, TOTALS.c.parent_id == MESSAGES.c.id
 )
+# Its attributes are several times quicker to read than those of a result's row.
+_Listed: Any = namedtuple("_Listed", _WITH_REPLIES.selected_columns.keys())  # type: ignore[misc]
 
 
 def list_messages(
@@ -123,7 +128,8 @@ def list_messages(
         counted = select(TOTALS.c["count"]).where(TOTALS.c.parent_id == parent_id)
         total = connection.scalar(counted) or 0
     order = [MESSAGES.c.position]
-    return pager.page(connection, query, order, descending=newest_first, total=total)
+    page = pager.page(connection, query, order, descending=newest_first, total=total)
+    return replace(page, rows=[_Listed(*row) for row in page.rows])
 
 
 def latest_ids(connection: Connection, parent_id: str, upto: int | None, limit: int) -> list[str]:

@@ -44,6 +44,11 @@ class SessionsFailure(TypedDict):
     code: str
 
 
+class OAuthFailure(TypedDict):
+    error: str
+    error_description: str
+
+
 SESSIONS_PATHS = ("/sessions", "/projects", "/model-configs", "/ssh", "/mcp_library")
 
 

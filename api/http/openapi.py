@@ -9,7 +9,7 @@ from fastapi import Header, Path, Query, Security, UploadFile
 from fastapi.security import HTTPBearer
 from starlette.responses import Response
 
-from api.http.failures import SESSIONS_PATHS, Failure, SessionsFailure
+from api.http.failures import SESSIONS_PATHS, Failure, OAuthFailure, SessionsFailure
 from api.http.replies import Reply
 
 _BEARER = Security(HTTPBearer(scheme_name="token", bearerFormat="JWT"))
@@ -26,6 +26,7 @@ def documentation(
     headers: dict[str, str],
     media_type: str,
     *,
+    or_status: int | None,
     upload: bool,
     public: bool,
 ) -> dict[str, Any]:
@@ -54,13 +55,28 @@ def documentation(
     answer: dict[str, Any] = {"response_model": None, "response_class": not_json}
     if get_origin(hints["return"]) is Reply:
         (schema,) = get_args(hints["return"])
-        answer = {"response_model": None if schema is type(None) else schema}
-    failure = SessionsFailure if path.startswith(SESSIONS_PATHS) else Failure
+        empty = {"response_model": None, "response_class": Response}
+        answer = empty if schema is type(None) else {"response_model": schema}
+    other = {"model": answer["response_model"], "description": "Also a success."}
+    responses: dict[int | str, Any] = {or_status: other} if or_status else {}
+    responses |= {codes: _failure(path, media_type, why) for codes, why in _FAILURES.items()}
     return answer | {
         "endpoint": endpoint,
         "summary": summary.rstrip("."),
         "description": description.strip(),
         "status_code": status,
-        "responses": {s: {"model": failure, "description": why} for s, why in _FAILURES.items()},
+        "responses": responses,
         "dependencies": [] if public else [_BEARER],
     }
+
+
+def _failure(path: str, media_type: str, description: str) -> dict[str, Any]:
+    model: Any = SessionsFailure if path.startswith(SESSIONS_PATHS) else Failure
+    if media_type == "application/json":
+        return {
+            "model": model | OAuthFailure if path.startswith("/mcp/auth/") else model,
+            "description": description,
+        }
+    # FastAPI would document a model under the route's own media type.
+    schema = {"$ref": f"#/components/schemas/{model.__name__}"}
+    return {"content": {"application/json": {"schema": schema}}, "description": description}

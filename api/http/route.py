@@ -79,6 +79,8 @@ class Declaration:
     resource: Locator[Resource]
     rate: Rate
     status: int
+    or_status: int | None
+    """Another success, with the same kind of body."""
     headers: dict[str, str]
     """Request headers to document, each with what it does."""
     name: str
@@ -103,6 +105,7 @@ class Routes:
         *,
         rate: Rate = Rate.NONE,
         status: int = 200,
+        or_status: int | None = None,
         headers: dict[str, str] | None = None,
         name: str | None = None,
         media_type: str = JSON,
@@ -122,6 +125,7 @@ class Routes:
                     resource,
                     rate,
                     status,
+                    or_status,
                     headers or {},
                     name or handler.__name__,
                     media_type,
@@ -155,6 +159,7 @@ class DeclaredRoute(APIRoute):
                 declaration.status,
                 declaration.headers,
                 declaration.media_type,
+                or_status=declaration.or_status,
                 upload=declaration.upload,
                 public=declaration.action is PUBLIC,
             ),
@@ -180,6 +185,8 @@ class DeclaredRoute(APIRoute):
             raise NotFound("Only /api/activity is a WebSocket.")
         if declared.rate is not Rate.NONE:
             await request.node.limiter.hit(declared.rate.value, network_of(request.address))
+        if declared.media_type in (SSE, WEBSOCKET):
+            await request.node.hub.pages.turnstile.pass_through()
         bearer = request.credential or self._bearer(request)
         raw_body = b""
         if self._body:

@@ -52,6 +52,14 @@ class Feed:
     def as_of(self) -> int:
         return self._caller.membership.position if self._caller else 0
 
+    @property
+    def thread_id(self) -> str | None:
+        """If it follows one thread and nothing else."""
+        match self.interests:
+            case [Interest(kind="thread", id=id)]:
+                return id
+        return None
+
     def want(self, interests: Iterable[Interest]) -> None:
         self.interests = tuple(interests)
         for interest in self.interests:
@@ -67,18 +75,15 @@ class Feed:
 
     def rows(self, recorder: Recorder, after: int, upto: int, limit: int) -> tuple[list[Row], int]:
         """Those that may hold its frames, and the position that they reach. Blocks."""
-        match self.interests:
-            case []:
-                rows = []
-            case [Interest(kind="thread", id=thread_id)]:
-                rows = recorder.in_thread(thread_id, after, upto, limit)
-            case _:
-                assert self._caller
-                if upto - after > SCAN_EVENTS:
-                    upto = min(upto, recorder.batch_end(after, SCAN_EVENTS))
-                rows = recorder.in_organization(
-                    self._caller.organization, FRAMED, after, upto, limit
-                )
+        if self.thread_id:
+            rows = recorder.in_thread(self.thread_id, after, upto, limit)
+        elif self.interests:
+            assert self._caller
+            if upto - after > SCAN_EVENTS:
+                upto = min(upto, recorder.batch_end(after, SCAN_EVENTS))
+            rows = recorder.in_organization(self._caller.organization, FRAMED, after, upto, limit)
+        else:
+            rows = []
         return rows, rows[-1].position if len(rows) == limit else upto
 
     def admitted(self, frames: Iterable[Frame]) -> list[Frame]:

@@ -15,6 +15,7 @@ from typing import Any
 
 from api.instruments import OPEN_STREAMS
 from api.streams.outlet import HEARTBEAT, Outlet, unnumbered
+from api.streams.pages import Pages
 from api.streams.replies import Replies
 from api.streams.topic import Topic
 from commands.sessions.run_events import RunCancelled, RunCompleted, RunFailed
@@ -53,9 +54,7 @@ class Subscriber:
 class Hub:
     def __init__(self, log: Log) -> None:
         self.closing = False
-        self.replays = Lane("replays", threads=1)
-        self.replay_turns = asyncio.Semaphore(4)
-        """Bounds how many pages of raw rows are in memory at once."""
+        self.pages = Pages(log, lambda: self.position)
         self._log = log
         self._lane = Lane("live frames", threads=1)
         self._passed = Watermark(log.tail.position)

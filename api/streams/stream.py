@@ -9,12 +9,11 @@ from api.streams.access import StreamAccess
 from api.streams.feed import Feed
 from api.streams.hub import Subscriber
 from api.streams.outlet import Outlet, at_position, unnumbered
+from api.streams.pages import FIRST_PAGE_EVENTS
 from infra.errors import Refusal, Unavailable
 from infra.log.history import history_of
-from projections.frames import Frame, render
+from projections.frames import Frame
 
-FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 64, 1024
-PAGE_BYTES = 256 * 1024
 _REASONS = {
     "TOKEN_EXPIRED": "token_expired",
     "TOKEN_REVOKED": "revoked",
@@ -83,22 +82,13 @@ class Stream:
                 yield [at_position("reset", subscriber.position)]
                 return
             await self._check(subscriber)  # For what it has gained, and after the read for losses.
-            async with self._hub.replay_turns:
-                frames, limit, reached = await self._page(subscriber.position, upto, limit)
+            frames, limit, reached, caught_up = await self._hub.pages.after(
+                subscriber.position, upto, limit, self._feed
+            )
             await self._check(subscriber)
             yield (frames := self._feed.admitted(frames))
-            subscriber.position, caught_up = reached, reached == upto
+            subscriber.position = reached
             yield []  # Wait for room before reading on, so that the next page is not stale.
-
-    async def _page(self, after: int, upto: int, limit: int) -> tuple[list[Frame], int, int]:
-        """Frames, a good limit for the next page, and the position that they reach."""
-        lane, size = self._hub.replays, 0
-        rows, reached = await lane.run(self._feed.rows, self._log.recorder, after, upto, limit)
-        frames = await render(self._log, lane, rows, self._feed.topics, replay=True)
-        for count, frame in enumerate(frames, 1):
-            if (size := size + len(frame.data)) >= PAGE_BYTES:
-                return [f for f in frames if f.position <= frame.position], count, frame.position
-        return frames, min(2 * limit, MAX_PAGE_EVENTS), reached
 
     async def _go_live(self, subscriber: Subscriber) -> bool:
         """Stay in the hub until released. False if it could not join."""

@@ -124,7 +124,7 @@ async def join_channel(call: Call[InChannel]) -> Reply[Data[ChannelView]]:
     return await _answer(call, call.resource.channel)
 
 
-@routes("POST /api/dm/{userId}", Action.CREATE_CHANNEL, resources.user)
+@routes("POST /api/dm/{userId}", Action.CREATE_CHANNEL, resources.user, or_status=201)
 async def open_direct_channel(call: Call[Owned[Membership]]) -> Reply[Data[ChannelView]]:
     """Find the direct channel with someone. If it has to be made, the answer is 201."""
     channel, made = await channels.direct_channel(

@@ -31,7 +31,7 @@ class ErasureView(TypedDict):
     completedAt: str | None
 
 
-@routes("POST /api/users/{userId}/erase", Action.ERASE, resources.user)
+@routes("POST /api/users/{userId}/erase", Action.ERASE, resources.user, or_status=202)
 async def erase_user(call: Call[Owned[Membership]]) -> Reply[Data[ErasureView]]:
     """Remove a person's words, files and details for good.
 
@@ -42,7 +42,7 @@ async def erase_user(call: Call[Owned[Membership]]) -> Reply[Data[ErasureView]]:
     )
 
 
-@routes("POST /api/messages/{messageId}/erase", Action.ERASE, resources.any_message)
+@routes("POST /api/messages/{messageId}/erase", Action.ERASE, resources.any_message, or_status=202)
 async def erase_message(call: Call[Owned[Message]]) -> Reply[Data[ErasureView]]:
     """Remove every version of a message, and its files, for good. It answers as for a person."""
     return _once_done(

@@ -44,6 +44,7 @@ async def upload_file(call: Call[Resource]) -> Reply[Data[AttachmentView]]:
     Action.READ,
     resources.attachment,
     media_type=BINARY,
+    or_status=206,
     headers={"Range": "One range of bytes."},
 )
 async def download_file(call: Call[AtFile]) -> StreamingResponse:

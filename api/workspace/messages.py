@@ -1,5 +1,6 @@
 """/api/threads/{threadId}/messages"""
 
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from api.http.call import Call
 from api.http.inputs import Id, Input, Order, PageQuery
 from api.http.replies import Data, Paged, Reply, created, no_content, ok, paged
 from api.http.route import Rate, Routes
+from api.workspace.first_pages import Listing
 from commands.access import resources
 from commands.access.decision import readable
 from commands.access.resources import AtMessage, InThread
@@ -17,7 +19,6 @@ from commands.chat import messages, reactions
 from commands.chat.message import Message
 from commands.governance.mentions import say
 from infra.errors import Invalid
-from infra.readmodels.pager import Page
 from projections import messages as read_model
 from projections.message_views import MessageView, message_views
 from projections.messages import ReactionView
@@ -69,6 +70,7 @@ class ListedMessage(MessageView):
     resources.thread,
     rate=Rate.THREAD_MESSAGE,
     status=201,
+    or_status=200,
     headers={"Idempotency-Key": "Makes a retry safe. It belongs to the sender and the thread."},
 )
 async def post_message(call: Call[InThread], body: NewMessage) -> Reply[Data[Posted]]:
@@ -106,7 +108,7 @@ async def list_messages(call: Call[InThread], query: MessageQuery) -> Reply[Page
             call.unit, call.caller, resources.message, threadId=thread_id, messageId=root_id
         )
 
-    def page_with_reactions(connection: Any) -> tuple[Page, dict[str, list[ReactionView]]]:
+    def page_with_reactions(connection: Any) -> Listing:
         page = read_model.list_messages(
             connection,
             call.pager(query),
@@ -117,7 +119,12 @@ async def list_messages(call: Call[InThread], query: MessageQuery) -> Reply[Page
         standing = [row.id for row in page.rows if not row.deleted_at]
         return page, read_model.reactions_to(connection, standing)
 
-    (page, given), position = await call.read(read_model.messages, page_with_reactions)
+    read = partial(call.read, read_model.messages, page_with_reactions)
+    if query.cursor or query.sender_id or root_id:
+        (page, given), position = await read()
+    else:
+        (page, given), position = await call.node.first_pages.of(thread_id, query, read)
+        await call.unit.confirm()  # The page may be newer than the access decision.
     views = await message_views(call.node.log.aggregates, call.caller.organization, page.rows)
     listed: list[ListedMessage] = [
         {**view, "replyCount": row.replies or 0, "reactions": given.get(row.id, [])}

@@ -107,7 +107,7 @@ async def issue_device_token(call: Call[Resource], body: TokenRequest) -> Reply[
 
 @routes("POST /api/voice/device-token/refresh", OWN, only=VOICE)
 async def refresh_device_token(call: Call[Resource]) -> Reply[Data[DeviceToken]]:
-    """Trade a device's token for a new one."""
+    """Get a new token with one that is still good."""
     assert call.request.credential
     return await _token(call, call.request.credential.id)
 
@@ -149,6 +149,8 @@ async def post_transcript(call: Call[Own[VoiceCall]], body: Transcript) -> Reply
             Draft(line.text),
             line.id and f"{voice.id}:{line.id}",
         )
+        if said.posting.mismatched:
+            raise Conflict(f"Line {line.id} was sent before with other text.", code="LINE_CHANGED")
         messages.append(said.posting.message)
     return created(Transcribed(messages=await message_views(unit, voice.organization, messages)))
 

@@ -18,7 +18,7 @@ from commands.access.resources import (
     OwnLogin,
     Resource,
 )
-from commands.access.rules import ADMIN_ACTIONS, RULES, Action, keeps_secret
+from commands.access.rules import ADMIN_ACTIONS, COMES_WITH, NEEDS, RULES, Action, keeps_secret
 from commands.chat.channel import Channel, Visibility
 from commands.governance.policy import EVERYONE, Policy
 from commands.identity.membership import Role
@@ -95,7 +95,9 @@ def verdict_on(caller: Caller, action: Action, resource: Resource) -> Verdict:
         unmanageable = action is Action.MANAGE_CHANNEL and channel and channel.between
         if ruled and not (exempt or unmanageable):
             return ruled
-    return _YES if RULES[action](caller, resource) else _NO
+    if RULES[action](caller, resource):
+        return verdict_on(caller, NEEDS[action], resource) if action in NEEDS else _YES
+    return verdict_on(caller, COMES_WITH[action], resource) if action in COMES_WITH else _NO
 
 
 def visible_to_agent(run: Session) -> Visible:

@@ -62,6 +62,10 @@ def _anyone(caller: Caller, _: Resource) -> bool:
     return True
 
 
+def _no_one(caller: Caller, _: Resource) -> bool:
+    return False
+
+
 def _writer(caller: Caller, _: Resource) -> bool:
     return caller.membership.role in (Role.OWNER, Role.ADMIN, Role.MEMBER)
 
@@ -91,10 +95,8 @@ def _channel_manager(caller: Caller, place: InChannel) -> bool:
     return (made_it or _admin(caller, place)) and not place.channel.between
 
 
-def _manager_or_self(caller: Caller, seat: ChannelSeat) -> bool:
-    return (seat.user_id == caller.id and not seat.channel.between) or _channel_manager(
-        caller, seat
-    )
+def _oneself(caller: Caller, seat: ChannelSeat) -> bool:
+    return seat.user_id == caller.id and not seat.channel.between
 
 
 def _author(caller: Caller, place: AtMessage) -> bool:
@@ -121,17 +123,16 @@ def _secret_manager(caller: Caller, place: AtSecret) -> bool:
     return _writer(caller, place) and (granted or keeps_secret(caller, place))
 
 
-def _host_of_agents(caller: Caller, place: InChannel) -> bool:
-    return _writer(caller, place) if place.channel.between else _channel_manager(caller, place)
+def _in_own_direct_channel(caller: Caller, place: InChannel) -> bool:
+    return _writer(caller, place) and bool(place.channel.between)
 
 
-def _asker_or_manager(caller: Caller, place: AtRun) -> bool:
-    asked = _writer(caller, place) and place.run.in_chat.asked_by == caller.id
-    return asked or _host_of_agents(caller, place)
+def _asker(caller: Caller, place: AtRun) -> bool:
+    return place.run.in_chat.asked_by == caller.id
 
 
 def _creator_or_admin(caller: Caller, place: AtPage) -> bool:
-    return (_writer(caller, place) and place.page.creator == caller.id) or _admin(caller, place)
+    return place.page.creator == caller.id or _admin(caller, place)
 
 
 RULES: dict[Action, Callable[[Caller, Any], bool]] = {
@@ -143,7 +144,7 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.APPOINT_OWNER: _owner,
     Action.CREATE_CHANNEL: _writer,
     Action.MANAGE_CHANNEL: _channel_manager,
-    Action.REMOVE_FROM_CHANNEL: _manager_or_self,
+    Action.REMOVE_FROM_CHANNEL: _oneself,
     Action.JOIN_CHANNEL: _anyone,
     Action.MARK_READ: _anyone,
     Action.UPLOAD_FILE: _writer,
@@ -152,10 +153,10 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.DELETE_MESSAGE: _author_or_admin,
     Action.CREATE_SECRET: _writer,
     Action.MANAGE_SECRET: _secret_manager,
-    Action.INVOKE_AGENT: _writer,
-    Action.BIND_AGENT: _host_of_agents,
-    Action.CONTROL_RUN: _asker_or_manager,
-    Action.RESOLVE_APPROVAL: _writer,
+    Action.INVOKE_AGENT: _no_one,
+    Action.BIND_AGENT: _in_own_direct_channel,
+    Action.CONTROL_RUN: _asker,
+    Action.RESOLVE_APPROVAL: _no_one,
     Action.MANAGE_AGENTS: _admin,
     Action.MANAGE_POLICY: _admin,
     Action.CHECK_POLICY: _anyone,
@@ -170,6 +171,16 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.USE_AGENTS: _super_admin,
     Action.OPERATE: _super_admin,
 }
+
+COMES_WITH = {
+    Action.REMOVE_FROM_CHANNEL: Action.MANAGE_CHANNEL,
+    Action.BIND_AGENT: Action.MANAGE_CHANNEL,
+    Action.CONTROL_RUN: Action.BIND_AGENT,
+    Action.INVOKE_AGENT: Action.POST_MESSAGE,
+    Action.RESOLVE_APPROVAL: Action.POST_MESSAGE,
+}
+"""Whoever may take the second, by role or by policy, may also take the first."""
+NEEDS = {Action.DELETE_PAGE: Action.WRITE_KNOWLEDGE}
 
 ADMIN_ACTIONS = set(Action) - {
     Action.CREATE_CHANNEL,

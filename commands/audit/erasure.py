@@ -104,9 +104,10 @@ async def _erase_message(unit: Unit, id: str) -> list[Aggregate]:
 
 async def _erase_chat_run(unit: Unit, run: Session) -> list[Aggregate]:
     await cancel(unit, run)
-    approvals = [await _erase_approval(unit, id) for id in run.in_chat.approval_ids]
+    parts = [await _erase_approval(unit, id) for id in run.in_chat.approval_ids]
+    parts += [await _erase_page_version(unit, id) for id in run.in_chat.drafted_version_ids]
     return [
-        *(one for (one,) in approvals),
+        *(one for (one,) in parts),
         run if run.erased else unit.record(run, SessionErased()),
     ]
 

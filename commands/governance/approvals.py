@@ -1,5 +1,8 @@
 """A person's approval of one call by an agent in chat. Its run waits, and holds no worker."""
 
+import orjson
+
+from commands.chat.messages import refuse_credentials
 from commands.governance.approval import Approval, ApprovalRequested, ApprovalResolved
 from commands.sessions import steps
 from commands.sessions.chat_events import ApprovalAwaited
@@ -11,12 +14,13 @@ from infra.ids import new_id
 from infra.log.unit import Unit
 
 
-def is_approved(unit: Unit, run: Session, seconds: float) -> bool:
+def is_approved(unit: Unit, run: Session, arguments: str, seconds: float) -> bool:
     """If not, its first open call has been refused, or the run now waits."""
     chat, call, verdict = run.in_chat, run.running.calls[0], run.running.verdict
     if verdict in ("rejected", "expired"):
         steps.finish_call(unit, run, f"It was not done: the approval was {verdict}.", is_error=True)
     elif verdict is None:
+        refuse_credentials("\n".join(map(str, orjson.loads(arguments).values())))
         requested = ApprovalRequested(
             run_id=run.id,
             agent_id=chat.agent_id,
@@ -24,7 +28,7 @@ def is_approved(unit: Unit, run: Session, seconds: float) -> bool:
             is_private=chat.is_private,
             thread_id=chat.thread_id,
             tool=call.name,
-            arguments=call.arguments,
+            arguments=arguments,
             expires_at=clock.from_seconds(clock.to_seconds(clock.now()) + seconds),
         )
         approval = unit.record(Approval(new_id(), run.organization), requested)

@@ -5,6 +5,8 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
+from markdown_it import MarkdownIt
+
 from commands.access.caller import Caller
 from commands.access.decision import may
 from commands.access.resources import InChannel
@@ -24,11 +26,10 @@ from infra.keys import KeyRing
 from infra.log.unit import Unit
 from infra.text import slug
 
-_CODE = re.compile(
-    r"```.*?(?:```|\Z)|^ {0,3}~~~.*?(?:^ {0,3}~~~|\Z)|``[^\n]*?``|`[^`]*`"
-    r"|(?:\A|\n\n)(?:(?: {4}|\t)[^\n]*\n?)+",
-    re.DOTALL | re.MULTILINE,
-)
+_MARKDOWN = MarkdownIt("commonmark", {"html": False})
+_LINK = re.compile(r"://|^\W?[\w.-]+\.[a-z]+/")
+# A letter of a script that puts spaces between words.
+_LETTER = r"[^\W\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
 
 
 class Said(NamedTuple):
@@ -39,8 +40,13 @@ class Said(NamedTuple):
 
 def mentioned(text: str, slugs: frozenset[str]) -> list[str]:
     """Outside code, e-mail addresses and links."""
-    plain = _CODE.sub(" \n", unicodedata.normalize("NFKC", text).casefold())
-    return list(dict.fromkeys(map(slug, _pattern(slugs).findall(plain)))) if slugs else []
+    if not slugs:
+        return []
+    spans = (span for block in _MARKDOWN.parse(text) for span in block.children or ())
+    prose = "\n".join(span.content for span in spans if span.type == "text")
+    words = re.split(r"(\s)", unicodedata.normalize("NFKC", prose).casefold())
+    plain = "".join(word for word in words if not ("@" in word and _LINK.search(word)))
+    return list(dict.fromkeys(map(slug, _pattern(slugs).findall(plain))))
 
 
 @lru_cache(maxsize=256)
@@ -48,7 +54,7 @@ def _pattern(slugs: frozenset[str]) -> re.Pattern[str]:
     names = (
         "[ _-]".join(map(re.escape, s.split("-"))) for s in sorted(slugs, key=len, reverse=True)
     )
-    return re.compile(rf"(?<![a-z0-9_.+/=@-])@({'|'.join(names)})(?![a-z0-9_@À-ɏ]|[./-][a-z0-9])")
+    return re.compile(rf"(?<!{_LETTER})@({'|'.join(names)})(?![./-]?{_LETTER}|@)")
 
 
 async def say(

@@ -71,6 +71,8 @@ class PageVersion(Aggregate, kind="page_version"):
     body: str | None
     author_id: str
     run_id: str | None
+    sources: frozenset[str]
+    """The people whose words may be in it."""
     private_channel: str | None = None
     created_at: str
     saved_at_position: int
@@ -87,13 +89,14 @@ class VersionSaved(Event[PageVersion], name="page_version.saved"):
     body: str | None = private()
     author_id: str
     run_id: str | None
+    sources: list[str]
     private_channel: str | None
 
     def apply(self, version: PageVersion) -> None:
         version.page_id, version.revision = self.page_id, self.revision
         version.title, version.body = self.title, self.body
         version.author_id, version.run_id = self.author_id, self.run_id
-        version.private_channel = self.private_channel
+        version.private_channel, version.sources = self.private_channel, frozenset(self.sources)
         version.created_at, version.saved_at_position = self.at, self.position
 
 

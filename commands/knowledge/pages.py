@@ -26,6 +26,8 @@ class Writing(NamedTuple):
     author_id: str
     run_id: str | None = None
     """Of the agent that is its author."""
+    sources: frozenset[str] = frozenset()
+    """Others whose words may be in it."""
 
 
 async def version_of(
@@ -50,6 +52,8 @@ def create_page(
 async def edit_page(unit: Unit, page: Page, expected_revision: int, writing: Writing) -> Page:
     latest = await _at_revision(unit, page, expected_revision)
     _check(writing)
+    if not latest.erased:
+        writing = writing._replace(sources=latest.sources)
     return page if (latest.title, latest.body) == writing[:2] else _revise(unit, page, writing)
 
 
@@ -98,7 +102,11 @@ def _revise(unit: Unit, page: Page, writing: Writing) -> Page:
         page_id=page.id,
         revision=len(page.version_ids) + 1,
         private_channel=page.private_channel,
-        **writing._asdict(),
+        title=writing.title,
+        body=writing.body,
+        author_id=writing.author_id,
+        run_id=writing.run_id,
+        sources=sorted(writing.sources | {writing.author_id}),
     )
     version = unit.record(PageVersion(new_id(), page.organization), saved)
     return unit.record(page, PageRevised(version_id=version.id))

@@ -53,6 +53,14 @@ class ApprovalAwaited(Event[Session], name="run.approval_awaited"):
             change_chat(session, approval_ids=(*chat.approval_ids, self.approval_id))
 
 
+class PageDrafted(Event[Session], name="run.page_drafted"):
+    version_id: str
+
+    def apply(self, session: Session) -> None:
+        if chat := session.chat:
+            change_chat(session, drafted_version_ids=(*chat.drafted_version_ids, self.version_id))
+
+
 class RunAnswered(Event[Session], name="run.answered"):
     message_id: str
 

@@ -173,6 +173,7 @@ class Chat:
     sources: frozenset[str] = frozenset()
     """The people whose words it has read."""
     approval_ids: tuple[str, ...] = ()
+    drafted_version_ids: tuple[str, ...] = ()
     status: str | None = None
     """Set at its end."""
     failure: str | None = None

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 
 from sqlalchemy import Connection, Engine, exc
 
+from infra.concurrency import FairSemaphore
 from infra.errors import Unavailable
 
 T = TypeVar("T")
@@ -51,8 +52,8 @@ class Database(ABC):
     BEGIN_WRITE: ClassVar[str]
     NOW_MILLISECONDS: ClassVar[str]
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, connections: int) -> None:
+        self.engine, self._turns = engine, FairSemaphore(connections)
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -69,8 +70,13 @@ class Database(ABC):
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        with self.translating(), self.engine.connect() as connection:
-            yield connection
+        if not self._turns.acquire(WAIT_SECONDS):
+            raise StoreUnavailable("no connection became free in time")
+        try:
+            with self.translating(), self.engine.connect() as connection:
+                yield connection
+        finally:
+            self._turns.release()
 
     @contextmanager
     def transaction(self, connection: Connection | None = None) -> Iterator[Connection]:

@@ -92,7 +92,8 @@ class PostgresDatabase(Database):
                 isolation_level="AUTOCOMMIT",
                 hide_parameters=True,
                 use_native_hstore=False,
-            )
+            ),
+            connections,
         )
 
     def placeholders(self, sql: str) -> str:

@@ -58,7 +58,8 @@ class SqliteDatabase(Database):
                 pool_use_lifo=True,
                 isolation_level="AUTOCOMMIT",
                 hide_parameters=True,
-            )
+            ),
+            connections,
         )
 
     def create(self) -> None:

@@ -34,6 +34,8 @@ from infra.models.calls import (
 from infra.models.public import PublicOnly
 
 MAX_REPLY_CHARACTERS = 1_000_000
+MAX_TOKENS = 10**8
+"""A provider that reports more for one call is not believed."""
 
 _KINDS: list[tuple[type[Exception], Kind, str]] = [
     (errors.ModelQuotaExceededError, "quota", "The provider's quota is used up"),
@@ -98,7 +100,7 @@ async def ask(
         raise failure from None
     calls = [(call.tool_name, _arguments(call)) for call in response.tool_calls]
     reported = Usage(response.usage.input_tokens, response.usage.output_tokens)
-    usage = reported if any(reported) else estimate()
+    usage = reported if any(reported) and max(reported) <= MAX_TOKENS else estimate()
     # A call that was cut short gets an error as its result, so the model can try a smaller one.
     if response.finish_reason in ("length", "content_filter") and not calls:
         failure = ModelFailure("transient", f"The reply was cut short: {response.finish_reason}.")

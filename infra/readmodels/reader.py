@@ -69,6 +69,15 @@ class Reader:
                     return True
         return False
 
+    @property
+    def last_build(self) -> Build | None:
+        return self._build
+
+    async def live_build(self) -> Build | None:
+        """Another one, once a rebuild has been swapped in."""
+        await self._probe()
+        return self._build
+
     def close(self) -> None:
         if self._build:
             self._build.close()

@@ -34,7 +34,7 @@ def test_an_entry_says_who_did_what_and_holds_no_text(owner, member, channel):
         "ipAddress": "127.0.0.1",
         "userAgent": "ua/1",
         "metadata": {"threadId": channel.thread_id, "channelId": channel.id, "userId": member.id}
-        | {"rootMessageId": None, "attachmentIds": []},
+        | {"runId": None, "rootMessageId": None, "attachmentIds": []},
     }
     assert (edited["action"], edited["version"]) == ("message.edited", 2)
     assert (deleted["action"], deleted["actorId"]) == ("message.deleted", owner.id)

@@ -21,6 +21,8 @@ def test_a_message_has_one_shape_in_answers_lists_and_frames(member, channel):
         "content": "  as sent\t\n",
         "createdAt": message["createdAt"],
         "userId": member.id,
+        "agentId": None,
+        "runId": None,
         "editedAt": None,
         "deletedAt": None,
         "rootMessageId": None,
@@ -147,3 +149,22 @@ def test_a_damaged_cursor_is_refused(member, channel):
         assert refused(answer) == (400, "VALIDATION_ERROR")
         assert list(answer.json()["error"]["details"]["fieldErrors"]) == ["cursor"]
     assert refused(member.get("/api/channels", params={"cursor": cursor}))[0] == 400
+
+
+def test_a_kept_first_page_shows_every_change(owner, member, channel):
+    def page():
+        owner.get(channel.messages)
+        answer = owner.get(channel.messages)
+        assert position(answer) >= position(changed)
+        return data(answer)[0]
+
+    message = data(changed := member.try_say(channel, "first"))["message"]
+    assert page()["content"] == "first"
+    changed = member.edit(channel, message, "second")
+    assert page()["content"] == "second"
+    changed = member.put(f"{channel.messages}/{message['id']}/reactions/👍")
+    assert len(page()["reactions"]) == 1
+    changed = member.try_say(channel, "reply", rootMessageId=message["id"])
+    assert page()["replyCount"] == 1
+    changed = owner.remove(channel, message)
+    assert page()["content"] == ""

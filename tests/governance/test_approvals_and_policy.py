@@ -125,3 +125,24 @@ def test_rules_govern_agents_and_who_calls_on_them(owner, member, channel, model
     member.say(channel, f"@{bot.name} hello")
     assert (bot.answer(owner), len(bot.runs())) == ("done", 1)
     assert "policy rule forbids" in bot.asked[-1].text
+
+
+def test_what_goes_with_managing_a_channel_follows_its_rules(owner, member):
+    other = owner.new_user()
+    channel = member.new_channel(members=[other, owner])
+    data(new_rule(owner, "channel manage", "deny", f"user:{member.id}"), 201)
+    data(new_rule(owner, "channel manage", "allow", f"user:{other.id}"), 201)
+    removals = [one.delete(f"{channel.path}/members/{owner.id}") for one in (member, other)]
+    assert [answer.status_code for answer in removals] == [403, 204]
+
+
+def test_an_approval_shows_what_will_run_and_an_erasure_meanwhile_stops_the_run(
+    owner, channel, model
+):
+    read, deep = owner.say(channel, "soon erased"), json.loads("[" * 300 + "]" * 300)
+    bot = new_bot(owner, model, channel, call("publish_page", page_id="x", revision=1, more=deep))
+    run_id, approval = bot.ask(owner), bot.approval()
+    assert approval["arguments"] == {"page_id": "x", "revision": 1}
+    data(owner.post(f"/api/messages/{read['id']}/erase"))
+    data(resolve(owner, approval))
+    assert (bot.ended(run_id)["status"], len(bot.asked)) == ("failed", 1)

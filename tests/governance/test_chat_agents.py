@@ -33,6 +33,9 @@ DOWN = Fail(503, "server_error", "at internal.example", {"retry-after": "0.01"})
         ("`@ada` ``a ` @ada``", []),
         ("```\n@ada\n``` after", []),
         ("```\nnever closed @ada", []),
+        ("````\n```\n@ada\n```\n````\n> ~~~\n> @ada\n\n# a\r\n    @ada", []),
+        ("josé@ada @adaé https://example.com/#@ada example.com/@ada", []),
+        *((text, ["ada"]) for text in ("so...@ada", "_@ada_", "a `\n\n@ada\n\n` b", "你好@ada好")),
         ("text\n\n    @ada\n", []),
         ("me@ada.org @ada.org https://example.com/@ada @adam", []),
     ],
@@ -197,7 +200,11 @@ def test_an_erased_persons_words_reach_no_later_request(deployment, model):
     owner = deployment.serve().bootstrap()
     leaver, channel, marker = owner.new_user(name="Quokka"), owner.new_channel(), "quokkaword"
     space = new_space(leaver)
-    data(leaver.post(f"{KNOWLEDGE}/pages/{new_page(leaver, space, marker)['id']}/publish"))
+    page = f"{KNOWLEDGE}/pages/{new_page(leaver, space, marker)['id']}"
+    data(owner.patch(page, json={"expectedRevision": 1, "title": "Renamed by another"}))
+    data(owner.post(f"{page}/publish"))
+    draft = call("draft_page", space_id=space, title="Notes", body=marker)
+    new_bot(owner, model, channel, draft, "saved").answer(leaver)
     leaver.say(channel, f"{marker} said once")
     echo = new_bot(owner, model, channel, lambda asked: marker * (marker in asked.text))
     assert [echo.answer(person) for person in (owner, leaver)] == [marker, marker]
@@ -214,6 +221,7 @@ def test_an_erased_persons_words_reach_no_later_request(deployment, model):
     later = new_bot(owner, model, channel, *searches, "done")
     assert later.answer(owner) == "done"
     assert "quokka" not in later.asked[-1].text.lower()
-    assert data(owner.get(f"{KNOWLEDGE}/search", params={"q": marker})) == []
+    assert owner.everything(f"{KNOWLEDGE}/spaces/{space}/pages")[1]["body"] == ""
+    assert [version["body"] for version in owner.everything(f"{page}/versions")] == [marker, ""]
     assert echo.replies() == [marker, ""]
     assert data(owner.get("/api/audit-log/verify"))["valid"]

@@ -71,3 +71,16 @@ def test_every_call_counts_at_its_price_until_a_budget_stops_them(deployment, mo
     assert (len(bot.asked), len(session.asked)) == calls
     assert data(owner.put("/api/ledger/budget", json={"tokenLimit": None})) is None
     assert bot.answer(member) == "hi"
+
+
+def test_no_price_or_usage_overflows_the_ledger(owner, channel, model):
+    bot = new_bot(
+        owner, model, channel, Say("a", usage=(10**19, 1)), Say("a", usage=(10**8, 10**8))
+    )
+    dearest = {"model": bot.model, "inputPerMillion": 10**6, "outputPerMillion": 10**6}
+    data(owner.post("/api/ledger/tokens/pricing", json=dearest), 201)
+    for _ in range(48):
+        owner.say(channel, f"@{bot.name}")
+    wait_for(lambda: len(bot.replies()) == 48)
+    (row,) = [row for row in summary(owner)["breakdowns"] if row["key"] == bot.model]
+    assert (row["estimatedCalls"], row["totalEstimatedCost"]) == (1, row["totalTokens"])

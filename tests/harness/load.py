@@ -51,8 +51,9 @@ class _Client(asyncio.Protocol):
     def data_received(self, received):
         self.buffer += received
         head, whole, body = self.buffer.partition(b"\r\n\r\n")
-        length = head.partition(b"content-length: ")[2].partition(b"\r\n")[0]
-        if whole and len(body) >= int(length or 0):
+        length = head.lower().partition(b"content-length: ")[2].partition(b"\r\n")[0]
+        unended = not length and b"chunked" in head and not body.endswith(b"0\r\n\r\n")
+        if whole and len(body) >= int(length or 0) and not unended:
             self.buffer = b""
             seconds = time.perf_counter() - self.sent_at
             self.answers[self.index] = Answer(int(head[9:12]), head, body, seconds)

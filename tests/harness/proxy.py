@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that can lose a reply."""
+"""A TCP proxy on loopback that can lose a reply, or cut every connection."""
 
 import socket
 import threading
@@ -7,22 +7,32 @@ from contextlib import suppress
 
 class Proxy:
     def __init__(self, target_port):
-        self._target_port = target_port
+        self.target_port = target_port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self.cuts = 0
-        self._marker = None
+        self._marker, self._clients = None, set()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def lose_reply_to(self, marker):
         """The next request that holds these bytes arrives. Its reply cuts the connection."""
         self._marker = marker
 
+    def cut_all(self):
+        for client in list(self._clients):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
     def _accept(self):
         with suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                server = socket.create_connection(("127.0.0.1", self._target_port))
+                try:
+                    server = socket.create_connection(("127.0.0.1", self.target_port))
+                except OSError:
+                    client.close()
+                    continue
+                self._clients.add(client)
                 doomed = threading.Event()
                 for end in (client, server):
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -34,16 +44,19 @@ class Proxy:
     def _requests(self, client, server, doomed):
         with suppress(OSError):
             while chunk := client.recv(65536):
-                if self._marker and self._marker in chunk:
+                if (marker := self._marker) and marker in chunk:
                     self._marker = None
                     doomed.set()
                 server.sendall(chunk)
+        with suppress(OSError):
             server.shutdown(socket.SHUT_RDWR)
 
     def _replies(self, client, server, doomed):
         with client, server, suppress(OSError):
-            while (chunk := server.recv(65536)) and not doomed.is_set():
-                client.sendall(chunk)
+            with suppress(OSError):
+                while (chunk := server.recv(65536)) and not doomed.is_set():
+                    client.sendall(chunk)
+            self._clients.discard(client)
             self.cuts += doomed.is_set()
             client.shutdown(socket.SHUT_RDWR)
 

@@ -55,10 +55,12 @@ def test_the_audit_hash_is_fixed_and_covers_every_column_but_private():
     assert (
         audit_hash(row).hex() == "d3f690645dda8f2e31ca3a23f85b34425e15d87f4dae616feed708eb57974697"
     )
-    # As docs/architecture.md spells it out.
-    columns = row._replace(ends_command="1", subject="")[:-1]
+    # As docs/audit.md spells it out.
+    columns = row._replace(ends_command=int(row.ends_command), subject="")[:-1]
     assert audit_hash(row) == hashlib.sha256(b"\0" + "\n".join(map(str, columns)).encode()).digest()
-    assert audit_hash(row._replace(private="{}", ends_command=1)) == audit_hash(row)
+    assert audit_hash(row._replace(private="{}", ends_command=int(row.ends_command))) == audit_hash(
+        row
+    )
     for name in Row._fields[:-1]:
         other = getattr(row, name) - 1 if isinstance(getattr(row, name), int) else "other"
         assert audit_hash(row._replace(**{name: other})) != audit_hash(row), name

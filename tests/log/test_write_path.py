@@ -10,6 +10,7 @@ import orjson
 import pytest
 from eventsourcing.application import LocalNotificationLog
 
+from infra.database.sqlite import SqliteDatabase
 from infra.errors import Conflict
 from infra.ids import new_id
 from infra.log.cache import AggregateCache
@@ -19,6 +20,7 @@ from infra.log.model import Aggregate, Event, private
 from infra.log.recorder import Stale
 from infra.log.row import MAX_POSITION, Row, private_digest
 from infra.log.unit import RefusedOnRecord
+from tests.harness.waiting import wait_for
 
 
 class Jar(Aggregate, kind="test_jar"):
@@ -275,3 +277,17 @@ def test_a_long_history_is_read_by_its_ends(store):
     for known, expected in {0: ["a1", "a8", "a9", "b1", "b2", "c1"], 1: ["a8", "a9", "b2"]}.items():
         rows = store.recorder.first_and_last_two([(f"test_jar:{name}", known) for name in "abc"])
         assert [f"{row.aggregate[-1]}{row.version}" for row in rows] == expected
+
+
+def test_busy_threads_starve_no_other_of_a_connection():
+    database, turns = SqliteDatabase(None, connections=1, durable=False), []
+
+    def take_turns(name):
+        for _ in range(20):
+            with database.connect():
+                wait_for(lambda: len(database._turns._waiting) == 2 or len(turns) >= 57)
+                turns.append(name)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(take_turns, "abc"))
+    assert turns == turns[:3] * 20

@@ -120,7 +120,12 @@ async def get_state(call: Call[Resource], query: StateQuery) -> Reply[Data[State
     return ok(await _replayed(call, query, page.rows[0].position, had_happened, view))
 
 
-@routes(f"GET {AUDIT_LOG}/attachments/{{attachmentId}}", Action.READ_AUDIT_LOG, media_type=BINARY)
+@routes(
+    f"GET {AUDIT_LOG}/attachments/{{attachmentId}}",
+    Action.READ_AUDIT_LOG,
+    media_type=BINARY,
+    or_status=206,
+)
 async def download_audited_file(call: Call[Resource]) -> StreamingResponse:
     """Read a message's file, even after the message was deleted. The read goes on record."""
     file = await call.unit.find(Attachment, call.ids["attachmentId"])

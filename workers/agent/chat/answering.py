@@ -98,7 +98,8 @@ class Answering(Assignment):
             if c["function"]["name"] in _LOOKUPS
         }
         share = room // 2 // (len(lookups) + 1)
-        *earlier, question = opening
+        question = self._chat.trigger_message_id
+        earlier = [id for id in opening if id != question]
         conversation = (
             [await reading.as_text(self._aggregates, {"messages": earlier}, share // 2)]
             if earlier
@@ -132,7 +133,7 @@ class Answering(Assignment):
         # An answer that has been given stands, even if the rule that asked for it has gone.
         asks = verdict.requires_approval or session.running.verdict
         return not asks or approvals.is_approved(
-            unit, session, self._workshop.settings.approval_ttl
+            unit, session, tool.model_dump_json(), self._workshop.settings.approval_ttl
         )
 
     async def run(self, effect: Effect, step: Step) -> str:
@@ -181,22 +182,23 @@ class Answering(Assignment):
         return tuple(ids)
 
     async def _require_standing(self, session: Session, step: Step) -> None:
-        chat = session.in_chat
         if not await is_welcome(self._aggregates, session):
             await step(runs.cancel)
             raise runs.Superseded
         # Its own earlier turns may repeat what it read.
-        if session.message_count > 1 and await reading.any_erased(
-            self._aggregates, session.organization, chat.sources
+        if session.message_count > 1 and await reading.has_read_what_is_erased(
+            self._aggregates, session
         ):
             raise ModelFailure("rejected", "Something that I had read has since been erased.")
 
 
 async def _note_reading(found: Found, unit: Unit, session: Session) -> None:
-    sources = [await reading.sources_of(unit, it) for it in await reading.standing(unit, found)]
+    read = await reading.standing(unit, found)
+    sources = [await reading.sources_of(unit, it) for it in read]
     unit.record(
         session,
         MessagesRead(
-            message_ids=found.get("messages", []), sources=sorted(frozenset().union(*sources))
+            message_ids=[it.id for it in read if isinstance(it, ChatMessage)],
+            sources=sorted(frozenset().union(*sources)),
         ),
     )

@@ -16,15 +16,23 @@ Found = dict[str, list[str]]
 
 
 async def sources_of(aggregates: Aggregates, written: Message | PageVersion) -> frozenset[str]:
-    """The people whose words may be in it: its author, or all whose words its agent had read."""
-    if run := written.run_id and await aggregates.find(Session, written.run_id):
-        return run.in_chat.sources
-    return frozenset([written.user_id if isinstance(written, Message) else written.author_id])
+    """The people whose words may be in it. An agent may repeat whatever it had read."""
+    if isinstance(written, PageVersion):
+        return written.sources
+    run = written.run_id and await aggregates.find(Session, written.run_id)
+    return run.in_chat.sources if run else frozenset([written.user_id])
 
 
 async def any_erased(aggregates: Aggregates, organization: str, user_ids: frozenset[str]) -> bool:
     people = [await aggregates.find(Membership, membership_id(id, organization)) for id in user_ids]
     return any(person and person.erased for person in people)
+
+
+async def has_read_what_is_erased(aggregates: Aggregates, run: Session) -> bool:
+    messages = [await aggregates.find(Message, id) for id in run.in_chat.read_ids]
+    return any(message and message.erased for message in messages) or await any_erased(
+        aggregates, run.organization, run.in_chat.sources
+    )
 
 
 async def standing(aggregates: Aggregates, found: Found) -> list[Message | PageVersion]:

@@ -10,6 +10,7 @@ from commands.chat.message import Message
 from commands.chat.thread import Thread
 from commands.knowledge import pages
 from commands.knowledge.page import Page, Space
+from commands.sessions.chat_events import PageDrafted
 from commands.sessions.session import Session
 from infra.errors import Invalid, NotFound
 from infra.log.unit import Aggregates, Unit
@@ -141,8 +142,9 @@ class DraftPage(Decision):
         chat, space = session.in_chat, await unit.find(Space, self.space_id)
         if space is None or space.organization != session.organization:
             raise NotFound("There is no such space. list_spaces shows them.")
-        writing = pages.Writing(self.title, self.body, chat.agent_id, session.id)
+        writing = pages.Writing(self.title, self.body, chat.agent_id, session.id, chat.sources)
         page = pages.create_page(unit, space, writing, chat.channel_id if chat.is_private else None)
+        unit.record(session, PageDrafted(version_id=page.version_ids[0]))
         return {"page_id": page.id, "revision": 1}
 
 

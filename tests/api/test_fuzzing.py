@@ -1,0 +1,120 @@
+"""schemathesis, signed in and with real ids: no 500, and no answer outside the document."""
+
+import os
+import re
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import CHECKS, load_all_checks
+
+from tests.harness.agents import new_agent
+from tests.harness.devices import Device, new_installation
+from tests.harness.governance import new_bot, new_page, new_rule, new_space
+from tests.harness.model import call
+from tests.harness.people import data
+
+WANTED = [
+    "not_a_server_error",
+    "status_code_conformance",
+    "content_type_conformance",
+    "response_schema_conformance",
+]
+# Streams never end, and the others would sign the fuzzer out.
+LEFT_OUT = re.compile(r"GET .*/(stream|activity)$|DELETE /api/auth/sessions?$|POST .*/revoke-all$")
+METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+
+
+def real_ids(server, owner, model, directory):
+    other, channel, space = owner.new_user(), owner.new_channel(), new_space(owner)
+    bot = new_bot(owner, model, channel, call("publish_page", page_id=space, revision=1), "done")
+    file = owner.upload("a", b"a")["id"]
+    session = new_agent(owner, model, directory, "done")
+    session.run()
+
+    def made(path, **body):
+        return data(owner.post(path, json=body))["id"]
+
+    return owner.me["context"] | {
+        "userId": other.id,
+        "channelId": channel.id,
+        "threadId": channel.thread_id,
+        "messageId": owner.say(channel, "text", attachmentIds=[file])["id"],
+        "attachmentId": file,
+        "agentId": bot.id,
+        "runId": bot.ask(owner),
+        "approvalId": bot.approval()["id"],
+        "ruleId": data(new_rule(owner, "tool read_page", "deny", "agent:*"))["id"],
+        "spaceId": space,
+        "pageId": new_page(owner, space)["id"],
+        "secretId": made("/api/secrets", name="a", value="a", scopeType="personal"),
+        "installationId": new_installation(owner),
+        "voiceSessionId": made("/api/voice/sessions", threadId=channel.thread_id),
+        "accessId": Device(server).approved_by(owner)["id"],
+        "entryId": data(owner.get("/api/audit-log"))[0]["id"],
+        "resourceType": "channel",
+        "resourceId": channel.id,
+        "session_id": session.id,
+    }
+
+
+def tamed(body, ids, own):
+    """Whatever names a host, a program or a path becomes one of the test's own."""
+    if not isinstance(body, dict):
+        return body
+    swapped = {name: own.get(name) or ids.get(name, value) for name, value in body.items()}
+    return {name: value for name, value in swapped.items() if not name.startswith("ssh_")}
+
+
+@pytest.mark.parametrize(
+    "engine", ["sqlite", "postgresql"] if "EXAMPLES" in os.environ else ["postgresql"]
+)
+def test_every_operation(deployment, model, tmp_path):
+    (work := tmp_path / "work").mkdir()
+    server = deployment.serve(auth_token_ttl=86_400)
+    owner = server.bootstrap()
+    ids = real_ids(server, owner, model, work)
+    own = dict.fromkeys(("baseUrl", "base_url", "url"), model.url) | {
+        "command": "true",
+        "cwd": str(work),
+        "path": str(work),
+    }
+    load_all_checks()
+    schema = schemathesis.openapi.from_dict(owner.get("/openapi.json").json())
+    operations = [found.ok() for found in schema.get_all_operations()]
+    operations.sort(
+        key=lambda one: (
+            one.path.endswith("/erase"),
+            METHODS.index(one.method.upper()),
+            -len(one.path),
+        )
+    )
+    faults = []
+    for operation in (one for one in operations if not LEFT_OUT.match(one.label)):
+        cases = [operation.as_strategy(generation_mode=mode) for mode in GenerationMode]
+
+        @settings(
+            max_examples=int(os.environ.get("EXAMPLES", 3)),
+            phases=[Phase.generate],
+            suppress_health_check=list(HealthCheck),
+        )
+        @given(st.one_of(cases))
+        def check(case):
+            given_ids = case.path_parameters or {}
+            case.path_parameters = {name: ids.get(name, value) for name, value in given_ids.items()}
+            case.body = tamed(case.body, ids, own)
+            case.call_and_validate(
+                server.url,
+                headers={"Authorization": f"Bearer {owner.token}"},
+                checks=CHECKS.get_by_names(WANTED),
+            )
+
+        try:
+            check()
+        except BaseExceptionGroup as failure:
+            faults.append(f"{operation.label}: {failure.message}"[:1500])
+    assert not faults, "\n\n".join(faults)
+    assert owner.get("/api/auth/me").is_success
+    assert '"request failed"' not in server.output

@@ -1,0 +1,1 @@
+"""Faults under load, and a check of the history that they leave."""

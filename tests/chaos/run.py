@@ -1,0 +1,56 @@
+"""One run. The seed fixes its faults and each client's choices, though not their timing."""
+
+import random
+import time
+
+from tests.chaos.clients import Clients
+from tests.chaos.system import Cluster, Embedded
+from tests.harness.waiting import wait_for
+
+SYSTEMS = {"cluster": Cluster, "embedded": Embedded}
+
+
+def run(mode, seed, fault_count, directory, model):
+    """Gives the history."""
+    rng = random.Random(seed)
+    with SYSTEMS[mode](directory) as system:
+        system.nodes[0].wait_until_ready()
+        clients = Clients(system.nodes[0].bootstrap(), system.urls, model, seed)
+        faults = system.faults + rng.choices(
+            system.faults, k=max(fault_count - len(system.faults), 0)
+        )
+        with clients.working():
+            for fault in rng.sample(faults, fault_count):
+                time.sleep(rng.uniform(0.1, 0.8))
+                clients.records.append(
+                    {"kind": "fault", "name": fault.__name__, "began": time.monotonic()}
+                )
+                fault(rng)
+            for proxy in system.proxies:
+                proxy.lose_reply_to(None)
+        return clients.records + _at_rest(system, clients)
+
+
+def _at_rest(system, clients):
+    deployment = system.deployment
+    wait_for(
+        lambda: all(row["state"] == "live" and not row["lag"] for row in deployment.status()),
+        60,
+        "read models",
+    )
+    final = [
+        {"kind": "final", "channel": id, "messages": messages}
+        for id, messages in clients.lists().items()
+    ]
+    calls, differences = (
+        len(clients.bot.asked),
+        deployment.run("projections", "verify", check=False),
+    )
+    deployment.run("projections", "rebuild", "--all")
+    rebuilt = {
+        "kind": "rebuilt",
+        "lists": clients.lists(),
+        "differences": differences.stdout + differences.stderr if differences.returncode else "",
+        "model_calls": len(clients.bot.asked) - calls,
+    }
+    return [*final, rebuilt]

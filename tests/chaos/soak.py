@@ -1,0 +1,64 @@
+"""The same clients with no faults, beside steady posting, to see whether anything grows."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+
+import psutil
+
+from tests.chaos.clients import Clients
+from tests.chaos.run import SYSTEMS
+from tests.harness.load import post_all
+from tests.harness.model import ModelServer
+
+GROWTH = 1.1
+
+
+def sample(system):
+    started = [psutil.Process(process.pid) for process in system.deployment.processes]
+    processes = started + [child for process in started for child in process.children()]
+    if postgres := system.deployment.postgres:
+        ((wal,),) = postgres.execute("SELECT sum(size)::bigint FROM pg_ls_waldir()")
+    else:
+        wal = sum(file.stat().st_size for file in system.deployment.data_dir.rglob("*-wal"))
+    return {
+        "memory, MB": sum(process.memory_info().rss for process in processes) / 1e6,
+        "descriptors": sum(process.num_fds() for process in processes),
+        "threads": sum(process.num_threads() for process in processes),
+        "tasks of the API": sum(node.metric("threadlog_tasks") for node in system.nodes),
+        "WAL, MB": wal / 1e6,
+    }
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--mode", choices=SYSTEMS, default="embedded")
+parser.add_argument("--seconds", type=int, default=600)
+options = parser.parse_args()
+
+with (
+    tempfile.TemporaryDirectory() as directory,
+    ModelServer() as model,
+    SYSTEMS[options.mode](directory) as system,
+):
+    node, samples = system.nodes[0], []
+    node.wait_until_ready()
+    clients = Clients(owner := node.bootstrap(), system.urls, model, seed=1)
+    busy, began = owner.new_channel(), time.monotonic()
+    with clients.working():
+        while (elapsed := time.monotonic() - began) < options.seconds:
+            post_all(node, owner, busy, [f"steady {elapsed}"] * 500)
+            time.sleep(-(time.monotonic() - began) % 1)
+            samples.append(sample(system))
+            clients.records.clear()
+
+grew, size = [], len(samples) // 5
+print(f"The median of each fifth of {options.seconds} s. Caches fill during the first ones.")
+for name in samples[0]:
+    fifths = [
+        statistics.median(one[name] for one in samples[n * size : (n + 1) * size]) for n in range(5)
+    ]
+    print(f"  {name:<20}", *(f"{value:8,.0f}" for value in fifths))
+    grew += [name] * (fifths[4] > GROWTH * fifths[2] + 2)
+sys.exit(f"These grew: {', '.join(grew)}" if grew else 0)

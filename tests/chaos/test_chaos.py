@@ -1,0 +1,95 @@
+"""A short run in each mode. The checker is then shown to fail, on that history with a lie in it."""
+
+import copy
+
+import pytest
+
+from tests.chaos.checker import GUARANTEES, violations
+from tests.chaos.run import run
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory, model):
+    return run("cluster", 1, 9, tmp_path_factory.mktemp("chaos"), model)
+
+
+def test_the_guarantees_hold_in_a_cluster(history):
+    assert violations(history) == {}
+
+
+def test_the_guarantees_hold_when_embedded(tmp_path, model):
+    assert violations(run("embedded", 1, 6, tmp_path, model)) == {}
+
+
+def found(records, kind, **wanted):
+    done = (r for r in records if r["kind"] == kind and r.get("status", 200) in (200, 201, 204))
+    return [record for record in done if wanted.items() <= record.items()]
+
+
+def lose_a_post(records):
+    found(records, "final")[0]["messages"].pop(0)
+
+
+def lose_an_edit(records):
+    found(records, "edit")[0]["content"] = "never stored"
+
+
+def store_a_post_twice(records):
+    messages = found(records, "final")[0]["messages"]
+    messages.append(messages[0] | {"id": "twin"})
+
+
+def reuse_a_position(records):
+    first, second, *_ = found(records, "post")
+    second["position"] = first["position"]
+
+
+def go_back_in_time(records):
+    found(records, "post")[-1]["position"] = 1
+
+
+def miss_a_frame(records):
+    records.remove(found(records, "frame", event="message.new", subscriber="reader 0")[1])
+
+
+def repeat_a_frame(records):
+    records.append(found(records, "frame", event="message.updated")[0])
+
+
+def deliver_after_a_removal(records):
+    late = {"channel": found(records, "remove")[0]["channel"], "position": 2**40}
+    records.append(found(records, "frame", subscriber="guest", event="message.new")[0] | late)
+
+
+def read_stale_rows(records):
+    found(records, "read")[-1]["total"] = 0
+
+
+def accept_a_dead_token(records):
+    next(record for record in records if record["kind"] == "trespass")["status"] = 200
+
+
+def rebuild_other_rows(records):
+    next(iter(found(records, "rebuilt")[0]["lists"].values())).pop()
+
+
+def forget_a_run(records):
+    for final in found(records, "final"):
+        final["messages"] = [message for message in final["messages"] if not message["run"]]
+
+
+LIES = {
+    "durable": (lose_a_post, lose_an_edit, store_a_post_twice),
+    "one_order": (reuse_a_position, go_back_in_time),
+    "exact_resume": (miss_a_frame, repeat_a_frame, deliver_after_a_removal),
+    "fresh_reads": (read_stale_rows, accept_a_dead_token),
+    "disposable_read_models": (rebuild_other_rows,),
+    "no_owed_work_lost": (forget_a_run,),
+}
+
+
+@pytest.mark.parametrize("guarantee", [guarantee.__name__ for guarantee in GUARANTEES])
+def test_the_checker_catches_a_breach(history, guarantee):
+    for lie in LIES[guarantee]:
+        lie(records := copy.deepcopy(history))
+        assert guarantee in violations(records), lie.__name__
