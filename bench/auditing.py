@@ -76,5 +76,7 @@ def measure(both):
     for filled in both:
         filled.paths = paths(filled)
     for what in both[0].paths:
-        compare(what, lambda f, what=what: f.milliseconds(f.paths[what], 50), *both, at_most(2))
+        compare(
+            what, lambda f, what=what: f.milliseconds(f.paths[what], count=50), *both, at_most(2)
+        )
     rates(both[1])

@@ -45,13 +45,16 @@ class Filled:
         wait_until_caught_up(self.store)
         self.head = position(self.owner.get("/api/channels"))
 
-    def milliseconds(self, path, count=200):
-        answers = send_all(self.server.port, [request("GET", path, self.owner.token)] * count, 1)
+    def milliseconds(self, *paths, count=200):
+        requests = [request("GET", path, self.owner.token) for path in paths] * count
+        answers = send_all(self.server.port, requests, 1)
         assert {answer.status for answer in answers} == {200}, answers[0].body
         return statistics.median(answer.seconds * 1000 for answer in answers)
 
     def first_page(self):
-        return self.milliseconds(self.channels[0].messages)
+        """Of two sizes in turn, so that the node never has it already."""
+        paths = [f"{self.channels[0].messages}?limit={limit}" for limit in (24, 26)]
+        return self.milliseconds(*paths)
 
     def deep_page(self):
         """The page before the oldest."""
@@ -69,7 +72,7 @@ class Filled:
 
     def search(self, word, count):
         assert data(self.owner.get("/api/messages/search", params={"q": word}))
-        return self.milliseconds(f"/api/messages/search?q={word}", count)
+        return self.milliseconds(f"/api/messages/search?q={word}", count=count)
 
     def everything_replay(self, events):
         def replay():

@@ -60,9 +60,11 @@ async def posting_p99(port, post, is_over):
         return time.perf_counter() - due
 
     idle, sent = [await Poster.connect(port) for _ in range(20)], []
+    began = time.perf_counter()
     while not is_over(len(sent)):
-        sent.append(asyncio.create_task(send(time.perf_counter())))
-        await asyncio.sleep(1 / POSTS_A_SECOND)
+        due = began + len(sent) / POSTS_A_SECOND
+        await asyncio.sleep(max(due - time.perf_counter(), 0))
+        sent.append(asyncio.create_task(send(min(due, time.perf_counter()))))
     waits = await asyncio.gather(*sent)
     for poster in idle:
         poster.writer.close()

@@ -20,7 +20,7 @@ from api.streams.replies import Replies
 from api.streams.topic import Topic
 from commands.sessions.run_events import RunCancelled, RunCompleted, RunFailed
 from infra import live
-from infra.concurrency import Lane, Watermark, resolve
+from infra.concurrency import Lane, Turnstile, Watermark, resolve
 from infra.log.erasures import ERASED
 from infra.log.history import LogRestored
 from infra.log.log import Log
@@ -55,6 +55,8 @@ class Hub:
     def __init__(self, log: Log) -> None:
         self.closing = False
         self.pages = Pages(log, lambda: self.position)
+        self.turnstile = Turnstile()
+        """For streams that are opening."""
         self._log = log
         self._lane = Lane("live frames", threads=1)
         self._passed = Watermark(log.tail.position)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from api.streams.feed import Feed
-from infra.concurrency import Lane, SharedCall, Turnstile
+from infra.concurrency import Lane, SharedCall
 from infra.log.log import Log
 from projections.frames import Frame, render
 
@@ -25,7 +25,6 @@ class Page(NamedTuple):
 class Pages:
     def __init__(self, log: Log, passed: Callable[[], int]) -> None:
         """No page goes beyond `passed`, so that access is judged on state at least as new."""
-        self.turnstile = Turnstile()
         self._log, self._passed, self._lane = log, passed, Lane("replays", threads=1)
         self._turns = asyncio.Semaphore(4)
         """Bounds how many pages of raw rows are in memory at once."""
@@ -38,9 +37,7 @@ class Pages:
         if feed.thread_id is None:
             return await self._read(position, limit, feed, feed.topics, upto)
         read = SharedCall(lambda: self._read(position, limit, feed, None, self._passed()))
-        page = await self._shared.setdefault((feed.thread_id, position, limit), read)()
-        await self.turnstile.pass_through()
-        return page
+        return await self._shared.setdefault((feed.thread_id, position, limit), read)()
 
     async def _read(
         self, after: int, limit: int, feed: Feed, topics: Set[str] | None, upto: int

@@ -85,6 +85,9 @@ class Stream:
             frames, limit, reached, caught_up = await self._hub.pages.after(
                 subscriber.position, upto, limit, self._feed
             )
+            if (await history_of(self._log.aggregates)).position != history.position:
+                caught_up = False  # The page may reach across that fence.
+                continue
             await self._check(subscriber)
             yield (frames := self._feed.admitted(frames))
             subscriber.position = reached

@@ -1,5 +1,6 @@
 """Each thread's first page, kept until the log says that it has changed. Most reads want it."""
 
+import sys
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ class _Kept(NamedTuple):
     def size(self) -> int:
         page, reactions = self.listing
         given = sum(reaction["count"] for its in reactions.values() for reaction in its)
-        return 1000 + 100 * given + sum(1000 + len(row.content or "") for row in page.rows)
+        return 1000 + 100 * given + sum(1000 + sys.getsizeof(row.content) for row in page.rows)
 
 
 class FirstPages:

@@ -8,7 +8,6 @@ came. A write is repeated until it is acknowledged, and each attempt has its own
 
 import json
 import sys
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from itertools import pairwise
 from pathlib import Path
@@ -69,7 +68,8 @@ def exact_resume(history):
     frames = defaultdict(list)
     for frame in history.all["frame"]:
         frames[frame["subscriber"]].append(frame)
-    positions = {post["id"]: post["position"] for post in history.posts}
+    # A mention's answer names the position of the run that it starts.
+    positions = {post["id"]: post["position"] for post in history.posts if not post["mentions"]}
     for subscriber in history.all["subscriber"]:
         name, its = subscriber["name"], frames[subscriber["name"]]
         if any(frame["event"] == "reset" for frame in its):
@@ -89,9 +89,12 @@ def exact_resume(history):
             ]:
                 yield f"{name} did not get exactly the messages of {channel}"
             if any(
-                frame["position"] > positions.get(frame["id"], frame["position"]) for frame in new
+                frame["position"] != positions.get(frame["id"], frame["position"]) for frame in new
             ):
-                yield f"{name} got a message at a later position than its author was told"
+                yield f"{name} got a message at another position than its author was told"
+            last = {f["id"]: f["content"] for f in here if f["event"].startswith("message.")}
+            if last != {message["id"]: message["content"] for message in history.final[channel]}:
+                yield f"{name} ended with other text than {channel} has"
             updated = Counter(frame["id"] for frame in here if frame["event"] == "message.updated")
             if updated != Counter(
                 edit["id"] for edit in history.edits if edit["channel"] == channel
@@ -105,13 +108,16 @@ def exact_resume(history):
 
 def fresh_reads(history):
     """A request that is answered reflects every write, sign-out and removal from before it."""
-    acknowledged = defaultdict(list)
-    for post in sorted(history.posts, key=lambda post: post["ended"]):
-        acknowledged[post["channel"]].append(post["ended"])
+    posts = defaultdict(list)
+    for post in history.posts:
+        posts[post["channel"]].append(post)
     edits = {edit["id"]: edit for edit in history.edits}
     for read in history.acknowledged("read"):
-        if read["total"] < bisect_left(acknowledged[read["channel"]], read["began"]):
-            yield f"a read of {read['channel']} lacks an acknowledged post"
+        its, reached = posts[read["channel"]], read["position"]
+        if any(post["ended"] < read["began"] and post["position"] > reached for post in its):
+            yield f"a read of {read['channel']} is from before an acknowledged post"
+        if read["total"] != sum(post["position"] <= reached for post in its):
+            yield f"a read of {read['channel']} is not the thread as of its position"
         for id, content in read["contents"].items():
             if (
                 id in edits

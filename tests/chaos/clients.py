@@ -4,8 +4,9 @@ import itertools
 import random
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import httpx
 from httpx_sse import EventSource
@@ -49,13 +50,13 @@ class Clients:
                 self._stopping.set()
                 for loop in acting:
                     loop.result()
-                with suppress(AssertionError):  # The checker names what is missing.
+                with suppress(TimeoutError):  # The checker names what is missing.
                     wait_for(self._runs_have_ended, PATIENCE_SECONDS)
                 last = {
                     one.id: self._post(self.owner, random, one, f"last {one.id}")["id"]
                     for one in everywhere
                 }
-                with suppress(AssertionError):
+                with suppress(TimeoutError):
                     wait_for(
                         lambda: all(
                             self._reached.get((name, one.id)) == last[one.id]
@@ -69,6 +70,10 @@ class Clients:
                 self._closing = True
             for feed in following:
                 feed.result()
+
+    def have_done_everything(self):
+        answered = Counter(record["kind"] for record in self.records if record.get("status") in (200, 201, 204))
+        return min(answered[kind] for kind in ("edit", "read", "refresh", "remove", "sign out")) >= 3
 
     def lists(self):
         owner = Person(self._urls[0], headers=self.owner.headers)
@@ -167,7 +172,7 @@ class Clients:
     def _read(self, rng):
         def learn(answer):
             return {
-                "total": answer.json()["meta"]["total"],
+                "position": position(answer), "total": answer.json()["meta"]["total"],,
                 "contents": {m["id"]: m["content"] for m in data(answer)},
             }
 
@@ -205,7 +210,8 @@ class Clients:
                 owner, rng, "add", "POST", f"{channel.path}/members", json={"userId": guest.id}
             ):
                 self._private += (channel,)
-                self._post(owner, rng, channel, f"shared {channel.id}")
+                shared = self._post(owner, rng, channel, f"shared {channel.id}")["id"]
+                wait_for(lambda: self._reached.get(("guest", channel.id)) == shared, PATIENCE_SECONDS, "the guest to get a private post")
                 facts, path = (
                     {"channel": channel.id, "subscriber": "guest"},
                     f"{channel.path}/members/{guest.id}",
@@ -239,11 +245,22 @@ class Clients:
                 ).is_error:
                     return
                 person.adopt(answer)
-            self._insist(person, rng, "sign out", "DELETE", "/api/auth/session")
+            self._sign_out_while_streaming(person, rng)
             self._try(
                 person, rng, "trespass", "GET", "/api/channels", facts={"after": "a sign-out"}
             )
         self._stopping.wait(10 * PACE_SECONDS)
+
+    def _sign_out_while_streaming(self, person, rng):
+        channel, stream = self.channels[0], None
+        with suppress(httpx.TransportError):
+            stream = person.send(person.build_request("GET", rng.choice(self._urls) + channel.stream, timeout=10), stream=True)
+        self._insist(person, rng, "sign out", "DELETE", "/api/auth/session")
+        later = self._post(self.owner, rng, channel, f"after a sign-out {rng.getrandbits(48)}")
+        if stream:
+            with suppress(httpx.TransportError), closing(stream):
+                status = 200 if any(later["id"] in line for line in stream.iter_lines()) else 401
+                self.records.append({"kind": "trespass", "after": "a sign-out, by a stream", "status": status})
 
     def _subscribe(self, name, person, path, channels):
         self.records.append(
@@ -266,7 +283,7 @@ class Clients:
                         frame = {
                             "event": event.event,
                             "position": int(last_id),
-                            "id": about.get("id"),
+                            "id": about.get("id"), "content": about.get("content"),,
                             "channel": about.get("channelId"),
                         }
                         self.records.append({"kind": "frame", "subscriber": name} | frame)

@@ -26,6 +26,7 @@ def run(mode, seed, fault_count, directory, model):
                     {"kind": "fault", "name": fault.__name__, "began": time.monotonic()}
                 )
                 fault(rng)
+            wait_for(clients.have_done_everything, 90, "each kind of request to be answered")
             for proxy in system.proxies:
                 proxy.lose_reply_to(None)
         return clients.records + _at_rest(system, clients)

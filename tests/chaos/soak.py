@@ -13,7 +13,7 @@ from tests.chaos.run import SYSTEMS
 from tests.harness.load import post_all
 from tests.harness.model import ModelServer
 
-GROWTH = 1.1
+GROWTH = 1.03
 
 
 def sample(system):
@@ -60,5 +60,5 @@ for name in samples[0]:
         statistics.median(one[name] for one in samples[n * size : (n + 1) * size]) for n in range(5)
     ]
     print(f"  {name:<20}", *(f"{value:8,.0f}" for value in fifths))
-    grew += [name] * (fifths[4] > GROWTH * fifths[2] + 2)
+    grew += [name] * (fifths[4] > GROWTH * fifths[3] + 2)
 sys.exit(f"These grew: {', '.join(grew)}" if grew else 0)

@@ -83,7 +83,7 @@ class Cluster(Embedded):
         )
         direct = self.deployment.settings["database_url"]
         self._proxied = direct.replace(f":{self._postgres.port}/", f":{self._to_postgres.port}/")
-        self._workers = [self.deployment.start("worker") for _ in range(2)]
+        self._workers = [self._start_worker() for _ in range(2)]
         self.nodes = [self._serve() for _ in range(2)]
 
     def _serve(self):
@@ -98,11 +98,14 @@ class Cluster(Embedded):
 
     def kill_worker(self, rng):
         self._workers.pop(rng.randrange(2)).kill()
-        self._workers.append(self.deployment.start("worker"))
+        self._workers.append(self._start_worker())
         wait_for(
             lambda: "leading" in self._workers[-1].output or self._has_connected(),
             what="the worker",
         )
+
+    def _start_worker(self):
+        return self.deployment.start("worker", database_url=self._proxied)
 
     def _has_connected(self):
         """A process that finds no store as it starts gives up, as it should."""

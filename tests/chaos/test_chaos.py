@@ -78,12 +78,42 @@ def forget_a_run(records):
         final["messages"] = [message for message in final["messages"] if not message["run"]]
 
 
+def refuse_a_cookie(records):
+    found(records, "refresh")[0]["status"] = 401
+
+
+def reset_a_stream(records):
+    found(records, "frame", event="ready")[0]["event"] = "reset"
+
+
+def miss_an_edit(records):
+    records.remove(found(records, "frame", event="message.updated")[0])
+
+
+def read_from_the_past(records):
+    found(records, "read")[-1].update(position=0, total=0)
+
+
+def read_unedited_text(records):
+    found(records, "read")[-1]["contents"] = {found(records, "edit")[0]["id"]: "old"}
+
+
+def call_a_model_again(records):
+    found(records, "rebuilt")[0]["model_calls"] = 1
+
+
 LIES = {
-    "durable": (lose_a_post, lose_an_edit, store_a_post_twice),
+    "durable": (lose_a_post, lose_an_edit, store_a_post_twice, refuse_a_cookie),
     "one_order": (reuse_a_position, go_back_in_time),
-    "exact_resume": (miss_a_frame, repeat_a_frame, deliver_after_a_removal),
-    "fresh_reads": (read_stale_rows, accept_a_dead_token),
-    "disposable_read_models": (rebuild_other_rows,),
+    "exact_resume": (
+        miss_a_frame,
+        repeat_a_frame,
+        deliver_after_a_removal,
+        reset_a_stream,
+        miss_an_edit,
+    ),
+    "fresh_reads": (read_stale_rows, accept_a_dead_token, read_from_the_past, read_unedited_text),
+    "disposable_read_models": (rebuild_other_rows, call_a_model_again),
     "no_owed_work_lost": (forget_a_run,),
 }
 

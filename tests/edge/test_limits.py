@@ -93,3 +93,4 @@ def test_twice_the_load_gets_503s_in_flat_memory_and_it_recovers(embedded):
     assert memory[-1] - memory[1] < 20 * MEGABYTE
     total = wait_for(lambda: owner.get(channel.messages).json().get("meta"))["total"]
     assert total == statuses.count(201)
+    assert owner.say(channel, "recovered")

@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from redis import Redis
@@ -225,3 +226,16 @@ def test_an_erased_persons_words_reach_no_later_request(deployment, model):
     assert [version["body"] for version in owner.everything(f"{page}/versions")] == [marker, ""]
     assert echo.replies() == [marker, ""]
     assert data(owner.get("/api/audit-log/verify"))["valid"]
+
+
+def test_racing_one_key_on_two_nodes_starts_one_run(cluster, model):
+    nodes = cluster.start_cluster()
+    owner = nodes[0].bootstrap()
+    bot = new_bot(owner, model, owner.new_channel(), "once")
+    with ThreadPoolExecutor(20) as pool:
+        (run_id,) = set(pool.map(lambda node: bot.ask(owner.on(node), key="raced"), nodes * 10))
+    assert (bot.ended(run_id)["status"], bot.replies(), len(bot.asked)) == (
+        "completed",
+        ["once"],
+        1,
+    )
