@@ -16,7 +16,7 @@ from workers.superseded import Superseded
 
 POLL_SECONDS = 0.5
 STANDBY_SECONDS = 0.02
-GATHER_SECONDS = 0.1
+GATHER_SECONDS = 0.25
 """While no request is waiting, events gather this long to make a larger batch."""
 
 

@@ -72,8 +72,12 @@ class Clients:
                 feed.result()
 
     def have_done_everything(self):
-        answered = Counter(record["kind"] for record in self.records if record.get("status") in (200, 201, 204))
-        return min(answered[kind] for kind in ("edit", "read", "refresh", "remove", "sign out")) >= 3
+        answered = Counter(
+            record["kind"] for record in self.records if record.get("status") in (200, 201, 204)
+        )
+        return (
+            min(answered[kind] for kind in ("edit", "read", "refresh", "remove", "sign out")) >= 3
+        )
 
     def lists(self):
         owner = Person(self._urls[0], headers=self.owner.headers)
@@ -172,7 +176,8 @@ class Clients:
     def _read(self, rng):
         def learn(answer):
             return {
-                "position": position(answer), "total": answer.json()["meta"]["total"],,
+                "position": position(answer),
+                "total": answer.json()["meta"]["total"],
                 "contents": {m["id"]: m["content"] for m in data(answer)},
             }
 
@@ -211,7 +216,11 @@ class Clients:
             ):
                 self._private += (channel,)
                 shared = self._post(owner, rng, channel, f"shared {channel.id}")["id"]
-                wait_for(lambda: self._reached.get(("guest", channel.id)) == shared, PATIENCE_SECONDS, "the guest to get a private post")
+                wait_for(
+                    lambda: self._reached.get(("guest", channel.id)) == shared,
+                    PATIENCE_SECONDS,
+                    "the guest to get a private post",
+                )
                 facts, path = (
                     {"channel": channel.id, "subscriber": "guest"},
                     f"{channel.path}/members/{guest.id}",
@@ -254,13 +263,18 @@ class Clients:
     def _sign_out_while_streaming(self, person, rng):
         channel, stream = self.channels[0], None
         with suppress(httpx.TransportError):
-            stream = person.send(person.build_request("GET", rng.choice(self._urls) + channel.stream, timeout=10), stream=True)
+            stream = person.send(
+                person.build_request("GET", rng.choice(self._urls) + channel.stream, timeout=10),
+                stream=True,
+            )
         self._insist(person, rng, "sign out", "DELETE", "/api/auth/session")
         later = self._post(self.owner, rng, channel, f"after a sign-out {rng.getrandbits(48)}")
         if stream:
             with suppress(httpx.TransportError), closing(stream):
                 status = 200 if any(later["id"] in line for line in stream.iter_lines()) else 401
-                self.records.append({"kind": "trespass", "after": "a sign-out, by a stream", "status": status})
+                self.records.append(
+                    {"kind": "trespass", "after": "a sign-out, by a stream", "status": status}
+                )
 
     def _subscribe(self, name, person, path, channels):
         self.records.append(
@@ -283,7 +297,8 @@ class Clients:
                         frame = {
                             "event": event.event,
                             "position": int(last_id),
-                            "id": about.get("id"), "content": about.get("content"),,
+                            "id": about.get("id"),
+                            "content": about.get("content"),
                             "channel": about.get("channelId"),
                         }
                         self.records.append({"kind": "frame", "subscriber": name} | frame)
