@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run run-cluster test test-model lint tour bench chaos soak fuzz
+.PHONY: run run-cluster test test-model lint tour bench chaos soak fuzz generate
 
 run: $(INSTALLED)
 	$(BIN)/threadlog serve $(ARGS)
@@ -10,7 +10,7 @@ run: $(INSTALLED)
 run-cluster: $(INSTALLED)
 	$(BIN)/python -m examples.cluster $(ARGS)
 
-test: $(INSTALLED)
+test: $(INSTALLED) $(if $(shell command -v npm),node_modules/installed)
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 # Opt-in. It downloads a small real model, and a server for it, unless MODEL_URL names one.
@@ -27,6 +27,17 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The client's types and built files, and the reference pages. CI fails if they have drifted.
+generate: $(INSTALLED) node_modules/installed
+	$(BIN)/threadlog openapi | npx openapi-typescript --default-non-nullable=false --output client/schema.d.ts
+	npx prettier --log-level warn --print-width 120 --write client/src 'api/web/static/*.{js,css,html}'
+	rm -rf client/dist && npx tsc --project client
+	$(BIN)/python -m docs.generate
+
+node_modules/installed: package-lock.json
+	npm ci --silent
+	touch $@
 
 tour: $(INSTALLED)
 	$(BIN)/python -m examples.tour $(if $(CORPUS),--corpus "$(CORPUS)")

@@ -7,7 +7,6 @@ from fastapi import FastAPI
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
-from starlette.responses import RedirectResponse
 from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -32,6 +31,7 @@ from api.sessions import (
 )
 from api.sessions import places as directories
 from api.streams import routes as streams
+from api.web import console
 from api.workspace import (
     auth,
     channels,
@@ -107,7 +107,6 @@ def build_api() -> FastAPI:
         for declaration in routes.declared
     ]
     api.router.routes += health.router.routes
-    api.add_route("/", lambda _: RedirectResponse("/docs"), include_in_schema=False)
     return api
 
 
@@ -156,8 +155,13 @@ async def _outside_the_declaration(node: Node, scope: Scope, receive: Receive) -
     request = Request(node, scope, scope["header_map"], receive)
     if path == "/metrics" and metrics.has_metrics_token(request):
         return await metrics.scrape(node)
-    if path == "/" or path.startswith(("/docs", "/openapi.json")):
+    if path == "/" or path.startswith(("/docs", "/openapi.json", "/console/")):
         await node.limiter.hit(Rate.PUBLIC_ROUTE.value, network_of(request.address))
+        return (
+            console.file_at(path)
+            if scope["type"] == "http" and scope["method"] in ("GET", "HEAD")
+            else None
+        )
     return None
 
 

@@ -45,7 +45,7 @@ owed.on(run.RunStarted)(lambda e: [_owe(RUN, e.id, e)])
 owed.on(run.RunClaimed)(lambda e: [Update(OWED, (RUN, e.id), {"worker": e.worker})])
 owed.on(run.RunSuspended)(lambda e: [Update(OWED, (RUN, e.id), {"worker": None, "waiting": True})])
 owed.on(run.RunResumed)(lambda e: [Update(OWED, (RUN, e.id), {"waiting": False, "since": e.at})])
-for _ending in (run.RunCompleted, run.RunFailed, run.RunCancelled):
+for _ending in run.ENDINGS:
     owed.on(_ending)(lambda e: [Delete(OWED, (RUN, e.id))])
 
 

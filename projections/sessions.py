@@ -95,7 +95,7 @@ _FORGET_INBOX = INBOX.delete().where(INBOX.c.session_id == bindparam("session"))
 sessions.on(life.SessionErased)(lambda e: [Then(1, _FORGET_INBOX, {"session": e.id})])
 for _said in (run.RunSteered, run.AssistantReplied, run.ToolFinished):
     sessions.on(_said)(_message)
-for _ending in (run.RunCompleted, run.RunFailed, run.RunCancelled):
+for _ending in run.ENDINGS:
     sessions.on(_ending)(_run_ended)
 
 

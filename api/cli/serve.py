@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Annotated
+from urllib.parse import quote
 
 import orjson
 import typer
@@ -154,6 +155,7 @@ async def _serve(
 
 
 def _announce(settings: Settings, url: str, browse: bool, bootstrap_token: str | None) -> None:
+    # The browser is not given the token, since other users can read a command line.
     advice = _bootstrap_advice(settings, url, bootstrap_token) if bootstrap_token else ""
     print(f"Threadlog is serving on {url}{advice}", flush=True)
     if browse:
@@ -161,20 +163,19 @@ def _announce(settings: Settings, url: str, browse: bool, bootstrap_token: str |
 
 
 def _bootstrap_advice(settings: Settings, url: str, token: str) -> str:
+    url = settings.api_public_url or url
+    link = f"{url}/#/setup/{quote(token, safe='')}"
+    advice = f"\n\nThere is no owner yet. To become it, open:\n\n  {link}\n"
     if not settings.allows_passwords:
-        return (
-            "\n\nThere is no owner yet. To become it, sign in through a provider, and add this to"
-            f' the body of POST /api/auth/session:\n\n  "bootstrapToken": "{token}"\n'
-        )
+        return advice
     owner = {
         "bootstrapToken": token,
         "email": "you@example.com",
         "displayName": "Your Name",
         "password": secrets.token_urlsafe(12),
     }
-    url = settings.api_public_url or url
     return (
-        "\n\nThere is no owner yet. To create one, put in your own details and run:\n\n"
+        f"{advice}\nOr put in your own details, and run:\n\n"
         f"  curl {url}/api/auth/bootstrap -H 'Content-Type: application/json'"
         f" -d {shlex.quote(orjson.dumps(owner).decode())}\n"
     )

@@ -11,7 +11,7 @@ from api.http.replies import Reply
 from infra import errors
 from infra.logs import logger
 
-_STATUSES: dict[type, int] = {
+STATUSES: dict[type, int] = {
     errors.Invalid: 400,
     errors.Unauthenticated: 401,
     errors.Forbidden: 403,
@@ -72,7 +72,7 @@ def explain(error: Exception, scope: Scope) -> Reply[Failure]:
     if not isinstance(error, errors.Refusal):
         logger.error("request failed", **where, exc_info=error)
         return failure(500, "INTERNAL_ERROR", "Something went wrong on the server.")
-    status = next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+    status = next(STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES)
     reply = failure(status, error.code, error.message)
     if error.field:
         reply.body["error"]["field"] = error.field

@@ -39,6 +39,12 @@ class Input(BaseModel):
         return value
 
 
+class Plain(Input):
+    """Its fields keep their own names."""
+
+    model_config = ConfigDict(alias_generator=lambda name: name)
+
+
 def _as_id(text: str) -> str:
     if id := parse_id(text):
         return id

@@ -26,6 +26,7 @@ def documentation(
     headers: dict[str, str],
     media_type: str,
     *,
+    answers: Any,
     or_status: int | None,
     upload: bool,
     public: bool,
@@ -54,7 +55,7 @@ def documentation(
     not_json = type("NotJson", (Response,), {"media_type": media_type})
     answer: dict[str, Any] = {"response_model": None, "response_class": not_json}
     if get_origin(hints["return"]) is Reply:
-        (schema,) = get_args(hints["return"])
+        schema = answers or get_args(hints["return"])[0]
         empty = {"response_model": None, "response_class": Response}
         answer = empty if schema is type(None) else {"response_model": schema}
     other = {"model": answer["response_model"], "description": "Also a success."}

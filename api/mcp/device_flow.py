@@ -10,10 +10,11 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import orjson
-from pydantic import ConfigDict, Field
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from api.http.call import PublicCall
-from api.http.inputs import Input, Name, parse_body, read_body
+from api.http.inputs import Name, Plain, parse_body, read_body
 from api.http.replies import Reply
 from api.http.route import PUBLIC, Rate, Routes
 from commands.access.credentials import Credential, Special
@@ -34,17 +35,30 @@ routes = Routes("Agent access")
 GRANT_TYPE = "urn:ietf:params:oauth:grant-type:device_code"
 LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
 POLL_SECONDS = 2
-VERIFICATION_PATH = "/docs#/Agent%20access/decide_agent_access"
+VERIFICATION_PATH = "/#/connect"
 Json = dict[str, Any]
 
 
-class Form(Input):
-    model_config = ConfigDict(alias_generator=lambda name: name)
-
+class Form(Plain):
     client_id: Name | None = None
     scope: str | None = Field(None, max_length=1000)
     grant_type: str | None = None
     device_code: str = ""
+
+
+class DeviceCode(TypedDict):
+    device_code: str
+    user_code: str
+    verification_uri: str
+    expires_in: int
+    interval: int
+
+
+class AccessToken(TypedDict):
+    access_token: str
+    token_type: str
+    expires_in: int
+    scope: str
 
 
 @routes("GET /.well-known/oauth-protected-resource", PUBLIC, rate=Rate.PUBLIC_ROUTE)
@@ -82,7 +96,7 @@ async def describe_authorization_server(call: PublicCall) -> Reply[Json]:
     )
 
 
-@routes("POST /mcp/auth/device", PUBLIC, rate=Rate.PUBLIC_ROUTE)
+@routes("POST /mcp/auth/device", PUBLIC, rate=Rate.PUBLIC_ROUTE, answers=DeviceCode)
 async def ask_for_agent_access(call: PublicCall) -> Reply[Json]:
     """Begin the device flow, with `client_id` and any `scope`, as a form or as JSON."""
     try:
@@ -112,7 +126,7 @@ async def ask_for_agent_access(call: PublicCall) -> Reply[Json]:
     )
 
 
-@routes("POST /mcp/auth/token", PUBLIC, rate=Rate.PUBLIC_ROUTE)
+@routes("POST /mcp/auth/token", PUBLIC, rate=Rate.PUBLIC_ROUTE, answers=AccessToken)
 async def collect_agent_access(call: PublicCall) -> Reply[Json]:
     """Poll with `grant_type` and `device_code`. The credential is given once."""
     try:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
 from api.http.call import Call, PublicCall
-from api.http.inputs import Id, Input
+from api.http.inputs import Id, Plain
 from api.http.replies import Reply
 from commands.identity.instance import INSTANCE_ID, Instance
 from commands.sessions.endings import coding_session
@@ -20,10 +20,6 @@ Json = dict[str, Any]
 
 SESSION = "/sessions/{session_id}"
 MAX_PAGE = 1000
-
-
-class Plain(Input):
-    model_config = ConfigDict(alias_generator=lambda name: name)
 
 
 def _not_blank(text: str) -> str:

@@ -7,11 +7,12 @@ from typing import Literal
 from pydantic import Field
 
 from api.http.call import PublicCall
-from api.http.inputs import Id, Keyword
+from api.http.inputs import Id, Keyword, Plain
 from api.http.replies import Reply
 from api.http.route import Routes
 from api.http.server import transport_of
-from api.sessions.common import SESSION, Json, Listing, Plain, Text, page_of, session_of
+from api.sessions import shapes
+from api.sessions.common import SESSION, Json, Listing, Text, page_of, session_of
 from commands.access.rules import Action
 from commands.sessions import delegates
 from commands.sessions.session import Delegate, Kind, Session
@@ -38,8 +39,8 @@ class OrchestratorDelegation(Delegation):
     orchestrator_session_id: Id | None = None
 
 
-@declare(f"GET {CHILDREN}", name="list_children")
-@declare(f"GET {ORCHESTRATORS}", name="list_orchestrators")
+@declare(f"GET {CHILDREN}", name="list_children", answers=list[shapes.Child])
+@declare(f"GET {ORCHESTRATORS}", name="list_orchestrators", answers=list[shapes.Orchestrator])
 async def list_delegates(call: PublicCall, query: Listing) -> Reply[list[Json]]:
     """List them, oldest first."""
     parent, kind = await session_of(call), _kind(call)
@@ -48,7 +49,7 @@ async def list_delegates(call: PublicCall, query: Listing) -> Reply[list[Json]]:
     return Reply([delegate_view(parent, one) for one in found], headers=link)
 
 
-@declare(f"POST {CHILDREN}", status=201)
+@declare(f"POST {CHILDREN}", status=201, answers=shapes.Child)
 async def launch_child(call: PublicCall, body: ChildDelegation) -> Reply[Json]:
     """Start a child or its next generation, or steer it if it is running.
 
@@ -57,21 +58,27 @@ async def launch_child(call: PublicCall, body: ChildDelegation) -> Reply[Json]:
     return await _launch(call, body, body.child_session_id)
 
 
-@declare(f"POST {ORCHESTRATORS}", status=201)
+@declare(f"POST {ORCHESTRATORS}", status=201, answers=shapes.Orchestrator)
 async def launch_orchestrator(call: PublicCall, body: OrchestratorDelegation) -> Reply[Json]:
     """Start an orchestrator or its next generation, or steer it, as for a child."""
     return await _launch(call, body, body.orchestrator_session_id)
 
 
-@declare(f"GET {CHILDREN}/{{delegate_id}}", name="get_child")
-@declare(f"GET {ORCHESTRATORS}/{{delegate_id}}", name="get_orchestrator")
+@declare(f"GET {CHILDREN}/{{delegate_id}}", name="get_child", answers=shapes.Child)
+@declare(
+    f"GET {ORCHESTRATORS}/{{delegate_id}}", name="get_orchestrator", answers=shapes.Orchestrator
+)
 async def get_delegate(call: PublicCall) -> Reply[Json]:
     """Read one."""
     return Reply(delegate_view(*await _named(call)))
 
 
-@declare(f"POST {CHILDREN}/{{delegate_id}}/cancel", name="cancel_child")
-@declare(f"POST {ORCHESTRATORS}/{{delegate_id}}/cancel", name="cancel_orchestrator")
+@declare(f"POST {CHILDREN}/{{delegate_id}}/cancel", name="cancel_child", answers=shapes.Child)
+@declare(
+    f"POST {ORCHESTRATORS}/{{delegate_id}}/cancel",
+    name="cancel_orchestrator",
+    answers=shapes.Orchestrator,
+)
 async def cancel_delegate(call: PublicCall) -> Reply[Json]:
     """Cancel its running generation, if it has one."""
     parent, delegate = await _named(call)

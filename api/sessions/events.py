@@ -5,9 +5,11 @@ from typing import Self
 from pydantic import model_validator
 
 from api.http.call import PublicCall
+from api.http.inputs import Plain
 from api.http.replies import Reply
 from api.http.route import SSE, Routes
-from api.sessions.common import MAX_PAGE, SESSION, Count, Json, Limit, Plain, session_of
+from api.sessions import shapes
+from api.sessions.common import MAX_PAGE, SESSION, Count, Json, Limit, session_of
 from api.streams.access import StreamAccess
 from api.streams.feed import Feed, Interest
 from api.streams.outlet import unnumbered
@@ -51,7 +53,7 @@ async def boundary_of(call: PublicCall, session: Session) -> Json:
     return {"epoch_id": (await history_of(call.unit)).epoch_id, "sequence_id": session.version}
 
 
-@routes(f"GET {SESSION}/events", Action.USE_AGENTS)
+@routes(f"GET {SESSION}/events", Action.USE_AGENTS, answers=shapes.Envelopes)
 async def list_session_events(call: PublicCall, query: EventQuery) -> Reply[Json]:
     """A page of events, oldest first. There are more until one reaches the boundary."""
     session = await session_of(call)

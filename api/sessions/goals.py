@@ -5,10 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from api.http.call import PublicCall
-from api.http.inputs import Keyword
+from api.http.inputs import Keyword, Plain
 from api.http.replies import Reply, no_content
 from api.http.route import Routes
-from api.sessions.common import SESSION, Count, Json, Plain, Text, Versioned, session_of
+from api.sessions import shapes
+from api.sessions.common import SESSION, Count, Json, Text, Versioned, session_of
 from commands.access.rules import Action
 from commands.sessions import goals
 from commands.sessions.session import GoalStatus
@@ -33,14 +34,14 @@ class GoalChange(Versioned):
     status: Keyword[GoalStatus] | None = None
 
 
-@routes(f"GET {GOAL}", Action.USE_AGENTS)
+@routes(f"GET {GOAL}", Action.USE_AGENTS, answers=shapes.Goal | None)
 async def get_goal(call: PublicCall) -> Reply[Json | None]:
     """Read the goal, or null."""
     goals.require_goals(session := await session_of(call))
     return Reply(goal_view(session), nullable=True)
 
 
-@routes(f"POST {GOAL}", Action.USE_AGENTS, status=201)
+@routes(f"POST {GOAL}", Action.USE_AGENTS, status=201, answers=shapes.Goal)
 async def create_goal(call: PublicCall, body: NewGoal) -> Reply[Json | None]:
     """Set a goal. During a run, it counts from the usage recorded so far."""
     session = await session_of(call)
@@ -54,7 +55,7 @@ async def create_goal(call: PublicCall, body: NewGoal) -> Reply[Json | None]:
     return Reply(goal_view(changed), 201)
 
 
-@routes(f"PATCH {GOAL}/{{goal_id}}", Action.USE_AGENTS)
+@routes(f"PATCH {GOAL}/{{goal_id}}", Action.USE_AGENTS, answers=shapes.Goal)
 async def change_goal(call: PublicCall, body: GoalChange) -> Reply[Json | None]:
     """Change, pause or resume the goal."""
     session = await session_of(call)

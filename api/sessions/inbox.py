@@ -4,15 +4,15 @@ from dataclasses import asdict
 from typing import Literal
 
 from api.http.call import PublicCall
-from api.http.inputs import Keyword
+from api.http.inputs import Keyword, Plain
 from api.http.replies import Reply
 from api.http.route import Routes
+from api.sessions import shapes
 from api.sessions.common import (
     SESSION,
     Count,
     Json,
     Limit,
-    Plain,
     Text,
     Versioned,
     accepted,
@@ -44,7 +44,7 @@ class InboxQuery(Plain):
     after: Count = 0
 
 
-@routes(f"GET {INBOX}", Action.USE_AGENTS)
+@routes(f"GET {INBOX}", Action.USE_AGENTS, answers=list[shapes.InboxItem])
 async def list_inbox(call: PublicCall, query: InboxQuery) -> Reply[list[Json]]:
     """List every item, by id."""
     runs.require_inbox(session := await session_of(call))
@@ -57,21 +57,21 @@ async def list_inbox(call: PublicCall, query: InboxQuery) -> Reply[list[Json]]:
     return Reply(items, headers=next_link(call, str(rows[-1].id)) if more else [])
 
 
-@routes(f"POST {INBOX}", Action.USE_AGENTS, status=202)
+@routes(f"POST {INBOX}", Action.USE_AGENTS, status=202, answers=shapes.InboxItem)
 async def add_to_inbox(call: PublicCall, body: NewItem) -> Reply[Json]:
     """Steer the current run, or queue a prompt. The answer is the item as it was accepted."""
     runs.require_inbox(session := await session_of(call))
     return accepted(_view(session, runs.enqueue(call.unit, session, body.delivery, body.prompt)))
 
 
-@routes(f"PATCH {INBOX}/{{item}}", Action.USE_AGENTS)
+@routes(f"PATCH {INBOX}/{{item}}", Action.USE_AGENTS, answers=shapes.InboxItem)
 async def change_inbox_item(call: PublicCall, body: ItemChange) -> Reply[Json]:
     """Change how a pending item is delivered."""
     session, item = await _pending(call, body)
     return Reply(_view(session, inbox.redirect(call.unit, session, item, body.delivery)))
 
 
-@routes(f"DELETE {INBOX}/{{item}}", Action.USE_AGENTS)
+@routes(f"DELETE {INBOX}/{{item}}", Action.USE_AGENTS, answers=shapes.InboxItem)
 async def cancel_inbox_item(call: PublicCall, body: Versioned) -> Reply[Json]:
     """Cancel a pending item."""
     session, item = await _pending(call, body)

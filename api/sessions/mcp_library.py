@@ -8,10 +8,11 @@ import orjson
 from pydantic import AfterValidator, Field, StringConstraints
 
 from api.http.call import Call, PublicCall
-from api.http.inputs import Keyword
+from api.http.inputs import Keyword, Plain
 from api.http.replies import Reply, no_content
 from api.http.route import PUBLIC, Rate, Routes
-from api.sessions.common import Json, Listing, Plain, page_of
+from api.sessions import shapes
+from api.sessions.common import Json, Listing, page_of
 from commands.access.rules import Action
 from commands.sessions import mcp_library
 from commands.sessions.mcp_library import McpServer, McpServerChecked, McpServerRemoved, library_of
@@ -60,7 +61,7 @@ class Consent(Plain):
     error: str | None = None
 
 
-@routes(f"GET {SERVERS}", Action.USE_AGENTS)
+@routes(f"GET {SERVERS}", Action.USE_AGENTS, answers=list[shapes.McpServer])
 async def list_mcp_servers(call: PublicCall, query: Listing) -> Reply[list[Json]]:
     """List MCP servers, by name."""
     servers = (await library_of(call.unit)).servers
@@ -68,20 +69,22 @@ async def list_mcp_servers(call: PublicCall, query: Listing) -> Reply[list[Json]
     return Reply([_view(call, servers[name]) for name in names], headers=link)
 
 
-@routes(f"POST {SERVERS}", Action.USE_AGENTS, rate=SECRET_WRITE, status=201)
+@routes(
+    f"POST {SERVERS}", Action.USE_AGENTS, rate=SECRET_WRITE, status=201, answers=shapes.McpServer
+)
 async def add_mcp_server(call: PublicCall, body: NewServer) -> Reply[Json]:
     """Add a server, and try to connect. `status` says how that went."""
     mcp_library.require_room(await library_of(call.unit), body.name)
     return Reply(await _save(call, body.name, body, None), 201)
 
 
-@routes(f"GET {SERVER}", Action.USE_AGENTS)
+@routes(f"GET {SERVER}", Action.USE_AGENTS, answers=shapes.McpServer)
 async def get_mcp_server(call: PublicCall) -> Reply[Json]:
     """Read a server, with its tools."""
     return Reply(_view(call, await _named(call)))
 
 
-@routes(f"PATCH {SERVER}", Action.USE_AGENTS, rate=SECRET_WRITE)
+@routes(f"PATCH {SERVER}", Action.USE_AGENTS, rate=SECRET_WRITE, answers=shapes.McpServer)
 async def change_mcp_server(call: PublicCall, body: ServerChange) -> Reply[Json]:
     """Change a server. A new `command` or `url` drops the credentials of the old one."""
     old = await _named(call)
@@ -97,13 +100,15 @@ async def remove_mcp_server(call: PublicCall) -> Reply[None]:
     return no_content()
 
 
-@routes(f"POST {SERVER}/connect", Action.USE_AGENTS)
+@routes(f"POST {SERVER}/connect", Action.USE_AGENTS, answers=shapes.McpServer)
 async def connect_mcp_server(call: PublicCall) -> Reply[Json]:
     """Connect again, and list its tools anew."""
     return Reply(_view(call, await _checked(call, await _named(call))))
 
 
-@routes(f"POST {SERVER}/oauth/start", Action.USE_AGENTS, rate=SECRET_WRITE)
+@routes(
+    f"POST {SERVER}/oauth/start", Action.USE_AGENTS, rate=SECRET_WRITE, answers=shapes.McpConsent
+)
 async def start_mcp_oauth(call: PublicCall, body: OwnClient) -> Reply[Json]:
     """Begin OAuth. A person opens `authorization_url` within ten minutes."""
     server = await _named(call)
@@ -116,7 +121,7 @@ async def start_mcp_oauth(call: PublicCall, body: OwnClient) -> Reply[Json]:
     return Reply({"authorization_url": page, "redirect_uri": redirect_uri})
 
 
-@routes(f"GET {SERVER}/oauth/callback", PUBLIC, rate=Rate.PUBLIC_ROUTE)
+@routes(f"GET {SERVER}/oauth/callback", PUBLIC, rate=Rate.PUBLIC_ROUTE, answers=shapes.McpStatus)
 async def finish_mcp_oauth(call: PublicCall, query: Consent) -> Reply[Json]:
     """Where the authorization server sends the browser back. `state` is its credential."""
     if not query.code:

@@ -5,10 +5,11 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, StringConstraints
 
 from api.http.call import PublicCall
-from api.http.inputs import Keyword, Name
+from api.http.inputs import Keyword, Name, Plain
 from api.http.replies import Reply, no_content
 from api.http.route import Routes
-from api.sessions.common import Json, Listing, Plain, organization_of, page_of
+from api.sessions import shapes
+from api.sessions.common import Json, Listing, organization_of, page_of
 from commands.access.rules import Action
 from commands.sessions import model_configs as configs
 from commands.sessions.model_configs import CONFIGS, ModelConfig, ModelConfigSaved, ModelKeyChanged
@@ -43,7 +44,7 @@ class ConfigFields(ModelChoice):
     context_window: int | None = Field(None, ge=1000, le=10**8, description="In tokens.")
 
 
-@routes("GET /model-configs", Action.USE_AGENTS)
+@routes("GET /model-configs", Action.USE_AGENTS, answers=shapes.ModelConfigs)
 async def list_model_configs(call: PublicCall, query: Listing) -> Reply[Json]:
     """List model configurations."""
     ids, link = page_of(call, query, (await shelf_of(call.unit, CONFIGS)).in_order())
@@ -51,7 +52,7 @@ async def list_model_configs(call: PublicCall, query: Listing) -> Reply[Json]:
     return Reply({"configurations": found}, headers=link)
 
 
-@routes("POST /model-configs", Action.USE_AGENTS, status=201)
+@routes("POST /model-configs", Action.USE_AGENTS, status=201, answers=shapes.ModelConfig)
 async def create_model_config(call: PublicCall, body: ConfigFields) -> Reply[Json]:
     """Save a model's settings under a name. It needs `name`, `backend` and `model`."""
     name, settings = _checked(body, None, {})
@@ -59,7 +60,7 @@ async def create_model_config(call: PublicCall, body: ConfigFields) -> Reply[Jso
     return Reply(_view(_with_key(call, config, body)), 201)
 
 
-@routes(f"PATCH {CONFIG}", Action.USE_AGENTS)
+@routes(f"PATCH {CONFIG}", Action.USE_AGENTS, answers=shapes.ModelConfig)
 async def change_model_config(call: PublicCall, body: ConfigFields) -> Reply[Json]:
     """Change a configuration, for later sessions."""
     config = await configs.config_named(call.unit, call.ids["config_id"])

@@ -8,9 +8,11 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from api.http.call import PublicCall
+from api.http.inputs import Plain
 from api.http.replies import Reply
 from api.http.route import Routes
-from api.sessions.common import Json, Plain
+from api.sessions import shapes
+from api.sessions.common import Json
 from commands.access.rules import Action
 from infra.errors import Invalid
 from infra.ids import new_id
@@ -61,7 +63,7 @@ class Sandbox(Plain):
     no_mount_cwd: bool = Field(False, description="Give it an empty folder of its own instead.")
 
 
-@routes("POST /ssh/browse", Action.USE_AGENTS)
+@routes("POST /ssh/browse", Action.USE_AGENTS, answers=shapes.Browsed)
 async def browse_ssh(call: PublicCall, body: Browsing) -> Reply[Json]:
     """List the directories in a remote one, which is the home directory by default."""
     if (ssh := body.ssh()) is None:

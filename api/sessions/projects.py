@@ -6,14 +6,14 @@ from typing import Literal
 from pydantic import Field
 
 from api.http.call import PublicCall
-from api.http.inputs import Id, Keyword, Name
+from api.http.inputs import Id, Keyword, Name, Plain
 from api.http.replies import Reply
 from api.http.route import Routes
+from api.sessions import shapes
 from api.sessions.common import (
     Json,
     Listing,
     Ordering,
-    Plain,
     organization_of,
     page_of,
 )
@@ -60,14 +60,14 @@ class Attachment(Plain):
     session_id: Id
 
 
-@routes("GET /projects", Action.USE_AGENTS)
+@routes("GET /projects", Action.USE_AGENTS, answers=shapes.Workdirs)
 async def list_workdirs(call: PublicCall, query: Listing) -> Reply[Json]:
     """List projects: the pinned first, then by `sort_order`."""
     ids, link = page_of(call, query, (await shelf_of(call.unit, WORKDIRS)).in_order())
     return Reply({"projects": [await _view(call, id) for id in ids]}, headers=link)
 
 
-@routes("POST /projects", Action.USE_AGENTS, status=201)
+@routes("POST /projects", Action.USE_AGENTS, status=201, answers=shapes.Workdir)
 async def create_workdir(call: PublicCall, body: NewWorkdir) -> Reply[Json]:
     """Make a project of a directory."""
     if not body.cwd:
@@ -83,7 +83,7 @@ async def create_workdir(call: PublicCall, body: NewWorkdir) -> Reply[Json]:
     return Reply(await _view(call, workdir.id), 201)
 
 
-@routes("PUT /projects/order", Action.USE_AGENTS)
+@routes("PUT /projects/order", Action.USE_AGENTS, answers=shapes.Workdirs)
 async def order_workdirs(call: PublicCall, body: WorkdirOrder) -> Reply[Json]:
     """Put the pinned projects, or the others, in a new order."""
     order = (body.pinned, body.project_ids, body.expected_versions)
@@ -93,7 +93,7 @@ async def order_workdirs(call: PublicCall, body: WorkdirOrder) -> Reply[Json]:
     )
 
 
-@routes(f"PATCH {PROJECT}", Action.USE_AGENTS)
+@routes(f"PATCH {PROJECT}", Action.USE_AGENTS, answers=shapes.Workdir)
 async def change_workdir(call: PublicCall, body: WorkdirChange) -> Reply[Json]:
     """Change a project. Its directory never changes."""
     unit, workdir = call.unit, await workdir_named(call.unit, call.ids["project_id"])
@@ -110,7 +110,7 @@ async def change_workdir(call: PublicCall, body: WorkdirChange) -> Reply[Json]:
     return Reply(await _view(call, workdir.id))
 
 
-@routes(f"DELETE {PROJECT}", Action.USE_AGENTS)
+@routes(f"DELETE {PROJECT}", Action.USE_AGENTS, answers=shapes.WorkdirDeleted)
 async def delete_workdir(call: PublicCall, query: Removal) -> Reply[Json]:
     """Delete a project, and release or delete its sessions."""
     workdir, keep = await workdir_named(call.unit, call.ids["project_id"]), query.sessions == "keep"
@@ -124,7 +124,7 @@ async def delete_workdir(call: PublicCall, query: Removal) -> Reply[Json]:
     return reply
 
 
-@routes(f"POST {PROJECT}/sessions", Action.USE_AGENTS)
+@routes(f"POST {PROJECT}/sessions", Action.USE_AGENTS, answers=shapes.Workdir)
 async def attach_session(call: PublicCall, body: Attachment) -> Reply[Json]:
     """Give a session with no project to the project of its directory."""
     workdir = await workdir_named(call.unit, call.ids["project_id"])

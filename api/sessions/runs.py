@@ -3,10 +3,11 @@
 from typing import Literal
 
 from api.http.call import PublicCall
-from api.http.inputs import Keyword
+from api.http.inputs import Keyword, Plain
 from api.http.replies import Reply
 from api.http.route import Routes
-from api.sessions.common import SESSION, Json, Plain, Text, accepted, session_of
+from api.sessions import shapes
+from api.sessions.common import SESSION, Json, Text, accepted, session_of
 from commands.access.rules import Action
 from commands.sessions import permissions, runs
 from commands.sessions.permissions import root_of
@@ -30,21 +31,23 @@ class ApprovalMode(Plain):
     mode: Keyword[Literal["manual", "auto_approve"]]
 
 
-@routes(f"POST {SESSION}/runs", Action.USE_AGENTS, status=202)
+@routes(f"POST {SESSION}/runs", Action.USE_AGENTS, status=202, answers=shapes.RunAccepted)
 async def start_run(call: PublicCall, body: Prompt) -> Reply[Json]:
     """Give an idle session a prompt."""
     session = runs.start_run(call.unit, await session_of(call), body.prompt)
     return accepted({"run_id": session.running.id, "display_prompt": body.prompt})
 
 
-@routes(f"POST {SESSION}/steering", Action.USE_AGENTS, status=202)
+@routes(f"POST {SESSION}/steering", Action.USE_AGENTS, status=202, answers=shapes.RunAccepted)
 async def steer_run(call: PublicCall, body: Steering) -> Reply[Json]:
     """Add an instruction to the run, before its next model call."""
     item = runs.steer(call.unit, await session_of(call), body.instruction)
     return accepted({"run_id": item.target_run_id, "inbox_id": item.id})
 
 
-@routes(f"POST {SESSION}/cancel-active-run", Action.USE_AGENTS, status=202)
+@routes(
+    f"POST {SESSION}/cancel-active-run", Action.USE_AGENTS, status=202, answers=shapes.RunAccepted
+)
 async def cancel_run(call: PublicCall) -> Reply[Json]:
     """Cancel the run, if there is one."""
     session = await session_of(call)
@@ -52,7 +55,7 @@ async def cancel_run(call: PublicCall) -> Reply[Json]:
     return accepted({"run_id": session.run and session.run.id})
 
 
-@routes(f"GET {SESSION}/permissions", Action.USE_AGENTS)
+@routes(f"GET {SESSION}/permissions", Action.USE_AGENTS, answers=shapes.Permissions)
 async def get_permissions(call: PublicCall) -> Reply[Json]:
     """The approval mode, the requests that wait, and the commands that are always allowed."""
     root = await root_of(call.unit, await session_of(call))
@@ -61,7 +64,7 @@ async def get_permissions(call: PublicCall) -> Reply[Json]:
     return Reply({"approval_mode": root.approval_mode, "requests": requests, "grants": grants})
 
 
-@routes(f"PUT {SESSION}/permissions/mode", Action.USE_AGENTS)
+@routes(f"PUT {SESSION}/permissions/mode", Action.USE_AGENTS, answers=shapes.Permissions)
 async def set_approval_mode(call: PublicCall, body: ApprovalMode) -> Reply[Json]:
     """Choose whether commands wait for a person. `auto_approve` also allows those that wait now."""
     session = await session_of(call)
@@ -70,7 +73,7 @@ async def set_approval_mode(call: PublicCall, body: ApprovalMode) -> Reply[Json]
     return await get_permissions(call)
 
 
-@routes(f"POST {SESSION}/permissions/{{request}}", Action.USE_AGENTS)
+@routes(f"POST {SESSION}/permissions/{{request}}", Action.USE_AGENTS, answers=shapes.Permissions)
 async def answer_permission(call: PublicCall, body: Verdict) -> Reply[Json]:
     """Answer a request. `always` covers that exact command, in this session and its children."""
     root = await root_of(call.unit, await session_of(call))

@@ -3,11 +3,11 @@
 from typing import Any, Literal
 
 from api.http.call import PublicCall
-from api.http.inputs import Id, Keyword, Name
+from api.http.inputs import Id, Keyword, Name, Plain
 from api.http.replies import Reply
 from api.http.route import Routes
-from api.sessions import common
-from api.sessions.common import SESSION, Count, Json, Limit, Listing, Plain, session_of
+from api.sessions import common, shapes
+from api.sessions.common import SESSION, Count, Json, Limit, Listing, session_of
 from api.sessions.deleting import delete_sessions
 from api.sessions.events import boundary_of
 from api.sessions.model_configs import ModelChoice
@@ -64,7 +64,7 @@ class SessionOrder(common.Ordering):
     session_ids: list[Id]
 
 
-@routes("POST /sessions", Action.USE_AGENTS, status=201)
+@routes("POST /sessions", Action.USE_AGENTS, status=201, answers=shapes.Snapshot)
 async def create_session(call: PublicCall, body: NewSession) -> Reply[Json]:
     """Create a session. With `first_chat`, a project that has one already gives that."""
     unit = call.unit
@@ -90,7 +90,7 @@ async def create_session(call: PublicCall, body: NewSession) -> Reply[Json]:
     return Reply(await _snapshot(call, session, None), 201)
 
 
-@routes("GET /sessions", Action.USE_AGENTS)
+@routes("GET /sessions", Action.USE_AGENTS, answers=list[shapes.SessionEntry])
 async def list_sessions(call: PublicCall, query: SessionQuery) -> Reply[list[Json]]:
     """List sessions: the pinned first, then by `sort_order`, then delegates."""
     rows = await _listed(call, query.project_id)
@@ -101,7 +101,7 @@ async def list_sessions(call: PublicCall, query: SessionQuery) -> Reply[list[Jso
     return Reply([_entry(row, order) for row in page], headers=link)
 
 
-@routes("PUT /sessions/order", Action.USE_AGENTS)
+@routes("PUT /sessions/order", Action.USE_AGENTS, answers=shapes.OrderedSessions)
 async def order_sessions(call: PublicCall, body: SessionOrder) -> Reply[Json]:
     """Put the pinned sessions, or the others, in a new order."""
     rows = {row.id: row for row in await _listed(call, None)}
@@ -111,13 +111,13 @@ async def order_sessions(call: PublicCall, body: SessionOrder) -> Reply[Json]:
     return Reply({"pinned": body.pinned, "sessions": entries})
 
 
-@routes(f"GET {SESSION}", Action.USE_AGENTS)
+@routes(f"GET {SESSION}", Action.USE_AGENTS, answers=shapes.Snapshot)
 async def get_session(call: PublicCall, query: SnapshotQuery) -> Reply[Json]:
     """A snapshot. Events after its `thread_event_boundary` are exactly those that it lacks."""
     return Reply(await _snapshot(call, await session_of(call), query.message_limit))
 
 
-@routes(f"GET {SESSION}/messages", Action.USE_AGENTS)
+@routes(f"GET {SESSION}/messages", Action.USE_AGENTS, answers=shapes.Transcript)
 async def get_transcript(call: PublicCall, query: TranscriptQuery) -> Reply[Json]:
     """Page through the transcript, from its end. `before` is an earlier page's `start`."""
     session = await session_of(call)
@@ -128,7 +128,7 @@ async def get_transcript(call: PublicCall, query: TranscriptQuery) -> Reply[Json
     return Reply({"messages": await _messages(call, session, start, end), "page": page})
 
 
-@routes(f"PUT {SESSION}/presentation", Action.USE_AGENTS)
+@routes(f"PUT {SESSION}/presentation", Action.USE_AGENTS, answers=shapes.SessionSummary)
 async def present_session(call: PublicCall, body: Presentation) -> Reply[Json]:
     """Set a session's title, and pin or unpin it."""
     session, title = await session_of(call), body.title or None

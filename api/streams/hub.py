@@ -18,7 +18,7 @@ from api.streams.outlet import HEARTBEAT, Outlet, unnumbered
 from api.streams.pages import Pages
 from api.streams.replies import Replies
 from api.streams.topic import Topic
-from commands.sessions.run_events import RunCancelled, RunCompleted, RunFailed
+from commands.sessions.run_events import ENDINGS
 from infra import live
 from infra.concurrency import Lane, Turnstile, Watermark, resolve
 from infra.log.erasures import ERASED
@@ -33,7 +33,7 @@ HEARTBEAT_SECONDS = 15
 LONGEST_REST = 0.05
 SWEEP_ROWS = 256
 MAX_PENDING_ROWS = 20_000
-_RUN_ENDINGS = {ending.TOPIC for ending in (RunCompleted, RunFailed, RunCancelled)}
+_RUN_ENDINGS = {ending.TOPIC for ending in ENDINGS}
 
 
 @dataclass(eq=False, slots=True)

@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from api.http.call import PublicCall
 from api.http.inputs import Input, Name
-from api.http.replies import Data, Reply, no_content
+from api.http.replies import Data, Reply, no_content, ok
 from api.http.route import PUBLIC, Rate, Routes
 from api.workspace.cookies import SLOT_HEADER, read_cookie, set_cookie
 from api.workspace.me import SignedIn, signed_in
@@ -32,6 +33,16 @@ class FirstOwner(Input):
 class Credentials(ProviderCode):
     email: str | None = Field(None, max_length=320)
     password: str | None = Field(None, max_length=MAX_PASSWORD)
+
+
+class Vacancy(TypedDict):
+    needed: bool
+
+
+@routes("GET /api/auth/bootstrap", PUBLIC, rate=Rate.PUBLIC_ROUTE)
+async def is_bootstrap_needed(call: PublicCall) -> Reply[Data[Vacancy]]:
+    """Whether the server still has no owner."""
+    return ok(Vacancy(needed=not await founding.has_owner(call.unit)))
 
 
 @routes("POST /api/auth/bootstrap", PUBLIC, rate=Rate.BOOTSTRAP, status=201, headers=SLOT_HEADER)

@@ -211,6 +211,7 @@ class RunCancelled(Event[Session], name="run.cancelled"):
         _end(session, self, None)
 
 
+ENDINGS = (RunCompleted, RunFailed, RunCancelled)
 PASSING = (Failure.TRANSIENT, Failure.INTERRUPTED)
 
 

@@ -73,9 +73,13 @@ def encode(event: Event[Any], reach: Reach, stamp: Stamp, command_id: str, last:
     )
 
 
-def decode(row: Row) -> Event[Any]:
+def _known_kind(row: Row) -> type[Event[Any]] | None:
     kind = EVENTS.get(row.name)
-    if kind is None or row.name_version > kind.class_version:
+    return kind if kind and row.name_version <= kind.class_version else None
+
+
+def decode(row: Row) -> Event[Any]:
+    if (kind := _known_kind(row)) is None:
         raise UnknownEvent(
             f"This release does not know {row.name} version {row.name_version}, "
             f"at position {row.position}."
@@ -104,8 +108,7 @@ def private_values(row: Row) -> dict[str, str]:
 
 def shown_values(row: Row) -> dict[str, str]:
     """Without secrets. Only an event's own release knows which those are, so others show none."""
-    kind = EVENTS.get(row.name)
-    if kind is None or row.name_version > kind.class_version:
+    if (kind := _known_kind(row)) is None:
         return {}
     return {name: value for name, value in private_values(row).items() if name not in kind.SECRET}
 

@@ -19,7 +19,7 @@ DECLARED = [route.declaration for route in ROUTES if isinstance(route, DeclaredR
 
 def test_only_health_and_docs_stand_outside_the_declaration():
     assert {route.path for route in ROUTES if not isinstance(route, DeclaredRoute)} == {
-        *("/", "/docs", "/docs/static", "/docs/oauth2-redirect", "/openapi.json"),
+        *("/docs", "/docs/static", "/docs/oauth2-redirect", "/openapi.json"),
         *("/health", "/readyz", "/api/health", "/api/health/ready"),
     }
 
@@ -217,7 +217,7 @@ def test_the_openapi_document_describes_every_route(server):
 
 def test_the_docs_page_loads_nothing_from_elsewhere(server):
     stranger = server.stranger()
-    page = stranger.get("/", follow_redirects=True)
+    page = stranger.get("/docs")
     links = re.findall(r'(?:src|href)="([^"]+)"', page.text)
     assert (page.url.path, len(links)) == ("/docs", 3)
     assert all(link.startswith("/") and stranger.get(link).is_success for link in links)

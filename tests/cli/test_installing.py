@@ -1,18 +1,11 @@
 """Threadlog works when it is installed away from its checkout."""
 
 import shutil
-import subprocess
 import sys
 
 import pytest
 
-from tests.harness.releases import ROOT, copy_sources
-from tests.harness.services import find_program
-
-
-def run(*command, cwd=None):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+from tests.harness.releases import ROOT, commit_all, copy_sources, run
 
 
 @pytest.mark.timeout(900)
@@ -21,9 +14,7 @@ def test_serving_after_an_install(embedded, tmp_path):
     copy_sources(clone)
     for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / file, clone)
-    git = [find_program("git"), "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "all"]):
-        run(*git, *step, cwd=clone)
+    commit_all(clone)
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, clone)
     run(sys.executable, "-m", "venv", "--without-pip", environment)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin" / "python"]
@@ -42,6 +33,12 @@ def test_serving_after_an_install(embedded, tmp_path):
         owner = server.bootstrap()
         channel = owner.new_channel()
         assert [owner.say(channel, "installed")] == owner.history(channel)
-        assert owner.get("/docs/static/swagger-ui.css").is_success
+        for path in (
+            "/docs/static/swagger-ui.css",
+            "/",
+            "/console/main.js",
+            "/console/client/index.js",
+        ):
+            assert owner.get(path).is_success, path
         assert server.stop() == 0
         run(*pip, "uninstall", "--yes", "threadlog")

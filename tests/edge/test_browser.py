@@ -6,13 +6,10 @@ from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import sync_playwright
 
+from tests.harness.browser import browser_context
 from tests.harness.manual import section
 from tests.harness.people import PASSWORD, position
-from tests.harness.services import find_program
-
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 class BlankPage(BaseHTTPRequestHandler):
@@ -29,9 +26,7 @@ class BlankPage(BaseHTTPRequestHandler):
 @pytest.fixture
 def pages():
     with ExitStack() as stack:
-        chromium = stack.enter_context(sync_playwright()).chromium
-        browser = chromium.launch(executable_path=find_program("chromium"), args=QUIET)
-        context, opened = stack.enter_context(browser).new_context(), []
+        context, opened = stack.enter_context(browser_context()), []
         for _ in range(2):
             site = ThreadingHTTPServer(("127.0.0.1", 0), BlankPage)
             threading.Thread(target=site.serve_forever, daemon=True).start()

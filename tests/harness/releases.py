@@ -1,17 +1,37 @@
 """Other releases of Threadlog: a copy of the source with a few changes."""
 
 import shutil
+import subprocess
 import sys
 from pathlib import Path
+
+from tests.harness.services import find_program
 
 ROOT = Path(__file__).parents[2]
 SOURCES = ["api", "commands", "infra", "projections", "workers"]
 
 
+def run(*command, cwd=None):
+    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+def commit_all(directory):
+    """Gives the revision."""
+    git = [find_program("git"), "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "all"]):
+        run(*git, *step, cwd=directory)
+    return run(*git, "rev-parse", "HEAD", cwd=directory)
+
+
 def copy_sources(target):
-    for folder in SOURCES:
+    for folder in (*SOURCES, "client"):
         shutil.copytree(
-            ROOT / folder, target / folder, ignore=shutil.ignore_patterns("__pycache__")
+            ROOT / folder,
+            target / folder,
+            symlinks=True,
+            ignore=shutil.ignore_patterns("__pycache__"),
         )
 
 

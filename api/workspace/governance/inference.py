@@ -61,7 +61,7 @@ class ProfileFields(Input):
     )
 
 
-class ProviderView(TypedDict):
+class ModelProviderView(TypedDict):
     id: str
     providerKey: str
     backend: str
@@ -84,20 +84,22 @@ class ProfileView(TypedDict):
 
 
 @declare(f"GET {PROVIDERS}")
-async def list_providers_of_models(call: Catalog, query: PageQuery) -> Reply[Paged[ProviderView]]:
+async def list_providers_of_models(
+    call: Catalog, query: PageQuery
+) -> Reply[Paged[ModelProviderView]]:
     """List providers."""
     return await _listed(call, query, "provider", _provider_view)
 
 
 @declare(f"GET {PROVIDERS}/{{itemId}}")
-async def get_provider(call: Catalog) -> Reply[Data[ProviderView]]:
+async def get_provider(call: Catalog) -> Reply[Data[ModelProviderView]]:
     """Read a provider."""
     return ok(_provider_view(call.resource.it, call.ids["itemId"]))
 
 
 @declare(f"POST {PROVIDERS}", status=201, name="create_provider")
 @declare(f"PATCH {PROVIDERS}/{{itemId}}", name="change_provider")
-async def save_provider(call: Catalog, body: ProviderFields) -> Reply[Data[ProviderView]]:
+async def save_provider(call: Catalog, body: ProviderFields) -> Reply[Data[ModelProviderView]]:
     """Create or change a provider. A new one needs `providerKey` and `backend`."""
     id, old = _target(call, call.resource.it.providers)
     key, backend = (
@@ -218,7 +220,7 @@ async def _listed(
     return await listed(call, query, kind, of)
 
 
-def _provider_view(catalog: Inference, id: str) -> ProviderView:
+def _provider_view(catalog: Inference, id: str) -> ModelProviderView:
     it = item_of(catalog.providers, id)
     return {
         "id": id,

@@ -13,6 +13,7 @@ from commands.sessions.session import Behavior, Session, ToolCall
 from commands.sessions.workstreams import Dispatch
 from infra.errors import Invalid
 from infra.models.calls import Tool
+from infra.text import storable
 from workers.agent.mcp import Offered, offered_by
 from workers.agent.tools import delegating, files, goals, threads
 from workers.agent.tools.kinds import Bench, Effect
@@ -106,4 +107,4 @@ def _storable(value: Any) -> Any:
         return {name: _storable(item) for name, item in value.items()}
     if isinstance(value, list):
         return [_storable(item) for item in value]
-    return value.replace("\0", "\ufffd") if isinstance(value, str) else value
+    return storable(value) if isinstance(value, str) else value

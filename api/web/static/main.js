@@ -1,0 +1,55 @@
+import { client, onStatus } from "./api.js";
+import { audit } from "./audit.js";
+import { chat } from "./chat.js";
+import { connect } from "./connect.js";
+import { button, h, link, report, tell } from "./dom.js";
+import { operations } from "./operations.js";
+import { flush } from "./outbox.js";
+import { sessions } from "./sessions.js";
+import { signIn } from "./signin.js";
+
+const SCREENS = { chat, sessions, audit, operations, connect };
+const main = document.querySelector("main");
+let leaving = new AbortController();
+
+function offered({ superAdmin, roleIds }) {
+  const audits = roleIds.some((role) => ["owner", "admin", "auditor"].includes(role));
+  return ["Chat", superAdmin && "Sessions", audits && "Audit", superAdmin && "Operations"].filter(Boolean);
+}
+
+async function signOut() {
+  await client.login.signOut();
+  sessionStorage.clear();
+  location.replace("/");
+}
+
+async function show() {
+  leaving.abort();
+  const { signal } = (leaving = new AbortController());
+  const [wanted, ...ids] = location.hash.slice(2).split("/");
+  const [name, { user }] = [Object.hasOwn(SCREENS, wanted) ? wanted : "chat", client.login.me];
+  const links = offered(user).map((label) => link(`#/${label.toLowerCase()}`, label.toLowerCase() === name, label));
+  document
+    .querySelector("nav")
+    .replaceChildren(...links, h("a", { href: "/docs" }, "API"), button("Sign out", signOut, ".link"));
+  tell("problem");
+  tell("connection");
+  main.replaceChildren(...SCREENS[name](signal, ...ids));
+  main.focus();
+}
+
+async function start() {
+  try {
+    await client.login
+      .renew()
+      .catch((error) => ([401, 403, 429].includes(error.status) ? signIn(main) : Promise.reject(error)));
+  } catch (error) {
+    error.status < 500 ? report(error) : onStatus("reconnecting");
+    return void setTimeout(start, 1000 * (error.retryAfterSeconds ?? 2));
+  }
+  addEventListener("hashchange", show);
+  flush();
+  await show();
+}
+
+await start();

@@ -1,0 +1,51 @@
+/** Messages on their way. Each is kept, with its key, until the server has said yes or no. */
+import { client } from "./api.js";
+import { randomKey } from "./client/index.js";
+import { report } from "./dom.js";
+
+const stored = (name, otherwise) =>
+  JSON.parse(sessionStorage.getItem(`${client.login.me.user.id} ${name}`)) ?? otherwise;
+const store = (name, value) => sessionStorage.setItem(`${client.login.me.user.id} ${name}`, JSON.stringify(value));
+
+/** What is typed in a box, and the files of a message that was refused. */
+export const draftIn = (box) => stored(box, { content: "", attachmentIds: [] });
+export const keepDraft = (box, changes) => store(box, { ...draftIn(box), ...changes });
+
+export const waitingIn = (box) => stored("outbox", []).filter((entry) => entry.box === box);
+
+/** An event by a box's name, whenever its draft or its waiting messages change. */
+export const changes = new EventTarget();
+let sending = false;
+
+export function enqueue(box, threadId, body) {
+  store("outbox", [...stored("outbox", []), { box, threadId, body, key: randomKey() }]);
+  keepDraft(box, { content: "", attachmentIds: [] });
+  changes.dispatchEvent(new CustomEvent(box));
+  flush();
+}
+
+export async function flush() {
+  if (sending) return;
+  sending = true;
+  for (let next; (next = stored("outbox", [])[0]);) {
+    const { box, threadId, body, key } = next;
+    const inputs = { path: { threadId }, body, headers: { "Idempotency-Key": key }, attempts: Infinity };
+    const sent = await client.command("POST /api/threads/{threadId}/messages", inputs);
+    if (sent.error) report(sent.error);
+    if (sent.outcome === "unknown" || sent.error?.status === 401) {
+      // The same key settles it, now or after signing in again.
+      await new Promise((resolve) => setTimeout(resolve, 5000));
+      continue;
+    }
+    store("outbox", stored("outbox", []).slice(1));
+    if (sent.error) {
+      const { content, attachmentIds } = draftIn(box);
+      keepDraft(box, {
+        content: [body.content, content].filter(Boolean).join("\n"),
+        attachmentIds: [...body.attachmentIds, ...attachmentIds],
+      });
+    }
+    changes.dispatchEvent(new CustomEvent(box, { detail: sent.body?.data }));
+  }
+  sending = false;
+}

@@ -1,0 +1,93 @@
+/** A snapshot, and then each later frame once and in order, through any number of connections. */
+import { backOff } from "./backoff.js";
+import { ApiError, NetworkError, isPassing } from "./errors.js";
+import { type Frame, framesOf } from "./frames.js";
+import type { Sent, Transport } from "./transport.js";
+
+export type Status = "live" | "reconnecting";
+
+export interface Handlers<Snapshot, F> {
+  /** Replace all that you hold. It comes first, and again if the log was restored. */
+  onSnapshot?(snapshot: Snapshot): unknown;
+  /** The next frame waits for a promise that this returns. */
+  onFrame(frame: F): unknown;
+  onStatus?(status: Status): unknown;
+}
+
+export interface Subscription {
+  close(): void;
+  /** Resolves once it is closed. Rejects if access is lost, or if a handler throws. */
+  done: Promise<void>;
+}
+
+export interface Source<Snapshot> {
+  route: string;
+  /** With where to stream from: a log position, or a session's cursor. */
+  load(signal: AbortSignal): Promise<{ snapshot: Snapshot; position?: number; sent?: Sent; epochId?: string }>;
+}
+
+export function subscribe<Snapshot>(
+  transport: Transport,
+  source: Source<Snapshot>,
+  handlers: Handlers<Snapshot, any>,
+): Subscription {
+  const closing = new AbortController();
+  const { signal } = closing;
+  let place: Omit<Awaited<ReturnType<typeof source.load>>, "snapshot"> | undefined;
+  let failures = 0;
+
+  async function* connection(): AsyncGenerator<() => unknown> {
+    if (!place) {
+      const { snapshot, ...loaded } = await source.load(signal);
+      place = loaded;
+      yield () => handlers.onSnapshot?.(snapshot);
+    }
+    const headers: Record<string, string> =
+      place.position === undefined ? {} : { "Last-Event-ID": String(place.position) };
+    const response = await transport.send(
+      source.route,
+      { ...place.sent, headers, signal, attempts: 1 },
+      async (opened) => opened,
+    );
+    for await (const frame of framesOf(response)) {
+      if (isReset(frame, place.epochId)) {
+        place = undefined;
+        break;
+      }
+      // Connecting again renews the token, or else is refused with the cause.
+      if (frame.event === "closed" && frame.data.reason === "token_expired") return;
+      if (frame.event === "closed") break;
+      place.position = frame.position ?? place.position;
+      const isGreeting = frame.event === "ready" || frame.event === "replay_boundary";
+      if (isGreeting) failures = 0;
+      yield () => (isGreeting ? handlers.onStatus?.("live") : handlers.onFrame(frame));
+    }
+    throw new NetworkError("the stream ended");
+  }
+
+  async function follow(): Promise<void> {
+    while (!signal.aborted) {
+      let handling = false;
+      try {
+        for await (const handle of connection()) {
+          if (signal.aborted) return;
+          handling = true;
+          await handle();
+          handling = false;
+        }
+      } catch (error) {
+        if (signal.aborted) return;
+        const isServerFault = error instanceof ApiError && error.status >= 500;
+        if (handling || !(isServerFault || isPassing(error))) throw error;
+        handlers.onStatus?.("reconnecting");
+        await backOff(failures++, error, signal);
+      }
+    }
+  }
+
+  return { close: () => closing.abort(), done: follow() };
+}
+
+function isReset(frame: Frame, epochId: string | undefined): boolean {
+  return frame.event === "reset" || (frame.event === "replay_boundary" && frame.data.epoch_id !== epochId);
+}

@@ -1,0 +1,233 @@
+"""The console in Chromium. With SCREENSHOTS set to a folder, it saves a picture of each screen."""
+
+import json
+import os
+import re
+import threading
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.harness.browser import browser_context
+from tests.harness.deployment import BOOTSTRAP_TOKEN
+from tests.harness.devices import Device
+from tests.harness.governance import new_bot, new_page, new_space
+from tests.harness.model import Say, call
+from tests.harness.people import PASSWORD, Channel
+from tests.harness.provider import IdentityProvider
+
+HTML = '<img src=x onerror="document.title=1">'
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def context():
+    faults = []
+    with browser_context() as opened:
+        opened.on("weberror", lambda error: faults.append(error.error))
+        opened.on(
+            "console",
+            lambda line: "Content Security Policy" in line.text and faults.append(line.text),
+        )
+        opened.on(
+            "request",
+            lambda sent: re.search("//(127.0.0.1|localhost):", sent.url) or faults.append(sent.url),
+        )
+        yield opened
+    assert faults == []
+
+
+def look(page, name):
+    assert (page.locator("img").count(), page.title()) == (0, "Threadlog")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"))
+
+
+def fill(page, **fields):
+    for label, text in fields.items():
+        page.get_by_label(label.replace("_", " ")).fill(text)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def say(page, text, box="Message"):
+    page.get_by_role("textbox", name=box, exact=True).fill(text)
+    page.keyboard.press("Enter")
+
+
+def said(page):
+    return page.locator("section").first.locator(".messages .text")
+
+
+def first_run(context, server):
+    page = context.new_page()
+    page.goto(re.search(r"http\S+/#/setup/\S+", server.output)[0])
+    fill(page, Your_name="Owner", Password=PASSWORD, **{"E-mail": "owner@example.com"})
+    look(page, "first-run")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="# general")).to_be_visible()
+    return page, server.stranger().sign_in("owner@example.com")
+
+
+def test_from_an_empty_store_through_every_screen(embedded, context, model, tmp_path):
+    server = embedded.serve()
+    page, owner = first_run(context, server)
+    (listed,) = owner.everything("/api/channels")
+    general, member = Channel(listed["id"], listed["defaultThreadId"]), owner.new_user(name=HTML)
+
+    message = member.say(
+        general, HTML, attachmentIds=[member.upload(f"{HTML}.html", b"bytes")["id"]]
+    )
+    member.say(owner.new_channel(label=f"x {HTML}", members=[member]), "unread")
+    expect(page.get_by_label("1 unread")).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="File:").click()
+    assert Path(download.value.path()).read_bytes() == b"bytes"
+    page.get_by_role("link", name="Reply").click()
+    page.locator("section").last.get_by_label("Attach files").set_input_files(
+        {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"a"}
+    )
+    say(page, "a reply with a file", "Reply")
+    expect(page.get_by_role("link", name="1 reply")).to_be_visible()
+    page.get_by_role("searchbox").fill("onerror")
+    page.keyboard.press("Enter")
+    expect(page.locator("aside .card")).to_contain_text(HTML)
+    look(page, "replies")
+    page.get_by_role("link", name="Close").click()
+
+    gate, draft = threading.Event(), new_page(owner, new_space(owner))
+    publish = call("publish_page", page_id=draft["id"], revision=1)
+    bot = new_bot(owner, model, general, publish, Say("The page is now published.", gate=gate))
+    say(page, f"@{bot.name} publish the page")
+    expect(page.get_by_text("An agent asks")).to_be_visible()
+    look(page, "approval")
+    press(page, "Approve")
+    expect(page.get_by_text("The page is n", exact=True)).to_be_visible()
+    gate.set()
+    expect(said(page).last).to_have_text("The page is now published.")
+
+    member.edit(general, message, f"edited {HTML}")
+    page.get_by_role("link", name="Audit").click()
+    fill(page, Action="message.edited")
+    press(page, "Filter")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.locator("tbody button").click()
+    expect(page.locator("del").first).to_have_text(HTML)
+    fill(page, At_a_time=message["createdAt"])
+    press(page, "Show state")
+    expect(page.locator("aside > pre")).to_contain_text(f'"content": {json.dumps(HTML)}')
+    press(page, "Verify")
+    expect(page.get_by_text("The log is whole")).to_be_visible()
+    with page.expect_download() as download:
+        press(page, "Export JSON lines")
+    assert "message.edited" in Path(download.value.path()).read_text()
+    look(page, "audit")
+
+    steps = (
+        call("exec_command", cmd="true"),
+        call("subagent", description=HTML, prompt="p"),
+        call("update_goal", status="complete"),
+        f"Done. {HTML}",
+    )
+    page.get_by_role("link", name="Sessions").click()
+    page.get_by_text("New model").click()
+    fill(page, Model_name=model.script(*steps, child=["a report"]), Base_URL=model.url)
+    press(page, "Save model")
+    page.get_by_text("New project").click()
+    expect(page.locator("[name=default_model_config_id] option")).to_have_count(1)
+    (work := tmp_path / "work").mkdir()
+    fill(page, Directory=str(work))
+    press(page, "Create project")
+    press(page, "New session")
+    fill(page, Objective="Tidy up", Token_budget="1000")
+    press(page, "Set the goal")
+    expect(page.get_by_text("The agent asks")).to_be_visible()
+    say(page, "and then this", "Prompt")
+    expect(page.get_by_role("button", name="Withdraw")).to_be_visible()
+    look(page, "session")
+    press(page, "Allow once")
+    expect(page.get_by_text(re.compile(r"complete, \d+ of 1,000 tokens"))).to_be_visible()
+    expect(page.get_by_role("link", name=HTML)).to_be_visible()
+    expect(page.get_by_text(f"Done. {HTML}")).to_have_count(2)
+
+    page.emulate_media(color_scheme="dark")
+    page.get_by_role("link", name="Operations").click()
+    press(page, "Rebuild")
+    expect(page.get_by_text(re.compile("asked for|Rebuil(t|ding)"))).to_be_visible()
+    expect(page.locator("polyline").first).to_have_attribute("points", re.compile(r" .* "))
+    look(page, "operations")
+    assert (
+        len(
+            owner.everything(
+                "/api/audit-log", action="projection.rebuild_started", organizationId="instance"
+            )
+        )
+        == 1
+    )
+
+    device = Device(server)
+    page.goto(device.asked["verification_uri"])
+    fill(page, The_code=device.asked["user_code"])
+    press(page, "Continue")
+    press(page, "Allow")
+    expect(page.get_by_text("Allowed.")).to_be_visible()
+    assert device.token()
+
+    page.set_viewport_size({"width": 375, "height": 667})
+    press(page, "Sign out")
+    fill(page, Password="wrong", **{"E-mail": member.email})
+    press(page, "Sign in")
+    expect(page.get_by_role("alert")).not_to_be_empty()
+    fill(page, Password=PASSWORD)
+    press(page, "Sign in")
+    expect(said(page)).to_have_count(3)
+    look(page, "phone")
+
+
+def test_two_tabs_agree_after_the_server_is_killed(embedded, context):
+    server = embedded.serve()
+    one, _ = first_run(context, server)
+    (two := context.new_page()).goto(server.url)
+    say(two, "before")
+    expect(said(one)).to_have_text(["before"])
+    server.discard()
+    for page in (one, two):
+        expect(page.get_by_text("Reconnecting")).to_be_visible()
+        say(page, "while away")
+    one.get_by_role("textbox", name="Message").fill("half typed")
+    two.get_by_role("link", name="Audit").click()
+    look(one, "away")
+    embedded.serve(port=server.port)
+    expect(said(one)).to_have_count(3)
+    two.get_by_role("link", name="Chat").click()
+    for page in (one, two):
+        expect(said(page)).to_have_text(["before", "while away", "while away"])
+        expect(page.get_by_text(re.compile("Reconnecting|Sending"))).to_have_count(0)
+    one.reload()
+    expect(said(one)).to_have_count(3)
+    expect(one.get_by_role("textbox", name="Message")).to_have_value("half typed")
+
+
+def test_the_first_owner_signs_in_through_a_provider(embedded, context):
+    with IdentityProvider() as provider:
+        provider.describe("first", name="First")
+        server, page = (
+            embedded.serve(mode="selfHosted", auth_providers=provider.setting()),
+            context.new_page(),
+        )
+        # The provider's own page would load a style sheet from elsewhere.
+        page.route(
+            re.compile("/oauth2/authorize"),
+            lambda route: route.continue_(
+                method="POST",
+                post_data="sub=first",
+                headers={"content-type": "application/x-www-form-urlencoded"},
+            ),
+        )
+        page.goto(f"{server.url}/#/setup/{BOOTSTRAP_TOKEN}")
+        page.get_by_role("button", name="Continue with").click()
+        expect(page.get_by_role("button", name="Sign out")).to_be_visible()
