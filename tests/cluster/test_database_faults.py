@@ -90,7 +90,7 @@ def test_a_rebuild_that_is_owed_outlives_an_emptied_redis(fragile):
     owner = node.bootstrap()
     channel = owner.new_channel()
     message = owner.say(channel, "true")
-    owner.history(channel)
+    owner.history(channel, senderId=owner.id)  # Waits for the row, and is not a page that is kept.
     fragile.tamper("messages", content="false")
     fragile.redis.kill()
     data(owner.post("/api/ops/projections/messages/rebuild"), 202)

@@ -52,7 +52,7 @@ def test_how_a_goal_ends(agent, steps, status, calls):
 def test_editing_pausing_and_resuming_a_goal(agent):
     session = agent(Say("busy", gate=threading.Event()), COMPLETE, "done")
     assert refused(session.send("POST", "/goal", objective="x", token_budget=0))[0] == 400
-    goal = body(session.send("POST", "/goal", objective="Finish", token_budget=99))
+    goal = body(session.send("POST", "/goal", objective="Finish", token_budget=99_999))
     wait_for(lambda: session.asked)
     assert refused(change_goal(session, status="complete"))[0] == 400
     assert refused(change_goal(session, expected_version=5, objective="stale"))[0] == 409
