@@ -27,13 +27,18 @@ from tests.harness.waiting import wait_for
 EVENTS, STORM, BEHIND, POSTS_A_SECOND = 100_000, 5000, 100, 100
 
 
-def resume(port, path, token, after, subscribers, events):
-    """Seconds until each has exactly these events."""
+def resume(port, path, token, after, subscribers, events, over=None):
+    """Seconds until each has exactly these events. `over` is set before they leave."""
 
     async def all_at_once():
         audience, began = Audience(port, path, token, after), time.perf_counter()
-        await audience.grow(subscribers, at_once=subscribers)
-        ended = await audience.until_each_has(events)
+        try:
+            await audience.grow(subscribers, at_once=subscribers)
+            ended = await audience.until_each_has(events)
+        finally:
+            if over:
+                over.touch()
+        assert audience.ids() == {tuple(range(after + 1, after + 1 + events))}
         audience.close()
         return ended - began
 
@@ -83,7 +88,10 @@ def run(engine, chat):
         wait_until_caught_up(store)
         replays, bare = zip(
             *(
-                (EVENTS / resume(*stream, 0, 1, EVENTS), EVENTS / bare_read(store, long.thread_id))
+                (
+                    EVENTS / resume(*stream, head - EVENTS, 1, EVENTS),
+                    EVENTS / bare_read(store, long.thread_id),
+                )
                 for _ in range(RUNS)
             ),
             strict=True,
@@ -97,10 +105,12 @@ def run(engine, chat):
 
         def one_storm():
             calm = uvloop.run(posting_p99(server.port, post, lambda count: count == 400))
-            storm = elsewhere.submit(resume, *stream, head - BEHIND, STORM, BEHIND)
-            stormy = uvloop.run(posting_p99(server.port, post, lambda _: storm.done()))
+            (over := deployment.directory / "over").unlink(missing_ok=True)
+            storm = elsewhere.submit(resume, *stream, head - BEHIND, STORM, BEHIND, over)
+            stormy = uvloop.run(posting_p99(server.port, post, lambda _: over.exists()))
+            seconds = storm.result()
             wait_for(lambda: server.metric("threadlog_open_streams") == 0)
-            return calm, stormy, storm.result()
+            return calm, stormy, seconds
 
         calm, stormy, seconds = zip(*(one_storm() for _ in range(RUNS)), strict=True)
     report("until 5,000 have each had their 100 events", seconds, " s")

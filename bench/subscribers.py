@@ -1,19 +1,21 @@
 """Many readers of server-sent events, cheap enough to share two cores with the server.
 
-They parse nothing. Each message holds one `MARK`, and they count those.
+They parse nothing while timed. Each message holds one `MARK`, and they count those.
 """
 
 import asyncio
+import re
 import time
 
 from tests.harness.load import request
 
 MARK = "~"
+_MESSAGE_ID = re.compile(rb"id: (\d+)\nevent: message")
 
 
 class Subscriber(asyncio.Protocol):
     def __init__(self, audience):
-        self.audience, self.count = audience, 0
+        self.audience, self.count, self.received = audience, 0, []
         self.opened = asyncio.get_running_loop().create_future()
 
     def connection_made(self, transport):
@@ -23,6 +25,8 @@ class Subscriber(asyncio.Protocol):
     def data_received(self, received):
         if not self.opened.done():
             self.opened.set_result(received[9:12])
+        if self.audience.is_resuming:
+            self.received.append(received)
         if count := received.count(b"~"):
             self.audience.arrivals.append((self.count, count, time.perf_counter()))
             self.count += count
@@ -38,6 +42,7 @@ class Audience:
             b"Content-Type", headers.encode() + b"Content-Type"
         )
         self.port, self.subscribers, self.arrivals, self.delivered = port, [], [], 0
+        self.is_resuming = after is not None
 
     async def grow(self, count, at_once=250):
         async def join():
@@ -62,6 +67,11 @@ class Audience:
                 await asyncio.sleep(0.01)
         assert {subscriber.count for subscriber in self.subscribers} == {count}
         return self.arrivals[-1][2]
+
+    def ids(self):
+        """Each different sequence of them that a resuming subscriber has had."""
+        streams = (b"".join(subscriber.received) for subscriber in self.subscribers)
+        return {tuple(map(int, _MESSAGE_ID.findall(stream))) for stream in streams}
 
     def close(self):
         for subscriber in self.subscribers:

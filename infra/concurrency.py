@@ -73,14 +73,18 @@ class FairSemaphore:
 
 
 class Turnstile:
-    """Lets one task through in each turn of the event loop, so that a crowd delays no one else."""
+    """Spaces a crowd out, so that the event loop has time for others. One alone does not wait."""
 
-    def __init__(self) -> None:
-        self._lock = asyncio.Lock()
+    def __init__(self, seconds_apart: float) -> None:
+        self._seconds_apart, self._lock, self._crowd = seconds_apart, asyncio.Lock(), 0
 
     async def pass_through(self) -> None:
-        async with self._lock:
-            await asyncio.sleep(0)
+        self._crowd += 1
+        try:
+            async with self._lock:
+                await asyncio.sleep(self._seconds_apart if self._crowd > 1 else 0)
+        finally:
+            self._crowd -= 1
 
 
 class SharedCall(Generic[T]):

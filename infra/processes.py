@@ -87,6 +87,8 @@ def tune_process() -> None:
     """Call after imports, and again if start-up makes much more that lasts."""
     # What exists now lives for ever, so no collection need look at it again.
     gc.freeze()
+    # Small collections stop the process for milliseconds. Large ones would for half a second.
+    gc.set_threshold(10_000, 1, 100)
     _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))

@@ -15,7 +15,7 @@ from typing import Any
 
 from api.instruments import OPEN_STREAMS
 from api.streams.outlet import HEARTBEAT, Outlet, unnumbered
-from api.streams.pages import Pages
+from api.streams.pages import CROWD_SECONDS, Pages
 from api.streams.replies import Replies
 from api.streams.topic import Topic
 from commands.sessions.run_events import ENDINGS
@@ -55,8 +55,8 @@ class Hub:
     def __init__(self, log: Log) -> None:
         self.closing = False
         self.pages = Pages(log, lambda: self.position)
-        self.turnstile = Turnstile()
-        """For streams that are opening."""
+        self.turnstile = Turnstile(CROWD_SECONDS)
+        """For streams that are opening or closing."""
         self._log = log
         self._lane = Lane("live frames", threads=1)
         self._passed = Watermark(log.tail.position)

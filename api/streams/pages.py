@@ -6,12 +6,13 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from api.streams.feed import Feed
-from infra.concurrency import Lane, SharedCall
+from infra.concurrency import Lane, SharedCall, Turnstile
 from infra.log.log import Log
 from projections.frames import Frame, render
 
 FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
 PAGE_BYTES = 256 * 1024
+CROWD_SECONDS = 0.001
 
 
 class Page(NamedTuple):
@@ -26,6 +27,7 @@ class Pages:
     def __init__(self, log: Log, passed: Callable[[], int]) -> None:
         """No page goes beyond `passed`, so that access is judged on state at least as new."""
         self._log, self._passed, self._lane = log, passed, Lane("replays", threads=1)
+        self._turnstile = Turnstile(CROWD_SECONDS)
         self._turns = asyncio.Semaphore(4)
         """Bounds how many pages of raw rows are in memory at once."""
         self._shared: WeakValueDictionary[tuple[str, int, int], SharedCall[Page]] = (
@@ -33,11 +35,17 @@ class Pages:
         )
 
     async def after(self, position: int, upto: int, limit: int, feed: Feed) -> Page:
-        """After an outage, a thread's subscribers all want the same page, and share one read."""
+        """`upto` is where the feed's topics were last checked. A thread's page may go further."""
         if feed.thread_id is None:
             return await self._read(position, limit, feed, feed.topics, upto)
-        read = SharedCall(lambda: self._read(position, limit, feed, None, self._passed()))
-        return await self._shared.setdefault((feed.thread_id, position, limit), read)()
+        # After an outage, a thread's subscribers all want the same page, and share one read.
+        if (read := self._shared.get(key := (feed.thread_id, position, limit))) is None:
+            read = self._shared[key] = SharedCall(
+                lambda: self._read(position, limit, feed, None, self._passed())
+            )
+        page = await read()
+        await self._turnstile.pass_through()
+        return page
 
     async def _read(
         self, after: int, limit: int, feed: Feed, topics: Set[str] | None, upto: int

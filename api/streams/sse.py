@@ -1,5 +1,7 @@
 """A stream as server-sent events."""
 
+import gc
+import itertools
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 
@@ -14,6 +16,7 @@ from projections.frames import Frame
 
 # JSON leaves these raw, and some clients split lines on them.
 _LINE_BREAKS = [(chr(code).encode(), b"\\u%04x" % code) for code in (0x85, 0x2028, 0x2029)]
+_closings = itertools.count(1)
 
 
 class EventSource(EventSourceResponse):
@@ -22,7 +25,16 @@ class EventSource(EventSourceResponse):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._outlet = _Outlet(send)
-        await super().__call__(scope, receive, patient(send, transport_of(scope)))
+
+        async def leave_in_turn() -> Message:
+            if (message := await receive())["type"] == "http.disconnect":
+                await scope["node"].hub.turnstile.pass_through()
+            return message
+
+        await super().__call__(scope, leave_in_turn, patient(send, transport_of(scope)))
+        # A closing stream leaves cycles, yet frees too much for the collector to start by itself.
+        if next(_closings) % 64 == 0:
+            gc.collect(1)
 
     async def _chunks(self, stream: Stream) -> AsyncIterator[bytes]:
         async with aclosing(stream.batches(self._outlet)) as batches:
@@ -47,20 +59,16 @@ class _Outlet(Outlet):
 
 
 def _encode(frames: list[Frame]) -> bytes:
-    data = b"".join(map(_lines, frames))
-    if not data.isascii():
-        for character, escape in _LINE_BREAKS:
-            data = data.replace(character, escape)
-    return data
+    return b"".join(map(_lines, frames))
 
 
 def _lines(frame: Frame) -> bytes:
+    data = frame.data
+    if not data.isascii():
+        for character, escape in _LINE_BREAKS:
+            data = data.replace(character, escape)
     if frame.position:
-        return b"id: %d\nevent: %b\ndata: %b\n\n" % (
-            frame.position,
-            frame.event.encode(),
-            frame.data,
-        )
+        return b"id: %d\nevent: %b\ndata: %b\n\n" % (frame.position, frame.event.encode(), data)
     if frame is HEARTBEAT:
         return b": heartbeat\n\n"
-    return b"event: %b\ndata: %b\n\n" % (frame.event.encode(), frame.data)
+    return b"event: %b\ndata: %b\n\n" % (frame.event.encode(), data)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from itertools import chain
 from pathlib import Path
 
 from sqlalchemy import Connection, PoolProxiedConnection
@@ -13,17 +12,19 @@ from infra.log.recorder import HEAD, Recorder, Seen, Stale, Versions, as_json
 from infra.log.row import Row
 from infra.signals import APPENDED, Signals
 
-_ROWS_A_STATEMENT = 64
-_VALUES = f"({', '.join('?' * len(Row._fields))})"
+_INSERT = f"INSERT INTO events VALUES ({', '.join('?' * len(Row._fields))})"
 _PAIRS = """
     WITH pairs (key, known) AS (
         SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)
     )
 """
-# One answer for both questions, since each statement gives up the GIL and must win it back.
-_HEAD_AND_STALE = f"""{_PAIRS}
-    SELECT NULL, ({HEAD}) UNION ALL
-    SELECT key, known FROM pairs CROSS JOIN events ON aggregate = key AND version = known + 1
+_STALE = "SELECT key, known FROM pairs CROSS JOIN events ON aggregate = key AND version = known + 1"
+_FROM_JSON = ", ".join(f"json_extract(value, '$[{n}]')" for n in range(1, len(Row._fields)))
+# One statement locks, checks, inserts and commits, since each gives up the GIL and must win it
+# back. A row with no position takes the one after the head.
+_APPEND = f"""
+    INSERT INTO events {_PAIRS}
+    SELECT NULL, {_FROM_JSON} FROM json_each(?) WHERE NOT EXISTS ({_STALE})
 """
 
 
@@ -48,19 +49,19 @@ class SqliteRecorder(Recorder):
 
     def append(self, rows: Sequence[Row], expected: Versions, seen: Seen = (0, 0)) -> int:
         # `seen` needs no check: an embedded store is only restored while no process has it open.
-        with self.ordering_lock() as connection:
-            (_, head), *stale = self._writer.fetch(connection, _HEAD_AND_STALE, [as_json(expected)])
-            if stale:
-                raise Stale(set(stale))
-            _insert(connection, [(at, *row[1:]) for at, row in enumerate(rows, head + 1)])
-        self._signals.send(APPENDED, head + len(rows))
-        return int(head)
+        versions = as_json(expected)
+        with self._writer.connect() as connection:
+            appended = connection.exec_driver_sql(_APPEND, (versions, as_json(rows)))
+            if not appended.rowcount:
+                raise Stale(set(self._writer.fetch(connection, _PAIRS + _STALE, [versions])))
+        self._signals.send(APPENDED, appended.lastrowid)
+        return appended.lastrowid - len(rows)
 
     def ordering_lock(self) -> AbstractContextManager[Connection]:
         return self._writer.transaction()
 
     def insert_verbatim(self, connection: Connection, rows: Sequence[Row]) -> None:
-        _insert(connection, rows)
+        connection.exec_driver_sql(_INSERT, list(rows))
 
     async def current_head(self) -> int:
         # The newest page is in memory and WAL readers never wait, so a thread would only add cost.
@@ -92,10 +93,3 @@ class SqliteRecorder(Recorder):
             self._held.close()
         for database in (self._inline, self._writer, self.database):
             database.close()
-
-
-def _insert(connection: Connection, rows: Sequence[tuple[object, ...]]) -> None:
-    for start in range(0, len(rows), _ROWS_A_STATEMENT):
-        chunk = rows[start : start + _ROWS_A_STATEMENT]
-        sql = "INSERT INTO events VALUES " + ", ".join([_VALUES] * len(chunk))
-        connection.exec_driver_sql(sql, tuple(chain.from_iterable(chunk)))

@@ -47,7 +47,7 @@ class Pager:
             key, edge = tuple_(*order), tuple(self._open(self.cursor, ordering))
             query = query.where(key < edge if downward else key > edge)
         query = query.order_by(*(column.desc() if downward else column for column in order))
-        found = list(connection.execute(query.limit(self.limit + 1)))
+        found = list(connection.execute(query.limit(self.limit + 1)).all())
         has_more, rows = len(found) > self.limit, found[: self.limit]
         if self.backward:
             rows.reverse()
