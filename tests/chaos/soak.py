@@ -19,12 +19,15 @@ GROWTH = 1.03
 def sample(system):
     started = [psutil.Process(process.pid) for process in system.deployment.processes]
     processes = started + [child for process in started for child in process.children()]
+    nodes = {node.pid for node in system.nodes}
     if postgres := system.deployment.postgres:
         ((wal,),) = postgres.execute("SELECT sum(size)::bigint FROM pg_ls_waldir()")
     else:
         wal = sum(file.stat().st_size for file in system.deployment.data_dir.rglob("*-wal"))
     return {
-        "memory, MB": sum(process.memory_info().rss for process in processes) / 1e6,
+        "API memory, MB": sum(p.memory_info().rss for p in processes if p.pid in nodes) / 1e6,
+        "worker memory, MB": sum(p.memory_info().rss for p in processes if p.pid not in nodes)
+        / 1e6,
         "descriptors": sum(process.num_fds() for process in processes),
         "threads": sum(process.num_threads() for process in processes),
         "tasks of the API": sum(node.metric("threadlog_tasks") for node in system.nodes),
@@ -35,6 +38,7 @@ def sample(system):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--mode", choices=SYSTEMS, default="embedded")
 parser.add_argument("--seconds", type=int, default=600)
+parser.add_argument("--warm-up", type=int, default=300, help="seconds for the caches to fill")
 options = parser.parse_args()
 
 with (
@@ -45,20 +49,20 @@ with (
     node, samples = system.nodes[0], []
     node.wait_until_ready()
     clients = Clients(owner := node.bootstrap(), system.urls, model, seed=1)
-    busy, began = owner.new_channel(), time.monotonic()
+    busy, began = owner.new_channel(), time.monotonic() + options.warm_up
     with clients.working():
         while (elapsed := time.monotonic() - began) < options.seconds:
             post_all(node, owner, busy, [f"steady {elapsed}"] * 500)
             time.sleep(-(time.monotonic() - began) % 1)
-            samples.append(sample(system))
+            samples += [sample(system)] * (elapsed >= 0)
             clients.records.clear()
 
 grew, size = [], len(samples) // 5
-print(f"The median of each fifth of {options.seconds} s. Caches fill during the first ones.")
+print(f"The median of each fifth of {options.seconds} s, after {options.warm_up} s of warming up.")
 for name in samples[0]:
     fifths = [
         statistics.median(one[name] for one in samples[n * size : (n + 1) * size]) for n in range(5)
     ]
     print(f"  {name:<20}", *(f"{value:8,.0f}" for value in fifths))
-    grew += [name] * (fifths[4] > GROWTH * fifths[3] + 2)
+    grew += [name] * (fifths[4] > GROWTH * fifths[0] + 2)
 sys.exit(f"These grew: {', '.join(grew)}" if grew else 0)
