@@ -1,4 +1,4 @@
-"""schemathesis, signed in and with real ids: no 500, and no answer outside the document."""
+"""schemathesis, signed in, with ids real and not: no 500, and no answer outside the document."""
 
 import os
 import re
@@ -91,7 +91,8 @@ def test_every_operation(deployment, model, tmp_path):
             -len(one.path),
         )
     )
-    faults = []
+    faults, accepted = [], set()
+    mixed_up = dict.fromkeys(ids, ids["channelId"]) | {"channelId": ids["runId"]}
     for operation in (one for one in operations if not LEFT_OUT.match(one.label)):
         cases = [operation.as_strategy(generation_mode=mode) for mode in GenerationMode]
 
@@ -100,21 +101,25 @@ def test_every_operation(deployment, model, tmp_path):
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )
-        @given(st.one_of(cases))
-        def check(case):
+        @given(st.one_of(cases), st.sampled_from([ids, ids, {}, mixed_up]))
+        def check(case, named):
             given_ids = case.path_parameters or {}
-            case.path_parameters = {name: ids.get(name, value) for name, value in given_ids.items()}
+            case.path_parameters = {n: named.get(n, value) for n, value in given_ids.items()}
             case.body = tamed(case.body, ids, own)
-            case.call_and_validate(
+            answer = case.call_and_validate(
                 server.url,
                 headers={"Authorization": f"Bearer {owner.token}"},
                 checks=CHECKS.get_by_names(WANTED),
             )
+            if answer.status_code < 300:
+                accepted.add(case.operation.label)
 
         try:
             check()
         except BaseExceptionGroup as failure:
             faults.append(f"{operation.label}: {failure.message}"[:1500])
     assert not faults, "\n\n".join(faults)
+    assert len(accepted) > len(operations) / 3, "it is not getting past the guards"
+    print(f"{len(accepted)} of {len(operations)} operations accepted a case")
     assert owner.get("/api/auth/me").is_success
     assert '"request failed"' not in server.output

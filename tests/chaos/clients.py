@@ -153,8 +153,9 @@ class Clients:
 
     def _write(self, person, rng):
         channel = rng.choice(self.channels)
-        message = self._post(person, rng, channel, f"post {rng.getrandbits(48)}")
-        if rng.random() < 0.3:
+        for _ in range(rng.randint(1, 12)):
+            message = self._post(person, rng, channel, f"post {rng.getrandbits(48)}")
+        if rng.random() < 0.7:
             facts = {
                 "channel": channel.id,
                 "id": message["id"],

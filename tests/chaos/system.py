@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 
 import psutil
 
+from infra.database.base import StoreUnavailable
 from tests.harness.deployment import Deployment
 from tests.harness.proxy import Proxy
 from tests.harness.services import Postgres, Redis
@@ -65,12 +66,20 @@ class Embedded:
         _freeze(self._worker(rng), rng.choice([0.3, 1.5, 1.5, 6]))
 
     def cut_clients(self, rng):
-        for proxy in self.proxies:
-            proxy.lose_reply_to(b"Idempotency-Key")
-            proxy.cut_all()
+        _cut(self.proxies, b"Idempotency-Key")
 
     def rebuild(self, rng):
-        self.deployment.start("projections", "rebuild", rng.choice(["messages", "owed", "--all"]))
+        """It goes on during the next faults."""
+
+        def latest():
+            with suppress(StoreUnavailable):
+                return max(entry.number for entry in store.catalog.entries())
+            return 0
+
+        with self.deployment.store() as store:
+            before, which = wait_for(latest), rng.choice(["messages", "owed", "--all"])
+            command = self.deployment.start("projections", "rebuild", which).popen
+            wait_for(lambda: latest() > before or command.poll() == 0, 60, "a rebuild to begin")
 
 
 class Cluster(Embedded):
@@ -120,8 +129,16 @@ class Cluster(Embedded):
         self._redis.start()
 
     def cut_postgres(self, rng):
-        self._to_postgres.cut_all()
-        self._to_postgres.lose_reply_to(b"message.posted")
+        _cut([self._to_postgres], b"message.posted")
+
+
+def _cut(proxies, marker):
+    """Every connection, and then one between a post and its reply."""
+    before = sum(proxy.cuts for proxy in proxies)
+    for proxy in proxies:
+        proxy.cut_all()
+        proxy.lose_reply_to(marker)
+    wait_for(lambda: sum(proxy.cuts for proxy in proxies) > before, 60, "a reply to be lost")
 
 
 def _freeze(process, seconds):

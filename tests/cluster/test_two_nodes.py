@@ -9,7 +9,9 @@ from projections.messages import messages
 from tests.harness.deployment import Deployment
 from tests.harness.load import posts, request, send_all
 from tests.harness.people import PASSWORD, data, position, refused
+from tests.harness.proxy import Proxy
 from tests.harness.traffic import traffic
+from tests.harness.waiting import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +98,24 @@ def test_access_lost_on_one_ends_a_stream_on_the_other(nodes, owner, member, los
         assert [frame[1:] for frame in stream] == [("closed", {"reason": reason})]
     for node in nodes:
         assert member.on(node).try_follow(channel, 0).status_code in (401, 403, 404)
+
+
+@pytest.mark.parametrize("moment", ["their membership is being loaded", "their post is on its way"])
+def test_a_removal_on_one_overtakes_a_request_on_the_other(shared, postgres, owner, member, moment):
+    channel, loading = owner.new_channel("private", [member]), "loaded" in moment
+    marker = f"user:{member.id}:".encode() if loading else b"message.posted"
+    with Proxy(postgres.port) as proxy, ThreadPoolExecutor() as pool:
+        url = postgres.url(shared.database).replace(f":{postgres.port}/", f":{proxy.port}/")
+        delayed = shared.serve("--api-only", database_url=url)
+        with proxy.holding(marker, reply=loading) as is_held:
+            posting = pool.submit(member.on(delayed).try_say, channel, "too late")
+            wait_for(is_held)
+            data(owner.delete(f"{channel.path}/members/{member.id}"))
+            data(owner.on(delayed).get(channel.path))  # Its tail has now seen the removal.
+        assert refused(posting.result()) == (404, "NOT_FOUND")
+        assert refused(member.on(delayed).get(channel.messages)) == (404, "NOT_FOUND")
+        delayed.stop()
+    assert owner.history(channel) == []
 
 
 def test_two_owners_racing_to_remove_each_other_leave_one(shared, nodes):

@@ -44,8 +44,10 @@ def test_a_worker_is_killed_with_a_run_at_each_step(deployment, model, work):
     with_goal = new_agent(
         owner, model, work, Say("..", gate=NEVER), call("update_goal", status="complete"), "done"
     )
+    ending = "echo $$ >> ended; until [ -e go ]; do sleep 0.01; done"
+    before_result = new_agent(owner, model, work, call("exec_command", cmd=ending), "next")
     unclaimed = new_agent(owner, model, work, "claimed later")
-    for session in (in_model, in_tool, after_tool, asking, with_child):
+    for session in (in_model, in_tool, before_result, after_tool, asking, with_child):
         session.prompt()
     with_goal.send("POST", "/goal", objective="Go on")
     command = psutil.Process(int(text_of(work / "ran")))
@@ -55,15 +57,21 @@ def test_a_worker_is_killed_with_a_run_at_each_step(deployment, model, work):
         )
     )
     (request,) = wait_for(lambda: asking.get("/permissions")["requests"])
+    ended = psutil.Process(int(text_of(work / "ended")))
+    with deployment.store() as store, store.recorder.ordering_lock():
+        worker.suspend()  # While it cannot be holding SQLite's one write lock.
+    (work / "go").touch()
+    wait_for(lambda: is_gone(ended), what="a command to end with no one to record it")
     worker.kill()
     unclaimed.prompt()
 
     wait_for(lambda: is_gone(command), what="the command to die with its worker")
-    for session in (in_model, in_tool, after_tool):
+    for session in (in_model, in_tool, before_result, after_tool):
         assert session.settled()["failure"] == "interrupted"
         assert session.run()["response"] == "next"
     assert ["interrupted" in result for result in in_tool.results()] == [True, True]
-    assert text_of(work / "ran").count("\n") == 1
+    assert ["interrupted" in result for result in before_result.results()] == [True]
+    assert [text_of(work / name).count("\n") for name in ("ran", "ended")] == [1, 1]
     asking.send("POST", f"/permissions/{request['request_id']}", reply="once")
     answers = [s.settled()["response"] for s in (asking, with_child, with_goal, unclaimed)]
     assert answers == ["allowed", "went on", "done", "claimed later"]
