@@ -3116,10 +3116,7 @@ export interface components {
              * @description A variable of the worker's, instead.
              */
             api_key_env?: string | null;
-            /**
-             * Context Window
-             * @description In tokens.
-             */
+            /** Context Window */
             context_window?: number | null;
         };
         /** Consistency */
@@ -3915,10 +3912,7 @@ export interface components {
             providerId?: string | null;
             /** Model */
             model?: string | null;
-            /**
-             * Contextwindow
-             * @description In tokens.
-             */
+            /** Contextwindow */
             contextWindow?: number | null;
         };
         /** ModelProviderView */
@@ -12390,7 +12384,10 @@ export interface operations {
     start_run: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description A repeat with the same key and body only gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 session_id: string;
             };
@@ -12434,7 +12431,10 @@ export interface operations {
     steer_run: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description A repeat with the same key and body only gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 session_id: string;
             };
@@ -12862,7 +12862,10 @@ export interface operations {
     add_to_inbox: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description A repeat with the same key and body only gets the first answer. */
+                "Idempotency-Key"?: string;
+            };
             path: {
                 session_id: string;
             };

@@ -1,5 +1,10 @@
 """Uniqueness. A claim's id is derived from the unique value, so two takers race on one version."""
 
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
 from infra.log.model import Aggregate, Event
 from infra.log.unit import Unit
 
@@ -35,3 +40,14 @@ async def take_claim(unit: Unit, claim_id: str, organization: str, holder: str) 
 
 async def release_claim(unit: Unit, claim_id: str) -> None:
     unit.record(await unit.get(Claim, claim_id), ClaimReleased())
+
+
+async def once(
+    unit: Unit, claim_id: str, organization: str, act: Callable[[], dict[str, Any]]
+) -> dict[str, Any]:
+    """Act, or give what the first attempt gave. That is stored, so it may hold nothing private."""
+    if holder := await holder_of(unit, claim_id):
+        return dict(orjson.loads(holder))
+    result = act()
+    await take_claim(unit, claim_id, organization, orjson.dumps(result).decode())
+    return result

@@ -25,6 +25,8 @@ from projections.searching import Search
 T = TypeVar("T")
 R = TypeVar("R")
 
+MAX_KEY_CHARACTERS = 255
+
 
 @dataclass(slots=True)
 class Request:
@@ -62,6 +64,14 @@ class Request:
             return self.headers.get(name.lower().encode(), b"").decode().strip() or None
         except UnicodeDecodeError:
             raise Invalid.at("headers", name, "is not valid UTF-8") from None
+
+    def idempotency_key(self) -> str | None:
+        key = self.header("Idempotency-Key")
+        if key and len(key) > MAX_KEY_CHARACTERS:
+            raise Invalid.at(
+                "headers", "Idempotency-Key", f"at most {MAX_KEY_CHARACTERS} characters"
+            )
+        return key
 
     def cookie(self, name: str) -> str | None:
         return cookie_parser(self.headers.get(b"cookie", b"").decode("latin-1")).get(name) or None

@@ -9,10 +9,12 @@ from pydantic import AfterValidator, Field
 from api.http.call import Call, PublicCall
 from api.http.inputs import Id, Plain
 from api.http.replies import Reply
+from commands.claim import once
 from commands.identity.instance import INSTANCE_ID, Instance
 from commands.sessions.endings import coding_session
 from commands.sessions.session import Session
 from infra.errors import Invalid
+from infra.ids import derived_id
 from infra.log.row import INSTANCE, MAX_POSITION
 
 T = TypeVar("T")
@@ -20,6 +22,7 @@ Json = dict[str, Any]
 
 SESSION = "/sessions/{session_id}"
 MAX_PAGE = 1000
+REPEATABLE = {"Idempotency-Key": "A repeat with the same key and body only gets the first answer."}
 
 
 def _not_blank(text: str) -> str:
@@ -81,3 +84,13 @@ def next_link(call: PublicCall, after: str) -> list[tuple[bytes, bytes]]:
 
 def accepted(body: Json) -> Reply[Json]:
     return Reply(body, 202)
+
+
+async def unless_repeated(
+    call: PublicCall, session: Session, body: Plain, act: Callable[[], Json]
+) -> Json:
+    """With an `Idempotency-Key`, the same request to the same session acts only once."""
+    if (key := call.request.idempotency_key()) is None:
+        return act()
+    id = derived_id(call.keys.ids, "prompt", session.id, key, body.model_dump_json())
+    return await once(call.unit, id, session.organization, act)

@@ -9,6 +9,7 @@ from api.http.replies import Reply
 from api.http.route import Routes
 from api.sessions import shapes
 from api.sessions.common import (
+    REPEATABLE,
     SESSION,
     Count,
     Json,
@@ -18,6 +19,7 @@ from api.sessions.common import (
     accepted,
     next_link,
     session_of,
+    unless_repeated,
 )
 from commands.access.rules import Action
 from commands.sessions import inbox, runs
@@ -57,11 +59,18 @@ async def list_inbox(call: PublicCall, query: InboxQuery) -> Reply[list[Json]]:
     return Reply(items, headers=next_link(call, str(rows[-1].id)) if more else [])
 
 
-@routes(f"POST {INBOX}", Action.USE_AGENTS, status=202, answers=shapes.InboxItem)
+@routes(
+    f"POST {INBOX}", Action.USE_AGENTS, status=202, headers=REPEATABLE, answers=shapes.InboxItem
+)
 async def add_to_inbox(call: PublicCall, body: NewItem) -> Reply[Json]:
     """Steer the current run, or queue a prompt. The answer is the item as it was accepted."""
     runs.require_inbox(session := await session_of(call))
-    return accepted(_view(session, runs.enqueue(call.unit, session, body.delivery, body.prompt)))
+
+    def add() -> Json:
+        item = runs.enqueue(call.unit, session, body.delivery, body.prompt)
+        return _view(session, item) | {"prompt": None}
+
+    return accepted(await unless_repeated(call, session, body, add) | {"prompt": body.prompt})
 
 
 @routes(f"PATCH {INBOX}/{{item}}", Action.USE_AGENTS, answers=shapes.InboxItem)

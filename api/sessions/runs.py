@@ -7,7 +7,15 @@ from api.http.inputs import Keyword, Plain
 from api.http.replies import Reply
 from api.http.route import Routes
 from api.sessions import shapes
-from api.sessions.common import SESSION, Json, Text, accepted, session_of
+from api.sessions.common import (
+    REPEATABLE,
+    SESSION,
+    Json,
+    Text,
+    accepted,
+    session_of,
+    unless_repeated,
+)
 from commands.access.rules import Action
 from commands.sessions import permissions, runs
 from commands.sessions.permissions import root_of
@@ -31,18 +39,40 @@ class ApprovalMode(Plain):
     mode: Keyword[Literal["manual", "auto_approve"]]
 
 
-@routes(f"POST {SESSION}/runs", Action.USE_AGENTS, status=202, answers=shapes.RunAccepted)
+@routes(
+    f"POST {SESSION}/runs",
+    Action.USE_AGENTS,
+    status=202,
+    headers=REPEATABLE,
+    answers=shapes.RunAccepted,
+)
 async def start_run(call: PublicCall, body: Prompt) -> Reply[Json]:
     """Give an idle session a prompt."""
-    session = runs.start_run(call.unit, await session_of(call), body.prompt)
-    return accepted({"run_id": session.running.id, "display_prompt": body.prompt})
+    session = await session_of(call)
+
+    def start() -> Json:
+        return {"run_id": runs.start_run(call.unit, session, body.prompt).running.id}
+
+    started = await unless_repeated(call, session, body, start)
+    return accepted(started | {"display_prompt": body.prompt})
 
 
-@routes(f"POST {SESSION}/steering", Action.USE_AGENTS, status=202, answers=shapes.RunAccepted)
+@routes(
+    f"POST {SESSION}/steering",
+    Action.USE_AGENTS,
+    status=202,
+    headers=REPEATABLE,
+    answers=shapes.RunAccepted,
+)
 async def steer_run(call: PublicCall, body: Steering) -> Reply[Json]:
     """Add an instruction to the run, before its next model call."""
-    item = runs.steer(call.unit, await session_of(call), body.instruction)
-    return accepted({"run_id": item.target_run_id, "inbox_id": item.id})
+    session = await session_of(call)
+
+    def steer() -> Json:
+        item = runs.steer(call.unit, session, body.instruction)
+        return {"run_id": item.target_run_id, "inbox_id": item.id}
+
+    return accepted(await unless_repeated(call, session, body, steer))
 
 
 @routes(

@@ -18,7 +18,6 @@ from commands.access.rules import Action
 from commands.chat import messages, reactions
 from commands.chat.message import Message
 from commands.governance.mentions import say
-from infra.errors import Invalid
 from projections import messages as read_model
 from projections.message_views import MessageView, message_views
 from projections.messages import ReactionView
@@ -28,7 +27,6 @@ routes = Routes("Messages")
 MESSAGES = "/api/threads/{threadId}/messages"
 MESSAGE = MESSAGES + "/{messageId}"
 REACTION = MESSAGE + "/reactions/{emoji}"
-MAX_KEY_CHARACTERS = 255
 
 
 class MessageText(Input):
@@ -79,9 +77,7 @@ async def post_message(call: Call[InThread], body: NewMessage) -> Reply[Data[Pos
     A retry with the same key answers 200 with the first attempt's message, as it now stands. If
     the body differs, the answer has the header `Idempotency-Mismatch: true`.
     """
-    key = call.request.header("Idempotency-Key")
-    if key and len(key) > MAX_KEY_CHARACTERS:
-        raise Invalid.at("headers", "Idempotency-Key", f"at most {MAX_KEY_CHARACTERS} characters")
+    key = call.request.idempotency_key()
     files = tuple(dict.fromkeys(body.attachment_ids or ()))
     draft = messages.Draft(body.content or "", body.root_message_id, files)
     posting, unbound = await say(

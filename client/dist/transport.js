@@ -4,7 +4,10 @@ import { ApiError, NetworkError, isPassing, leavesDoubt } from "./errors.js";
 /** After several attempts, an earlier one may have left a doubt that the last does not show. */
 export const doubted = new WeakSet();
 const RENEWABLE = ["TOKEN_EXPIRED", "AUTH_REQUIRED"];
-const KEYED = "POST /api/threads/{threadId}/messages";
+const KEYED = [
+    "POST /api/threads/{threadId}/messages",
+    ...["runs", "steering", "inbox"].map((name) => `POST /sessions/{session_id}/${name}`),
+];
 export class Transport {
     baseUrl;
     authentication;
@@ -18,9 +21,9 @@ export class Transport {
     /** `read` takes the body, so that one which breaks off is tried again too. */
     async send(route, sent, read) {
         const headers = new Headers(sent.headers);
-        if (route === KEYED && !headers.has("Idempotency-Key"))
+        if (KEYED.includes(route) && !headers.has("Idempotency-Key"))
             headers.set("Idempotency-Key", randomKey());
-        const repeatable = route.startsWith("GET ") || route === KEYED;
+        const repeatable = route.startsWith("GET ") || KEYED.includes(route);
         for (let attempt = 1, doubt = false;; attempt++) {
             try {
                 const response = await this.#authenticated(route, sent, headers);

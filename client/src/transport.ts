@@ -21,7 +21,10 @@ export interface Sent extends Options {
 export const doubted = new WeakSet<object>();
 
 const RENEWABLE = ["TOKEN_EXPIRED", "AUTH_REQUIRED"];
-const KEYED = "POST /api/threads/{threadId}/messages";
+const KEYED = [
+  "POST /api/threads/{threadId}/messages",
+  ...["runs", "steering", "inbox"].map((name) => `POST /sessions/{session_id}/${name}`),
+];
 
 export class Transport {
   #renewing: Promise<void> | undefined;
@@ -35,8 +38,8 @@ export class Transport {
   /** `read` takes the body, so that one which breaks off is tried again too. */
   async send<T>(route: string, sent: Sent, read: (response: Response) => Promise<T>): Promise<T> {
     const headers = new Headers(sent.headers);
-    if (route === KEYED && !headers.has("Idempotency-Key")) headers.set("Idempotency-Key", randomKey());
-    const repeatable = route.startsWith("GET ") || route === KEYED;
+    if (KEYED.includes(route) && !headers.has("Idempotency-Key")) headers.set("Idempotency-Key", randomKey());
+    const repeatable = route.startsWith("GET ") || KEYED.includes(route);
     for (let attempt = 1, doubt = false; ; attempt++) {
       try {
         const response = await this.#authenticated(route, sent, headers);

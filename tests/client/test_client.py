@@ -83,3 +83,36 @@ def test_it_installs_type_checks_and_resumes(embedded, tmp_path):
         documented = documented.replace(written, actual)
     (project / "documented.js").write_text(documented)
     assert run("node", "documented.js", cwd=project).endswith("so far\nmessage.new hello")
+
+
+RELOADING = """
+import { Threadlog } from "./client/dist/index.js";
+const [baseUrl, token, threadId] = process.argv.slice(1);
+new Threadlog({ baseUrl, authentication: { token: () => token } }).subscribeToThread(threadId, {
+  onSnapshot: (page) => console.log("snapshot:", ...page.data.map((one) => one.content)),
+  onFrame: ({ data }) => console.log("frame:", data.content),
+});
+"""
+
+
+def test_it_takes_a_new_snapshot_when_the_log_has_lost_its_position(cluster, postgres):
+    server = cluster.serve()
+    owner = server.bootstrap()
+    owner.say(channel := owner.new_channel(), "kept")
+    server.stop()
+    copy = postgres.create_database(template=cluster.database)
+    server = cluster.serve(port=server.port)
+    command = [find_program("node"), "--input-type=module", "--eval", RELOADING]
+    command += [server.url, owner.token, channel.thread_id]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as node:
+        try:
+            assert node.stdout.readline() == "snapshot: kept\n"
+            owner.say(channel, "lost")
+            assert node.stdout.readline() == "frame: lost\n"
+            server.stop()
+            cluster.serve(port=server.port, database_url=postgres.url(copy))
+            assert node.stdout.readline() == "snapshot: kept\n"
+            owner.say(channel, "after")
+            assert node.stdout.readline() == "frame: after\n"
+        finally:
+            node.kill()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.harness.agents import new_agent
 from tests.harness.browser import browser_context
 from tests.harness.deployment import BOOTSTRAP_TOKEN
 from tests.harness.devices import Device
@@ -87,7 +88,10 @@ def test_from_an_empty_store_through_every_screen(embedded, context, model, tmp_
     with page.expect_download() as download:
         page.get_by_role("button", name="File:").click()
     assert Path(download.value.path()).read_bytes() == b"bytes"
+    shown = said(page).first.element_handle()
     page.get_by_role("link", name="Reply").click()
+    expect(page.get_by_role("heading", name="Replies")).to_be_visible()
+    assert shown.evaluate("it => it.isConnected"), "opening replies redrew the thread"
     page.locator("section").last.get_by_label("Attach files").set_input_files(
         {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"a"}
     )
@@ -98,6 +102,7 @@ def test_from_an_empty_store_through_every_screen(embedded, context, model, tmp_
     expect(page.locator("aside .card")).to_contain_text(HTML)
     look(page, "replies")
     page.get_by_role("link", name="Close").click()
+    expect(page.get_by_role("heading", name="Replies")).to_have_count(0)
 
     gate, draft = threading.Event(), new_page(owner, new_space(owner))
     publish = call("publish_page", page_id=draft["id"], revision=1)
@@ -210,6 +215,25 @@ def test_two_tabs_agree_after_the_server_is_killed(embedded, context):
     one.reload()
     expect(said(one)).to_have_count(3)
     expect(one.get_by_role("textbox", name="Message")).to_have_value("half typed")
+
+
+def test_a_prompt_and_a_file_wait_for_the_server(embedded, context, model, tmp_path):
+    server = embedded.serve()
+    chat, owner = first_run(context, server)
+    session = new_agent(owner, model, tmp_path, "an answer")
+    (page := context.new_page()).goto(f"{server.url}/#/sessions/{session.id}")
+    expect(page.get_by_label("Objective")).to_be_visible()
+    server.discard()
+    say(page, "while away", "Prompt")
+    expect(page.get_by_text("Sending: while away")).to_be_visible()
+    file = {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"a"}
+    chat.get_by_label("Attach files").set_input_files(file)
+    say(chat, "with a file")
+    expect(chat.get_by_role("button", name="Uploading")).to_be_visible()
+    embedded.serve(port=server.port)
+    expect(page.locator("ol .text")).to_have_text(["while away", "an answer"])
+    expect(chat.get_by_role("button", name="File: notes.txt")).to_have_count(1)
+    expect(said(chat)).to_have_text(["with a file"])
 
 
 def test_the_first_owner_signs_in_through_a_provider(embedded, context):

@@ -1,6 +1,7 @@
 """The loop, against a model server that speaks the real protocols."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -176,3 +177,29 @@ def test_one_result_larger_than_the_window(agent, work, characters, ending):
         "context",
         True,
     )
+
+
+def test_a_prompt_with_a_key_is_taken_once(server, agent):
+    session = agent(Say("..", gate=(gate := threading.Event())), "more")
+
+    def send(route, key="k", **fields):
+        answer = session.person.post(
+            session.path + route, json=fields, headers={"Idempotency-Key": key}
+        )
+        return body(answer, 202)
+
+    wanted = {
+        "/runs": {"prompt": "first words"},
+        "/steering": {"instruction": "second words"},
+        "/inbox": {"delivery": "queue", "prompt": "third words"},
+    }
+    with ThreadPoolExecutor(6) as pool:
+        racing = [list(pool.map(lambda r: send(r, **wanted[r]), [route] * 6)) for route in wanted]
+    send("/inbox", delivery="queue", prompt="other words")
+    gate.set()
+    session.settled()
+    assert racing == [[send(route, **fields)] * 6 for route, fields in wanted.items()]
+    said = [m["content"] for m in session.get("/messages")["messages"] if m["role"] == "user"]
+    assert said == ["first words", "second words", "third words", "other words"]
+    with server.deployment.store() as store:
+        assert store.database.rows("SELECT name FROM events WHERE body LIKE ?", "%d words%") == []

@@ -12,9 +12,30 @@ export function chat(signal, place = client.login.me.context.channelId, rootId =
   const [channelId, otherThreadId] = place.split(":");
   const threads = h(".row");
   const [channels, title, found] = [h("ul"), h("h1"), h("ul")];
-  const conversations = [new Conversation(place), ...(rootId ? [new Conversation(place, rootId)] : [])];
-  const [section, replies] = conversations.map(() => h("section"));
-  let threadId, unread;
+  const [section, panel] = [h("section"), h("section")];
+  const conversation = new Conversation(place);
+  let threadId, unread, replies, closing;
+
+  function showReplies() {
+    closing?.abort();
+    closing = new AbortController();
+    replies = rootId ? new Conversation(place, rootId) : undefined;
+    if (replies) {
+      const [opened, until] = [replies, AbortSignal.any([signal, closing.signal])];
+      const heading = h(".row", h("h1", "Replies"), link(`#/chat/${place}`, false, "Close"));
+      panel.replaceChildren(heading, opened.element, composer(channelId, threadId, rootId, until));
+      section.after(panel);
+      refresher(() => opened.load(threadId, until), until)();
+    } else panel.remove();
+    if (matchMedia("(pointer: fine)").matches) (replies ? panel : section).querySelector("textarea").focus();
+  }
+
+  function move(event) {
+    if (event.detail[0] !== place || !section.childElementCount) return;
+    event.preventDefault();
+    rootId = event.detail[1];
+    showReplies();
+  }
 
   const refreshChannels = refresher(async () => {
     if (unread && !document.hidden) {
@@ -53,23 +74,21 @@ export function chat(signal, place = client.login.me.context.channelId, rootId =
         title ?? (id === channel.defaultThreadId ? "Main" : "Untitled"),
       );
     threads.replaceChildren(...(listed.length > 1 ? listed.map(tab) : []));
-    return { position: Math.min(...(await Promise.all(conversations.map((one) => one.load(threadId, signal))))) };
+    return { position: await conversation.load(threadId, signal) };
   }
 
   function onSnapshot() {
-    if (!section.childElementCount) {
-      section.append(title, threads, conversations[0].element, composer(channelId, threadId, undefined, signal));
-      const heading = h(".row", h("h1", "Replies"), link(`#/chat/${place}`, false, "Close"));
-      replies?.append(heading, conversations[1].element, composer(channelId, threadId, rootId, signal));
-      if (matchMedia("(pointer: fine)").matches) (replies ?? section).querySelector("textarea").focus();
-    }
+    if (!section.childElementCount)
+      section.append(title, threads, conversation.element, composer(channelId, threadId, undefined, signal));
+    showReplies();
     unread = true;
     refreshChannels();
   }
 
   function onFrame(frame) {
     if (frame.event === "channel.removed" && frame.data.channelId === channelId) return location.assign("#/chat");
-    for (const conversation of conversations) conversation.take(frame);
+    conversation.take(frame);
+    replies?.take(frame);
     unread ||= frame.event === "message.new" && frame.data.threadId === threadId;
     if (/^(channel\.|thread\.|message\.(new|deleted))/.test(frame.event)) refreshChannels();
   }
@@ -88,6 +107,7 @@ export function chat(signal, place = client.login.me.context.channelId, rootId =
   refreshChannels();
   keep(client.subscribeToEvents({ onSnapshot, onFrame, onStatus }, load), signal);
   document.addEventListener("visibilitychange", refreshChannels, { signal });
+  addEventListener("move within chat", move, { signal });
   const visibility = choice("Who can read it", "visibility", [
     ["public", "Everyone"],
     ["private", "Only its members"],
@@ -105,5 +125,5 @@ export function chat(signal, place = client.login.me.context.channelId, rootId =
     channels,
     folded("New channel", form("form", [field("Name", "label", { required: true }), visibility], "Create", create)),
   );
-  return [side, section, ...(replies ? [replies] : [])];
+  return [side, section];
 }

@@ -1,56 +1,76 @@
-/** The box in which a message is written. */
-import { data } from "./api.js";
+/** The boxes in which a message or a prompt is written. */
+import { client, data } from "./api.js";
 import { button, form, h, sendsOnEnter, sync } from "./dom.js";
 import { changes, draftIn, enqueue, keepDraft, waitingIn } from "./outbox.js";
 
-export function composer(channelId, threadId, rootMessageId, signal) {
-  const [box, label] = rootMessageId ? [rootMessageId, "Reply"] : [threadId, "Message"];
+/** What is typed outlasts a reload, and what is on its way shows above it. */
+export function textBox(box, label, signal) {
   const oninput = () => keepDraft(box, { content: text.value });
   const text = h("textarea", { ariaLabel: label, placeholder: label, rows: 2, onkeydown: sendsOnEnter, oninput });
-  const [files, waiting, offers] = [
-    h("input", { type: "file", multiple: true, ariaLabel: "Attach files" }),
-    h("ul"),
-    h(".row"),
-  ];
+  const waiting = h("ul");
 
-  function draw(posted) {
-    const { content, attachmentIds } = draftIn(box);
+  function draw() {
+    const { content } = draftIn(box);
+    if (text.value !== content) text.value = content;
+    sync(waiting, waitingIn(box), ({ draft }) => h("li.text.quiet", "Sending: ", draft.content));
+  }
+
+  draw();
+  changes.addEventListener(box, draw, { signal });
+  return [waiting, text];
+}
+
+/** Waits out an outage. A copy that is never attached is removed by the server. */
+async function upload(file, signal) {
+  const body = new FormData();
+  body.append("file", file);
+  for (;;) {
+    const sent = await client.command("POST /api/uploads", { body, signal });
+    if (sent.outcome === "accepted") return sent.body.data.id;
+    if (sent.outcome === "refused" && sent.error.status !== 503) throw sent.error;
+    await new Promise((resolve) => setTimeout(resolve, 1000));
+  }
+}
+
+export function composer(channelId, threadId, rootMessageId, signal) {
+  const [box, label] = rootMessageId ? [rootMessageId, "Reply"] : [threadId, "Message"];
+  const files = h("input", { type: "file", multiple: true, ariaLabel: "Attach files" });
+  const [offers, send] = [h(".row"), h("button", { type: "submit" }, "Send")];
+
+  function offer(posted) {
+    const { attachmentIds } = draftIn(box);
     const bring = (agentId) => async () => {
       await data("POST /api/agents/{agentId}/bindings", {
         path: { agentId },
         body: { channelId, triggerMessageId: posted.message.id },
       });
-      draw();
+      offer();
     };
     const invites = (posted?.pendingAgentInvites ?? []).map((agent) =>
       button(`Bring ${agent.name} into this channel`, bring(agent.id)),
     );
     const dropFiles = button(`Remove the ${attachmentIds.length} attached`, () =>
-      draw(keepDraft(box, { attachmentIds: [] })),
+      offer(keepDraft(box, { attachmentIds: [] })),
     );
     offers.replaceChildren(...invites, ...(attachmentIds.length ? [dropFiles] : []));
-    if (text.value !== content) text.value = content;
-    sync(waiting, waitingIn(box), ({ body }) => h("li.text.quiet", "Sending: ", body.content));
   }
 
   async function submit() {
     const { attachmentIds } = draftIn(box);
-    for (const file of files.files) {
-      const body = new FormData();
-      body.append("file", file);
-      attachmentIds.push((await data("POST /api/uploads", { body })).id);
+    try {
+      send.textContent = "Uploading…";
+      for (const file of files.files) attachmentIds.push(await upload(file, signal));
+    } finally {
+      send.textContent = "Send";
     }
     files.value = "";
-    if (text.value.trim() || attachmentIds.length)
-      enqueue(box, threadId, { content: text.value, rootMessageId, attachmentIds });
+    keepDraft(box, { attachmentIds });
+    const { content } = draftIn(box);
+    if (content.trim() || attachmentIds.length)
+      enqueue(box, "POST /api/threads/{threadId}/messages", { threadId }, { content, rootMessageId, attachmentIds });
   }
 
-  draw();
-  changes.addEventListener(box, (event) => draw(event.detail), { signal });
-  return form(
-    "form.composer",
-    [waiting, offers, text, h(".row", files, h("button", { type: "submit" }, "Send"))],
-    null,
-    submit,
-  );
+  offer();
+  changes.addEventListener(box, (event) => offer(event.detail), { signal });
+  return form("form.composer", [offers, textBox(box, label, signal), h(".row", files, send)], null, submit);
 }

@@ -52,6 +52,8 @@ export class Conversation {
   #threadId;
   #cursor;
   #position;
+  /** Frames that come while it loads. */
+  #held = [];
   element = h(
     ".scroll.feed",
     { role: "log", tabIndex: 0 },
@@ -80,10 +82,15 @@ export class Conversation {
     this.#approvals = new Map(pending.map((one) => [one.id, one]));
     this.#drafts.clear();
     this.#draw();
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    for (const frame of held) this.take(frame);
     return page.position;
   }
 
-  take({ event, data: about, position }) {
+  take(frame) {
+    if (this.#held) return this.#held.push(frame);
+    const { event, data: about, position } = frame;
     const [known, isHere] = [this.#messages.find(({ id }) => id === about.id), about.threadId === this.#threadId];
     if (event === "message.new" && isHere && position > this.#position) {
       const root = this.#messages.find(({ id }) => id === about.rootMessageId);

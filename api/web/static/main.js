@@ -24,9 +24,11 @@ async function signOut() {
 }
 
 async function show() {
+  const [wanted, ...ids] = location.hash.slice(2).split("/");
+  // The screen that is showing may move there by itself.
+  if (!dispatchEvent(new CustomEvent(`move within ${wanted}`, { detail: ids, cancelable: true }))) return;
   leaving.abort();
   const { signal } = (leaving = new AbortController());
-  const [wanted, ...ids] = location.hash.slice(2).split("/");
   const [name, { user }] = [Object.hasOwn(SCREENS, wanted) ? wanted : "chat", client.login.me];
   const links = offered(user).map((label) => link(`#/${label.toLowerCase()}`, label.toLowerCase() === name, label));
   document

@@ -1,4 +1,4 @@
-/** Messages on their way. Each is kept, with its key, until the server has said yes or no. */
+/** Messages and prompts on their way. Each is kept, with its key, until the server has said yes or no. */
 import { client } from "./api.js";
 import { randomKey } from "./client/index.js";
 import { report } from "./dom.js";
@@ -17,8 +17,9 @@ export const waitingIn = (box) => stored("outbox", []).filter((entry) => entry.b
 export const changes = new EventTarget();
 let sending = false;
 
-export function enqueue(box, threadId, body) {
-  store("outbox", [...stored("outbox", []), { box, threadId, body, key: randomKey() }]);
+/** The box's draft goes with it, to come back if the server says no. */
+export function enqueue(box, route, path, body) {
+  store("outbox", [...stored("outbox", []), { box, route, path, body, draft: draftIn(box), key: randomKey() }]);
   keepDraft(box, { content: "", attachmentIds: [] });
   changes.dispatchEvent(new CustomEvent(box));
   flush();
@@ -28,9 +29,9 @@ export async function flush() {
   if (sending) return;
   sending = true;
   for (let next; (next = stored("outbox", [])[0]);) {
-    const { box, threadId, body, key } = next;
-    const inputs = { path: { threadId }, body, headers: { "Idempotency-Key": key }, attempts: Infinity };
-    const sent = await client.command("POST /api/threads/{threadId}/messages", inputs);
+    const { box, route, path, body, draft, key } = next;
+    const inputs = { path, body, headers: { "Idempotency-Key": key }, attempts: Infinity };
+    const sent = await client.command(route, inputs);
     if (sent.error) report(sent.error);
     if (sent.outcome === "unknown" || sent.error?.status === 401) {
       // The same key settles it, now or after signing in again.
@@ -41,8 +42,8 @@ export async function flush() {
     if (sent.error) {
       const { content, attachmentIds } = draftIn(box);
       keepDraft(box, {
-        content: [body.content, content].filter(Boolean).join("\n"),
-        attachmentIds: [...body.attachmentIds, ...attachmentIds],
+        content: [draft.content, content].filter(Boolean).join("\n"),
+        attachmentIds: [...draft.attachmentIds, ...attachmentIds],
       });
     }
     changes.dispatchEvent(new CustomEvent(box, { detail: sent.body?.data }));

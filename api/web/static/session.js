@@ -1,7 +1,8 @@
 /** One session: its transcript, goal, inbox, delegates and requests for permission. */
 import { all, client, keep, onStatus, refresher } from "./api.js";
-import { button, field, form, h, link, sendsOnEnter, sync } from "./dom.js";
-import { draftIn, keepDraft } from "./outbox.js";
+import { textBox } from "./composer.js";
+import { button, field, form, h, link, sync } from "./dom.js";
+import { draftIn, enqueue } from "./outbox.js";
 
 const S = "/sessions/{session_id}";
 const SHOWN_MESSAGES = 200;
@@ -120,30 +121,18 @@ export function session(signal, session_id) {
     refresh();
   }
 
-  async function submit() {
-    const text = prompt.value;
+  function submit() {
+    const { content } = draftIn(session_id);
     const [route, body] = takesInbox
-      ? ["inbox", { delivery: "queue", prompt: text }]
+      ? ["inbox", { delivery: "queue", prompt: content }]
       : isRunning
-        ? ["steering", { instruction: text }]
-        : ["runs", { prompt: text }];
-    const sent = await client.command(`POST ${S}/${route}`, { path: { session_id }, body });
-    if (sent.outcome === "unknown") throw new Error("This prompt may have been sent. Look before you send it again.");
-    if (sent.error) throw sent.error;
-    keepDraft(session_id, { content: (prompt.value = prompt.value.replace(text, "")) });
+        ? ["steering", { instruction: content }]
+        : ["runs", { prompt: content }];
+    if (content.trim()) enqueue(session_id, `POST ${S}/${route}`, { session_id }, body);
   }
 
   keep(client.subscribeToSessionEvents(session_id, { onSnapshot: () => void refresh(), onFrame, onStatus }, 0), signal);
-  const prompt = h("textarea", {
-    name: "prompt",
-    required: true,
-    ariaLabel: "Prompt",
-    placeholder: "Prompt",
-    rows: 2,
-    value: draftIn(session_id).content,
-    oninput: () => keepDraft(session_id, { content: prompt.value }),
-    onkeydown: sendsOnEnter,
-  });
+  const prompt = textBox(session_id, "Prompt", signal);
   const transcript = h(".scroll.feed", { role: "log", tabIndex: 0 }, h("", turns, draft, failure, requests));
   return [
     h(
