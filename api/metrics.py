@@ -19,10 +19,10 @@ from api.instruments import MEASURED
 from api.node import Node
 from commands.access.resources import Resource
 from commands.access.rules import Action
-from commands.identity.tokens import same_secret
 from infra import clock
 from infra.errors import Unavailable
 from infra.processes import is_running
+from infra.signing import same_secret
 from projections.owed import list_owed, owed
 from projections.registry import PROJECTIONS
 from projections.status import ProjectionStatus, projection_statuses

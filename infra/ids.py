@@ -1,9 +1,10 @@
 """Ids. All are UUIDs in their lower-case text form."""
 
-import hmac
 import re
 
 from uuid_utils import uuid7
+
+from infra.signing import keyed_digest
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -15,7 +16,7 @@ def new_id() -> str:
 
 def derived_id(key: bytes, *parts: str) -> str:
     """Always the same for these parts, and it tells nothing of them to anyone without the key."""
-    digits = hmac.digest(key, "\0".join(parts).encode(), "sha256").hex()
+    digits = keyed_digest(key, "\0".join(parts))
     return f"{digits[:8]}-{digits[8:12]}-8{digits[12:15]}-8{digits[15:18]}-{digits[18:30]}"
 
 

@@ -4,10 +4,9 @@ import asyncio
 import time
 from contextlib import suppress
 
-from commands.access.caller import is_live
+from commands.access.caller import is_renewable
 from commands.identity.agent_access import ASKING, ASKING_SECONDS
 from commands.identity.login import Login
-from infra import clock
 from infra.errors import Unavailable
 from infra.ids import new_id, parse_id
 from infra.log.codec import Stamp
@@ -28,7 +27,7 @@ async def sweep_vault(vault: Vault, log: Log, saved_before: float) -> None:
     for login_id in filter(parse_id, await asyncio.to_thread(vault.ids_saved_before, saved_before)):
         unit = Unit(log.aggregates, Stamp(new_id()))
         login = await unit.find(Login, login_id)
-        if not (login and await is_live(unit, login) and login.expires_at > clock.now()):
+        if not (login and await is_renewable(unit, login)):
             await asyncio.to_thread(vault.delete, login_id)
 
 

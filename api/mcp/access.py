@@ -75,12 +75,8 @@ async def decide_agent_access(call: Call[Resource], body: Decision) -> Reply[Dat
 @routes(f"GET {ACCESS}", Action.READ)
 async def list_agent_access(call: Call[Resource], query: PageQuery) -> Reply[Paged[AccessView]]:
     """List the credentials that one has approved, newest first. Admins see everyone's."""
-
-    async def view(id: str) -> AccessView:
-        return _view(await call.unit.get(AgentAccess, id))
-
     whose = None if may(call.caller, Action.MANAGE_ORGANIZATION) else call.caller.id
-    return await listed(call, query, AgentAccess.KIND, view, newest_first=True, owner_id=whose)
+    return await listed(call, query, AgentAccess, _view, newest_first=True, owner_id=whose)
 
 
 @routes(

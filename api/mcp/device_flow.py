@@ -26,10 +26,10 @@ from commands.identity.agent_access import (
     AgentAccess,
     AgentAccessIssued,
 )
-from commands.identity.tokens import same_secret
 from infra import clock
 from infra.errors import Invalid
 from infra.ids import derived_id, new_id
+from infra.signing import same_secret
 
 routes = Routes("Agent access")
 GRANT_TYPE = "urn:ietf:params:oauth:grant-type:device_code"

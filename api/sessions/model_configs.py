@@ -26,6 +26,7 @@ SETTINGS = ("backend", "model", "base_url", "api_key_env", "context_window")
 
 BaseUrl = Annotated[str, AfterValidator(lambda url: checked_url(url.strip()))]
 Key = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^\s*[!-~]{0,4096}\s*$")]
+Window = Annotated[int, Field(ge=1000, le=10**8, description="In tokens.")]
 Variable = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^\s*[A-Za-z_]\w{0,99}\s*$")
 ]
@@ -41,7 +42,7 @@ class ConfigFields(ModelChoice):
     name: Name | None = None
     api_key: Key | None = Field(None, description="Write-only.")
     api_key_env: Variable | None = Field(None, description="A variable of the worker's, instead.")
-    context_window: int | None = Field(None, ge=1000, le=10**8, description="In tokens.")
+    context_window: Window | None = None
 
 
 @routes("GET /model-configs", Action.USE_AGENTS, answers=shapes.ModelConfigs)
@@ -78,6 +79,10 @@ async def delete_model_config(call: PublicCall) -> Reply[None]:
     return no_content()
 
 
+def sealed_key(call: PublicCall, api_key: str | None) -> str | None:
+    return seal(call.keys.model_keys, api_key) if api_key else None
+
+
 def _checked(body: ConfigFields, old_name: str | None, old: Json) -> tuple[str, Json]:
     name = body.changed("name", old_name)
     settings = {key: body.changed(key, old.get(key)) for key in SETTINGS}
@@ -96,8 +101,7 @@ def _checked(body: ConfigFields, old_name: str | None, old: Json) -> tuple[str, 
 def _with_key(call: PublicCall, config: ModelConfig, body: ConfigFields) -> ModelConfig:
     if "api_key" not in body.model_fields_set:
         return config
-    sealed = seal(call.keys.model_keys, body.api_key) if body.api_key else None
-    return call.unit.record(config, ModelKeyChanged(sealed_key=sealed))
+    return call.unit.record(config, ModelKeyChanged(sealed_key=sealed_key(call, body.api_key)))
 
 
 def _view(config: ModelConfig) -> Json:

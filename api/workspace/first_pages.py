@@ -40,12 +40,11 @@ class FirstPages:
         self, thread_id: str, variant: object, read: Callable[[], Awaitable[tuple[Listing, int]]]
     ) -> tuple[Listing, int]:
         """With the position that it reflects."""
-        key = (
-            variant,
-            await self._reader.live_build() if thread_id in self._kept else self._reader.last_build,
-        )
-        if (kept := self._kept.get(thread_id)) and kept.key == key:
-            return kept.listing, self._tail.position
+        if (kept := self._kept.get(thread_id)) and kept.key[0] == variant:
+            build = await self._reader.live_build()
+            if self._kept.get(thread_id) is kept and kept.key[1] == build:
+                return kept.listing, self._tail.position
+        key = (variant, self._reader.last_build)
         began, mark = self._tail.position, self._unchanged.setdefault(thread_id, object())
         try:
             listing, position = await read()

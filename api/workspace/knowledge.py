@@ -89,11 +89,7 @@ class FoundPage(TypedDict):
 @routes(f"GET {BASE}/spaces", Action.READ)
 async def list_spaces(call: Call[Resource], query: NameQuery) -> Reply[Paged[SpaceView]]:
     """List spaces."""
-
-    async def view(id: str) -> SpaceView:
-        return _space(await call.unit.get(Space, id))
-
-    return await listed(call, query, Space.KIND, view)
+    return await listed(call, query, Space, _space)
 
 
 @routes(f"POST {BASE}/spaces", Action.WRITE_KNOWLEDGE, status=201)
@@ -122,12 +118,13 @@ async def change_space(call: Call[Owned[Space]], body: SpaceChange) -> Reply[Dat
 @routes(f"GET {SPACE}/pages", Action.READ, resources.space)
 async def list_pages(call: Call[Owned[Space]], query: PagesQuery) -> Reply[Paged[PageView]]:
     """List a space's pages, oldest first."""
-
-    async def view(id: str) -> PageView:
-        return await _page(call, await call.unit.get(Page, id))
-
     return await listed(
-        call, query, Page.KIND, view, parent_id=call.resource.it.id, status=query.status
+        call,
+        query,
+        Page,
+        lambda one: _page(call, one),
+        parent_id=call.resource.it.id,
+        status=query.status,
     )
 
 
@@ -165,12 +162,8 @@ async def delete_page(call: Call[AtPage]) -> Reply[None]:
 @routes(f"GET {PAGE}/versions", Action.READ, resources.page)
 async def list_page_versions(call: Call[AtPage], query: PageQuery) -> Reply[Paged[VersionView]]:
     """List a page's revisions, newest first."""
-
-    async def view(id: str) -> VersionView:
-        return _version(await call.unit.get(PageVersion, id))
-
     return await listed(
-        call, query, PageVersion.KIND, view, newest_first=True, parent_id=call.resource.page.id
+        call, query, PageVersion, _version, newest_first=True, parent_id=call.resource.page.id
     )
 
 

@@ -1,13 +1,13 @@
 """Who is asking. Every check reads aggregates, so a stalled read model lets no one in."""
 
-import time
 from typing import NamedTuple
 
 from commands.governance.policy import Policy, policy_of
 from commands.identity.account import Account
 from commands.identity.login import Login
 from commands.identity.membership import Membership, membership_id
-from commands.identity.tokens import Claims
+from commands.identity.tokens import Claims, require_unexpired
+from infra import clock
 from infra.errors import Forbidden, Unauthenticated
 from infra.log.history import HISTORY_ID, History
 from infra.log.unit import Unit
@@ -30,8 +30,7 @@ class Caller(NamedTuple):
 
 
 async def authenticate(unit: Unit, claims: Claims) -> Caller:
-    if claims.expires_at <= time.time():
-        raise Unauthenticated("The token has expired.", code="TOKEN_EXPIRED")
+    require_unexpired(claims.expires_at)
     login = await unit.find(Login, claims.login_id)
     if login is None or not await is_live(unit, login):
         raise Unauthenticated("This login has ended.", code="TOKEN_REVOKED")
@@ -51,6 +50,11 @@ async def is_live(unit: Unit, login: Login) -> bool:
     # A login that starts in this very unit has no position yet.
     predates_restore = history is not None and 0 < login.started_at_position < history.revoked_at
     return not (login.revoked or predates_restore) and login.token_version == account.token_version
+
+
+async def is_renewable(unit: Unit, login: Login) -> bool:
+    """Its last access token may outlive this."""
+    return await is_live(unit, login) and login.expires_at > clock.now()
 
 
 async def active_membership(unit: Unit, user_id: str, organization: str) -> Membership:

@@ -1,20 +1,18 @@
 """Credentials that are not logins. Each works in one place, and none of them is stored."""
 
-import hmac
-import time
 from enum import Enum
 from typing import NamedTuple
 
-from commands.access.caller import Caller, caller_for, is_live
+from commands.access.caller import Caller, caller_for, is_renewable
 from commands.identity.agent_access import AgentAccess
 from commands.identity.login import Login
-from commands.identity.tokens import Claims, same_secret
+from commands.identity.tokens import Claims, invalid_token, require_unexpired
 from commands.identity.voice import Installation
-from infra import clock
 from infra.errors import Forbidden, Unauthenticated
 from infra.keys import KeyRing
 from infra.log.history import history_of
 from infra.log.unit import Unit
+from infra.signing import same_secret, signed
 
 VOICE_SECONDS = 2 * 3600
 
@@ -48,7 +46,7 @@ class Credential(NamedTuple):
 
     def token(self, keys: KeyRing) -> str:
         named = f"{self.kind.value}{self.id}.{self.login_id}.{self.expires_at}"
-        return f"{named}.{hmac.digest(keys.credentials, named.encode(), 'sha256').hex()}"
+        return signed(keys.credentials, named)
 
 
 def kind_of(token: str | None) -> Special | None:
@@ -63,13 +61,12 @@ def read_credential(keys: KeyRing, token: str) -> Credential:
             return credential
     except ValueError:
         pass
-    raise Unauthenticated("The token is not valid.", code="TOKEN_INVALID")
+    raise invalid_token()
 
 
 async def authenticate_credential(unit: Unit, credential: Credential) -> Caller:
     """As the person behind it, with their role as it is now."""
-    if credential.expires_at <= time.time():
-        raise Unauthenticated("The token has expired.", code="TOKEN_EXPIRED")
+    require_unexpired(credential.expires_at)
     login = await unit.find(Login, credential.login_id)
     grant: AgentAccess | Installation | None
     if credential.kind is Special.AGENT:
@@ -81,7 +78,7 @@ async def authenticate_credential(unit: Unit, credential: Credential) -> Caller:
         raise revoked
     # Only a login's own tokens can ask a provider whether its person is still in good standing.
     needs_login = isinstance(grant, Installation) or login.provider_id
-    if needs_login and not (await is_live(unit, login) and login.expires_at > clock.now()):
+    if needs_login and not await is_renewable(unit, login):
         raise revoked
     claims = Claims(
         login.user_id, grant.organization, login.id, None, None, 0, credential.expires_at

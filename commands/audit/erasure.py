@@ -27,7 +27,6 @@ class Erasure(Aggregate, kind="erasure"):
     resource_type: str
     resource_id: str
     requested_at: str
-    requested_at_position: int
     with_account: bool
     completed_at: str | None = None
 
@@ -41,7 +40,7 @@ class ErasureRequested(Event[Erasure], name="erasure.requested"):
 
     def apply(self, erasure: Erasure) -> None:
         erasure.resource_type, erasure.resource_id = self.resource_type, self.resource_id
-        erasure.requested_at, erasure.requested_at_position = self.at, self.position
+        erasure.requested_at = self.at
         erasure.with_account = self.with_account
 
 

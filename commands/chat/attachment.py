@@ -1,5 +1,6 @@
 """An uploaded file. Its bytes are in the blob store."""
 
+from commands.reach import only_for
 from infra.errors import Conflict, Invalid
 from infra.log.model import Aggregate, Event, Reach, private
 from infra.log.unit import Unit
@@ -26,7 +27,7 @@ class Attachment(Aggregate, kind="attachment"):
     erased = False
 
     def reach(self) -> Reach:
-        return Reach(f"user:{self.user_id}", subject=self.user_id)
+        return only_for(self.user_id)
 
 
 class AttachmentUploaded(Event[Attachment], name="attachment.uploaded"):

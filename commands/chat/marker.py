@@ -2,6 +2,7 @@
 
 from commands.chat.message import Message
 from commands.chat.thread import Thread
+from commands.reach import only_for
 from infra.ids import derived_id
 from infra.keys import KeyRing
 from infra.log.model import Aggregate, Event, Reach, private
@@ -31,7 +32,7 @@ class ThreadRead(Event[Marker], name="thread.read"):
         marker.message_id, marker.message_position = self.message_id, self.message_position
 
     def reach(self, _: Marker) -> Reach:
-        return Reach(f"user:{self.user_id}", self.user_id, self.thread_id)
+        return only_for(self.user_id, self.thread_id)
 
 
 async def mark_read(

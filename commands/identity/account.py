@@ -1,5 +1,6 @@
 """An account is global: an e-mail address and a way to prove it. Roles live on memberships."""
 
+from commands.reach import only_for
 from infra.log.model import Aggregate, Event, Reach, private
 
 
@@ -14,7 +15,7 @@ class Account(Aggregate, kind="account"):
     organizations: tuple[str, ...] = ()
 
     def reach(self) -> Reach:
-        return Reach(f"user:{self.id}", subject=self.id)
+        return only_for(self.id)
 
 
 class AccountCreated(Event[Account], name="account.created"):

@@ -1,5 +1,6 @@
 """A person's answer to an MCP client that has asked to act for them."""
 
+from commands.reach import only_for
 from infra.log.model import Aggregate, Event, Reach, private
 
 SCOPES = ("channels:read", "messages:read", "messages:write", "knowledge:read", "knowledge:write")
@@ -22,7 +23,7 @@ class AgentAccess(Aggregate, kind="agent_access"):
     revoked_at: str | None = None
 
     def reach(self) -> Reach:
-        return Reach(f"user:{self.user_id}", subject=self.user_id)
+        return only_for(self.user_id)
 
 
 class AgentAccessDecided(Event[AgentAccess], name="agent_access.decided"):

@@ -1,5 +1,6 @@
 """One sign-in on one device. On the wire it is a session under /api/auth."""
 
+from commands.reach import only_for
 from infra.log.model import Aggregate, Event, Reach
 
 
@@ -18,7 +19,7 @@ class Login(Aggregate, kind="login"):
     started_at_position: int
 
     def reach(self) -> Reach:
-        return Reach(f"user:{self.user_id}", subject=self.user_id)
+        return only_for(self.user_id)
 
 
 class LoginStarted(Event[Login], name="session.started"):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from commands.access.caller import act_as, active_membership, is_live
+from commands.access.caller import act_as, active_membership, is_renewable
 from commands.access.denials import Denied
 from commands.identity.account import Account
 from commands.identity.login import Login, LoginRevoked, LoginStarted, TokenRotated
@@ -89,7 +89,7 @@ async def refreshable(unit: Unit, tokens: Tokens, refresh_token: str) -> tuple[L
     """The live login that a refresh token belongs to, and the token's generation."""
     login_id, generation = tokens.read_refresh_token(refresh_token) or (None, 0)
     login = await unit.find(Login, login_id) if login_id else None
-    if login is None or not await is_live(unit, login) or login.expires_at <= clock.now():
+    if login is None or not await is_renewable(unit, login):
         raise _invalid_refresh()
     return login, generation
 

@@ -1,6 +1,5 @@
 """Access tokens, refresh tokens and the bootstrap token. None of them is stored."""
 
-import hmac
 import time
 from functools import lru_cache
 from math import ceil
@@ -12,6 +11,7 @@ from commands.identity.login import Login
 from infra.errors import Unauthenticated
 from infra.keys import KeyRing
 from infra.settings import Settings
+from infra.signing import same_secret, signed
 
 _ALGORITHM = "HS256"
 
@@ -64,12 +64,11 @@ class Tokens:
             )
             return Claims(*(payload[name] for name in _WIRE_NAMES))
         except (jwt.PyJWTError, KeyError):
-            raise Unauthenticated("The token is not valid.", code="TOKEN_INVALID") from None
+            raise invalid_token() from None
 
     def refresh_token(self, login_id: str, generation: int) -> str:
         """Derived, so that racing refreshes arrive at the same successor."""
-        named = f"{login_id}.{generation}"
-        return f"{named}.{hmac.digest(self._keys.refresh_tokens, named.encode(), 'sha256').hex()}"
+        return signed(self._keys.refresh_tokens, f"{login_id}.{generation}")
 
     def read_refresh_token(self, token: str) -> tuple[str, int] | None:
         """Its login and generation, if we made it."""
@@ -84,5 +83,10 @@ class Tokens:
 _WIRE_NAMES = ("sub", "org", "sid", "team", "project", "iat", "exp")
 
 
-def same_secret(ours: str, theirs: str) -> bool:
-    return hmac.compare_digest(ours.encode(), theirs.encode())
+def invalid_token() -> Unauthenticated:
+    return Unauthenticated("The token is not valid.", code="TOKEN_INVALID")
+
+
+def require_unexpired(expires_at: int) -> None:
+    if expires_at <= time.time():
+        raise Unauthenticated("The token has expired.", code="TOKEN_EXPIRED")

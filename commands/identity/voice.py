@@ -1,5 +1,6 @@
 """A person's voice devices, and their calls. Audio stays on the device."""
 
+from commands.reach import only_for
 from infra.log.model import Aggregate, Event, Reach
 
 
@@ -9,7 +10,7 @@ class Installation(Aggregate, kind="voice_installation"):
     revoked_at: str | None = None
 
     def reach(self) -> Reach:
-        return Reach(f"user:{self.user_id}", subject=self.user_id)
+        return only_for(self.user_id)
 
 
 class Installed(Event[Installation], name="voice_installation.created"):

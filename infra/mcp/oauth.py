@@ -16,6 +16,7 @@ from mcp.shared.auth_utils import check_resource_allowed
 from infra.errors import Invalid, Refusal
 from infra.mcp.terms import McpFailed, cause_of, vault_ids
 from infra.origins import host_of, is_loopback, origin_of
+from infra.signing import same_secret
 from infra.vault import Vault
 
 WAIT_SECONDS = 10
@@ -56,9 +57,7 @@ class Authorization:
     async def finish(self, state: str, code: str, issuer: str | None) -> None:
         pending = await asyncio.to_thread(self._vault.get, self._pending)
         if not (
-            pending
-            and secrets.compare_digest(state.encode(), pending["state"].encode())
-            and pending["until"] > time.time()
+            pending and same_secret(pending["state"], state) and pending["until"] > time.time()
         ):
             raise Invalid("This authorization is unknown, used or expired. Start it again.")
         await asyncio.to_thread(self._vault.delete, self._pending)

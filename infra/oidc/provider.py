@@ -1,6 +1,5 @@
 """One OpenID Connect provider: discovery, the code flow with PKCE, and userinfo."""
 
-import hmac
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from joserfc.jwk import KeySet
 from infra.concurrency import SharedCall
 from infra.oidc.config import ProviderConfig
 from infra.oidc.terms import Claims, Grant, ProviderRefused, ProviderUnavailable
+from infra.signing import keyed_digest
 
 WAIT_SECONDS = 5
 CLOCK_SKEW_SECONDS = 60
@@ -111,7 +111,7 @@ class Provider:
 
     def _nonce(self, code_challenge: str) -> str:
         """Derived, so that nothing is stored and any number of sign-ins can be under way."""
-        return hmac.digest(self._nonce_key, code_challenge.encode(), "sha256").hex()
+        return keyed_digest(self._nonce_key, code_challenge)
 
     async def _ask_for_tokens(self, grant_type: str, **fields: Any) -> dict[str, Any]:
         metadata, secret = await self._metadata(), self.config.client_secret

@@ -57,11 +57,7 @@ class BindingView(TypedDict):
 @routes("GET /api/agents", Action.READ)
 async def list_agents(call: Call[Resource], query: NameQuery) -> Reply[Paged[AgentView]]:
     """List the organization's agents."""
-
-    async def view(id: str) -> AgentView:
-        return await _view(call, await call.unit.get(Agent, id))
-
-    return await listed(call, query, Agent.KIND, view)
+    return await listed(call, query, Agent, lambda one: _view(call, one))
 
 
 @routes("POST /api/agents", Action.MANAGE_AGENTS, rate=WRITE, status=201)

@@ -1,6 +1,5 @@
 """/api/inference: providers, their models, and the order in which agents try those."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
@@ -12,8 +11,8 @@ from api.http.call import Call
 from api.http.inputs import Id, Input, Keyword, Name, PageQuery
 from api.http.replies import Data, Paged, Reply, created, no_content, ok
 from api.http.route import Routes
-from api.sessions.model_configs import BaseUrl, Key
-from api.workspace.governance.listing import listed
+from api.sessions.model_configs import BaseUrl, Key, Window, sealed_key
+from api.workspace.governance.listing import listed_parts
 from commands.access import resources
 from commands.access.decision import may
 from commands.access.resources import Owned
@@ -26,7 +25,6 @@ from infra.errors import Conflict, Invalid
 from infra.ids import new_id
 from infra.models.calls import Backend
 from infra.origins import host_of
-from infra.sealing import seal
 
 routes = Routes("Inference")
 declare = partial(routes, action=Action.MANAGE_AGENTS, resource=resources.inference)
@@ -48,7 +46,7 @@ class ProviderFields(Input):
 class ModelFields(Input):
     provider_id: Id | None = None
     model: Name | None = None
-    context_window: int | None = Field(None, ge=1000, le=10**8, description="In tokens.")
+    context_window: Window | None = None
 
 
 class ProfileFields(Input):
@@ -88,7 +86,7 @@ async def list_providers_of_models(
     call: Catalog, query: PageQuery
 ) -> Reply[Paged[ModelProviderView]]:
     """List providers."""
-    return await _listed(call, query, "provider", _provider_view)
+    return await listed_parts(call, query, "provider", partial(_provider_view, call.resource.it))
 
 
 @declare(f"GET {PROVIDERS}/{{itemId}}")
@@ -112,7 +110,7 @@ async def save_provider(call: Catalog, body: ProviderFields) -> Reply[Data[Model
     if moved and base_url and not may_be_private:
         with suppress(OSError):  # It is checked again at each connection.
             await public_address(host_of(base_url) or "")
-    sealed = seal(call.keys.model_keys, body.api_key) if body.api_key else None
+    sealed = sealed_key(call, body.api_key)
     if not (moved or "api_key" in body.model_fields_set):
         sealed = old.sealed_key
     provider = Provider(key, backend, base_url, may_be_private, sealed)
@@ -124,7 +122,7 @@ async def save_provider(call: Catalog, body: ProviderFields) -> Reply[Data[Model
 @declare(f"GET {MODELS}")
 async def list_models(call: Catalog, query: PageQuery) -> Reply[Paged[ModelView]]:
     """List models."""
-    return await _listed(call, query, "model", _model_view)
+    return await listed_parts(call, query, "model", partial(_model_view, call.resource.it))
 
 
 @declare(f"GET {MODELS}/{{itemId}}")
@@ -151,7 +149,7 @@ async def save_model(call: Catalog, body: ModelFields) -> Reply[Data[ModelView]]
 @declare(f"GET {PROFILES}")
 async def list_routing_profiles(call: Catalog, query: PageQuery) -> Reply[Paged[ProfileView]]:
     """List routing profiles."""
-    return await _listed(call, query, "profile", _profile_view)
+    return await listed_parts(call, query, "profile", partial(_profile_view, call.resource.it))
 
 
 @declare(f"GET {PROFILES}/{{itemId}}")
@@ -209,15 +207,6 @@ def _needed(body: Input, name: str, old: object) -> Any:
 
 def _saved(call: Catalog, view: Any) -> Reply[Data[Any]]:
     return ok(view) if "itemId" in call.ids else created(view)
-
-
-async def _listed(
-    call: Catalog, query: PageQuery, kind: str, view: Callable[[Inference, str], Any]
-) -> Reply[Paged[Any]]:
-    async def of(id: str) -> Any:
-        return view(call.resource.it, id)
-
-    return await listed(call, query, kind, of)
 
 
 def _provider_view(catalog: Inference, id: str) -> ModelProviderView:

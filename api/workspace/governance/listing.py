@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeVar
 from api.http.call import Call, search_of
 from api.http.inputs import PageQuery, SearchQuery
 from api.http.replies import Paged, Reply, paged
+from infra.log.model import A
+from infra.readmodels.pager import Page
 from projections import governance
 
 T = TypeVar("T")
@@ -18,18 +20,37 @@ class NameQuery(SearchQuery):
 async def listed(
     call: Call[Any],
     query: PageQuery,
-    kind: str,
-    view: Callable[[str], Awaitable[T]],
+    kind: type[A],
+    view: Callable[[A], T | Awaitable[T]],
     *,
+    called: str | None = None,
     newest_first: bool = False,
     **equal: str | None,
 ) -> Reply[Paged[T]]:
-    """`view` is given an id."""
+    """Of aggregates. `called` is their name in the read model, where that is not their kind."""
+    page, position = await _page(call, query, called or kind.KIND, newest_first, equal)
+    views = []
+    for row in page.rows:
+        shown = view(await call.unit.get(kind, row.id))
+        views.append(await shown if isinstance(shown, Awaitable) else shown)
+    return paged(views, page, position)
+
+
+async def listed_parts(
+    call: Call[Any], query: PageQuery, called: str, view: Callable[[str], T]
+) -> Reply[Paged[T]]:
+    """Of an aggregate that is in hand. `view` is given a part's id."""
+    page, position = await _page(call, query, called, False, {})
+    return paged([view(row.id) for row in page.rows], page, position)
+
+
+async def _page(
+    call: Call[Any], query: PageQuery, called: str, newest_first: bool, equal: dict[str, str | None]
+) -> tuple[Page, int]:
     search = search_of(query) if isinstance(query, SearchQuery) else None
-    page, position = await call.read(
+    return await call.read(
         governance.governance,
         lambda c: governance.list_items(
-            c, call.pager(query), call.caller, kind, search, newest_first, **equal
+            c, call.pager(query), call.caller, called, search, newest_first, **equal
         ),
     )
-    return paged([await view(row.id) for row in page.rows], page, position)

@@ -9,7 +9,7 @@ from api.http.call import Call
 from api.http.inputs import Id, Input, Keyword, PageQuery
 from api.http.replies import Data, Paged, Reply, created, no_content, ok
 from api.http.route import Routes
-from api.workspace.governance.listing import listed
+from api.workspace.governance.listing import listed_parts
 from api.workspace.members import person
 from commands.access import resources
 from commands.access.decision import agent_may, readable, require, verdict_on
@@ -78,11 +78,9 @@ class VerdictView(TypedDict):
 @routes(f"GET {RULES}", Action.MANAGE_POLICY)
 async def list_rules(call: Call[Resource], query: PageQuery) -> Reply[Paged[RuleView]]:
     """List the rules, oldest first."""
-
-    async def view(id: str) -> RuleView:
-        return _view(id, call.caller.policy.rules[id])
-
-    return await listed(call, query, "rule", view)
+    return await listed_parts(
+        call, query, "rule", lambda id: _view(id, call.caller.policy.rules[id])
+    )
 
 
 @routes(f"POST {RULES}", Action.MANAGE_POLICY, status=201)

@@ -1,6 +1,6 @@
 """/api/runs and /api/approvals"""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -28,6 +28,10 @@ RUN, APPROVAL = "/api/runs/{runId}", "/api/approvals/{approvalId}"
 class ChatQuery(PageQuery):
     channel_id: Id | None = None
     agent_id: Id | None = None
+    status: str | None = None
+
+    def filters(self) -> dict[str, Any]:
+        return {"parent_id": self.channel_id, "owner_id": self.agent_id, "status": self.status}
 
 
 class RunQuery(ChatQuery):
@@ -53,19 +57,8 @@ class Resolution(Input):
 @routes("GET /api/runs", Action.READ)
 async def list_runs(call: Call[Resource], query: RunQuery) -> Reply[Paged[RunView]]:
     """List the runs in the channels that one can read, newest first."""
-
-    async def view(id: str) -> RunView:
-        return run_view(await call.unit.get(Session, id))
-
     return await listed(
-        call,
-        query,
-        "run",
-        view,
-        newest_first=True,
-        parent_id=query.channel_id,
-        owner_id=query.agent_id,
-        status=query.status,
+        call, query, Session, run_view, called="run", newest_first=True, **query.filters()
     )
 
 
@@ -98,20 +91,7 @@ async def restart_run(call: Call[AtRun]) -> Reply[Data[RunView]]:
 @routes("GET /api/approvals", Action.READ)
 async def list_approvals(call: Call[Resource], query: ApprovalQuery) -> Reply[Paged[ApprovalView]]:
     """List the approvals in the channels that one can read, newest first."""
-
-    async def view(id: str) -> ApprovalView:
-        return approval_view(await call.unit.get(Approval, id))
-
-    return await listed(
-        call,
-        query,
-        Approval.KIND,
-        view,
-        newest_first=True,
-        parent_id=query.channel_id,
-        owner_id=query.agent_id,
-        status=query.status,
-    )
+    return await listed(call, query, Approval, approval_view, newest_first=True, **query.filters())
 
 
 @routes(f"GET {APPROVAL}", Action.READ, resources.approval)

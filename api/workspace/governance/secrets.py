@@ -59,11 +59,7 @@ class GrantView(TypedDict):
 @routes("GET /api/secrets", Action.READ)
 async def list_secrets(call: Call[Resource], query: NameQuery) -> Reply[Paged[SecretView]]:
     """List the secrets that one made or was granted. Admins also see all that are not personal."""
-
-    async def view(id: str) -> SecretView:
-        return _view(await call.unit.get(Secret, id))
-
-    return await listed(call, query, Secret.KIND, view)
+    return await listed(call, query, Secret, _view)
 
 
 @routes("POST /api/secrets", Action.CREATE_SECRET, status=201)
