@@ -10,10 +10,11 @@ import psutil
 
 from tests.chaos.clients import Clients
 from tests.chaos.run import SYSTEMS
-from tests.harness.load import post_all
+from tests.harness.load import request, send_all
 from tests.harness.model import ModelServer
 
 GROWTH = 1.03
+TEXT = "steady " * 50
 
 
 def sample(system):
@@ -52,7 +53,12 @@ with (
     busy, began = owner.new_channel(), time.monotonic() + options.warm_up
     with clients.working():
         while (elapsed := time.monotonic() - began) < options.seconds:
-            post_all(node, owner, busy, [f"steady {elapsed}"] * 500)
+            # Each key leaves its message in the aggregate cache, so that fills and has to evict.
+            steady = (
+                request("POST", busy.messages, owner.token, {"content": TEXT}, f"{elapsed} {n}")
+                for n in range(500)
+            )
+            assert {answer.status for answer in send_all(node.port, steady)} == {201}
             time.sleep(-(time.monotonic() - began) % 1)
             samples += [sample(system)] * (elapsed >= 0)
             clients.records.clear()
