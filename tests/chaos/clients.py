@@ -51,7 +51,7 @@ class Clients:
                 for loop in acting:
                     loop.result()
                 with suppress(TimeoutError):  # The checker names what is missing.
-                    wait_for(self._runs_have_ended, PATIENCE_SECONDS)
+                    wait_for(self.runs_have_ended, PATIENCE_SECONDS)
                 last = {
                     one.id: self._post(self.owner, random, one, f"last {one.id}")["id"]
                     for one in everywhere
@@ -200,7 +200,7 @@ class Clients:
         )
         self._stopping.wait(10 * PACE_SECONDS)
 
-    def _runs_have_ended(self):
+    def runs_have_ended(self):
         paths = (f"/api/runs?status={status}" for status in ("queued", "running", "queued"))
         return not any(
             data(self._insist(self.owner, random, "runs", "GET", path)) for path in paths

@@ -49,6 +49,10 @@ with (
 ):
     node, samples = system.nodes[0], []
     node.wait_until_ready()
+    if postgres := system.deployment.postgres:
+        # It fills this much whatever we do, and the default is more than a soak writes.
+        postgres.execute("ALTER SYSTEM SET max_wal_size = '128MB'")
+        postgres.execute("SELECT pg_reload_conf()")
     clients = Clients(owner := node.bootstrap(), system.urls, model, seed=1)
     busy, began = owner.new_channel(), time.monotonic() + options.warm_up
     with clients.working():
@@ -62,6 +66,9 @@ with (
             time.sleep(-(time.monotonic() - began) % 1)
             samples += [sample(system)] * (elapsed >= 0)
             clients.records.clear()
+    with system.deployment.store() as store:
+        print(f"{store.recorder.head():,} events were written.")
+    assert clients.runs_have_ended(), "an agent's run is stuck"
 
 grew, size = [], len(samples) // 5
 print(f"The median of each fifth of {options.seconds} s, after {options.warm_up} s of warming up.")
