@@ -1,5 +1,6 @@
-"""Prints each message of a thread once, until its token expires. Needs `httpx`, `httpx-sse`.
+"""Prints each message of a thread once, until its token expires.
 
+pip install httpx httpx-sse
 TOKEN=... python subscribe.py http://127.0.0.1:5454 THREAD_ID [LAST_ID]
 """
 
@@ -12,6 +13,8 @@ from contextlib import suppress
 import httpx
 from httpx_sse import EventSource
 
+if len(sys.argv) < 3 or "TOKEN" not in os.environ:
+    sys.exit(__doc__)
 url, thread_id, last_id = (*sys.argv[1:], "0")[:3]
 http = httpx.Client(
     base_url=url, headers={"Authorization": f"Bearer {os.environ['TOKEN']}"}, timeout=40

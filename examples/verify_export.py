@@ -39,6 +39,8 @@ def root_of(leaves):
     return sha256(b"\1" + root_of(leaves[:split]) + root_of(leaves[split:])).digest()
 
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 path, public_key = sys.argv[1:]
 name, _, key = public_key.split("+", 2)
 with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123

@@ -78,6 +78,9 @@ class Turnstile:
     def __init__(self, seconds_apart: float) -> None:
         self._seconds_apart, self._lock, self._crowd = seconds_apart, asyncio.Lock(), 0
 
+    def open(self) -> None:
+        self._seconds_apart = 0
+
     async def pass_through(self) -> None:
         self._crowd += 1
         try:

@@ -1,6 +1,7 @@
 """The `threadlog` command."""
 
 import sys
+from importlib import metadata
 
 import orjson
 import typer
@@ -33,6 +34,12 @@ def openapi() -> None:
     from api.app import build_api
 
     print(orjson.dumps(build_api().openapi(), option=orjson.OPT_INDENT_2).decode())
+
+
+@app.command()
+def version() -> None:
+    """Print the release."""
+    print(metadata.version("threadlog"))
 
 
 def main() -> None:

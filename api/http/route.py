@@ -191,7 +191,7 @@ class DeclaredRoute(APIRoute):
         if declared.rate is not Rate.NONE:
             await request.node.limiter.hit(declared.rate.value, network_of(request.address))
         if declared.media_type in (SSE, WEBSOCKET):
-            await request.node.hub.turnstile.pass_through()
+            await request.node.hub.way_in.pass_through()
         bearer = request.credential or self._bearer(request)
         raw_body = b""
         if self._body:

@@ -41,7 +41,10 @@ async def uploaded_file(request: Request) -> AsyncIterator[UploadFile]:
 async def _chunks(request: Request) -> AsyncGenerator[bytes, None]:
     stream, size = Incoming(request.scope, request.receive).stream(), 0
     try:
-        while chunk := await asyncio.wait_for(anext(stream, b""), SILENCE_SECONDS):
+        while True:
+            async with asyncio.timeout(SILENCE_SECONDS):
+                if not (chunk := await anext(stream, b"")):
+                    return
             _check_size((size := size + len(chunk)) - FRAMING_BYTES)
             yield chunk
     except TimeoutError:

@@ -55,8 +55,7 @@ class Hub:
     def __init__(self, log: Log) -> None:
         self.closing = False
         self.pages = Pages(log, lambda: self.position)
-        self.turnstile = Turnstile(CROWD_SECONDS)
-        """For streams that are opening or closing."""
+        self.way_in, self.way_out = Turnstile(CROWD_SECONDS), Turnstile(CROWD_SECONDS)
         self._log = log
         self._lane = Lane("live frames", threads=1)
         self._passed = Watermark(log.tail.position)
@@ -152,6 +151,8 @@ class Hub:
 
     def close(self) -> None:
         self.closing = True
+        for turnstile in (self.way_in, self.way_out, self.pages.turnstile):
+            turnstile.open()
         self._release_all()
 
     async def run(self) -> None:

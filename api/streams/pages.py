@@ -27,7 +27,7 @@ class Pages:
     def __init__(self, log: Log, passed: Callable[[], int]) -> None:
         """No page goes beyond `passed`, so that access is judged on state at least as new."""
         self._log, self._passed, self._lane = log, passed, Lane("replays", threads=1)
-        self._turnstile = Turnstile(CROWD_SECONDS)
+        self.turnstile = Turnstile(CROWD_SECONDS)
         self._turns = asyncio.Semaphore(4)
         """Bounds how many pages of raw rows are in memory at once."""
         self._shared: WeakValueDictionary[tuple[str, int, int], SharedCall[Page]] = (
@@ -44,7 +44,7 @@ class Pages:
                 lambda: self._read(position, limit, feed, None, self._passed())
             )
         page = await read()
-        await self._turnstile.pass_through()
+        await self.turnstile.pass_through()
         return page
 
     async def _read(

@@ -28,7 +28,7 @@ class EventSource(EventSourceResponse):
 
         async def leave_in_turn() -> Message:
             if (message := await receive())["type"] == "http.disconnect":
-                await scope["node"].hub.turnstile.pass_through()
+                await scope["node"].hub.way_out.pass_through()
             return message
 
         await super().__call__(scope, leave_in_turn, patient(send, transport_of(scope)))

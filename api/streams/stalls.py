@@ -13,7 +13,7 @@ UNSENT_BYTES = 128 * 1024
 
 def patient(send: Send, transport: asyncio.Transport) -> Send:
     # Otherwise the kernel buffers megabytes, and shows no progress until a third of them has gone.
-    with suppress(OSError, AttributeError):
+    with suppress(OSError, AttributeError, ValueError):  # The reader may have left already.
         transport.get_extra_info("socket").setsockopt(
             socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES
         )

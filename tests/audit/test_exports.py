@@ -92,7 +92,13 @@ def test_the_manual(embedded):
         "docs/audit.md",
         "Common questions",
         embedded,
-        values | {"$MESSAGE": message["id"], "$PERSON": owner.id, "$CHANNEL": channel.id},
+        values
+        | {
+            "$MESSAGE": message["id"],
+            "${PERSON:?}": owner.id,
+            "${CHANNEL:?}": channel.id,
+            "$CHANNEL": channel.id,
+        },
     )
     assert all(
         part in said

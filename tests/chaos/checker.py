@@ -146,6 +146,11 @@ def no_owed_work_lost(history):
             yield f"mention {post['key']!r} got {replies[post['root']]} replies"
 
 
+def no_surprises(history):
+    """No process logged an error, other than that something was away."""
+    return (error["line"] for error in history.all["error"])
+
+
 GUARANTEES = (
     durable,
     one_order,
@@ -153,6 +158,7 @@ GUARANTEES = (
     fresh_reads,
     disposable_read_models,
     no_owed_work_lost,
+    no_surprises,
 )
 
 

@@ -273,9 +273,10 @@ class Clients:
         if stream:
             with suppress(httpx.TransportError), closing(stream):
                 status = 200 if any(later["id"] in line for line in stream.iter_lines()) else 401
-                self.records.append(
-                    {"kind": "trespass", "after": "a sign-out, by a stream", "status": status}
-                )
+                if stream.is_success:
+                    self.records.append(
+                        {"kind": "trespass", "after": "a sign-out, by a stream", "status": status}
+                    )
 
     def _subscribe(self, name, person, path, channels):
         self.records.append(

@@ -1,13 +1,16 @@
 """One run. The seed fixes its faults and each client's choices, though not their timing."""
 
 import random
+import re
 import time
+from contextlib import suppress
 
 from tests.chaos.clients import Clients
 from tests.chaos.system import Cluster, Embedded
 from tests.harness.waiting import wait_for
 
 SYSTEMS = {"cluster": Cluster, "embedded": Embedded}
+OUTAGE = re.compile(r'child process died|"error": "(Connection(Lost|Error)|\w*Unavailable)')
 
 
 def run(mode, seed, fault_count, directory, model):
@@ -29,7 +32,14 @@ def run(mode, seed, fault_count, directory, model):
             wait_for(clients.have_done_everything, 90, "each kind of request to be answered")
             for proxy in system.proxies:
                 proxy.lose_reply_to(None)
-        return clients.records + _at_rest(system, clients)
+        return clients.records + _at_rest(system, clients) + _errors(system)
+
+
+def _errors(system):
+    """But for those that only name the fault."""
+    lines = (line for one in system.deployment.processes for line in one.output.splitlines())
+    errors = (line for line in lines if '"level": "error"' in line and not OUTAGE.search(line))
+    return [{"kind": "error", "line": line} for line in errors]
 
 
 def _at_rest(system, clients):
@@ -48,6 +58,8 @@ def _at_rest(system, clients):
         deployment.run("projections", "verify", check=False),
     )
     deployment.run("projections", "rebuild", "--all")
+    with suppress(TimeoutError):  # So that a run that the rebuild started would have called.
+        wait_for(clients.runs_have_ended)
     rebuilt = {
         "kind": "rebuilt",
         "lists": clients.lists(),

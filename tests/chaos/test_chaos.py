@@ -102,6 +102,10 @@ def call_a_model_again(records):
     found(records, "rebuilt")[0]["model_calls"] = 1
 
 
+def log_an_error(records):
+    records.append({"kind": "error", "line": "request failed"})
+
+
 LIES = {
     "durable": (lose_a_post, lose_an_edit, store_a_post_twice, refuse_a_cookie),
     "one_order": (reuse_a_position, go_back_in_time),
@@ -115,6 +119,7 @@ LIES = {
     "fresh_reads": (read_stale_rows, accept_a_dead_token, read_from_the_past, read_unedited_text),
     "disposable_read_models": (rebuild_other_rows, call_a_model_again),
     "no_owed_work_lost": (forget_a_run,),
+    "no_surprises": (log_an_error,),
 }
 
 

@@ -24,7 +24,10 @@ def test_the_subscriber_resumes_and_the_export_verifies(embedded, tmp_path, monk
                 server = embedded.serve(port=server.port)
         finally:
             subscriber.kill()
-    key = run(sys.executable, ROOT / "examples/export_audit_log.py", server.url, tmp_path / "log")
+    export = (sys.executable, ROOT / "examples/export_audit_log.py", server.url)
+    key = run(*export, tmp_path / "log")
+    run(*export, tmp_path / "with text", "--with-text")
+    assert ['"before"' in (tmp_path / n).read_text() for n in ("log", "with text")] == [False, True]
     assert embedded.run("audit", "verify", tmp_path / "log", "--key", key).stdout.startswith(
         "Valid"
     )

@@ -74,7 +74,7 @@ def test_frames_arrive_unbuffered_and_limits_count_the_clients_address(embedded)
 
 def test_the_documented_script(embedded):
     server = embedded.serve()
-    server.bootstrap()
+    owner = server.bootstrap()
     replace = {
         "https://chat.example.com": server.url,
         "you@example.com": "owner@example.com",
@@ -83,3 +83,6 @@ def test_the_documented_script(embedded):
     output = run_section("docs/authentication.md", "From a script", embedded, replace)
     assert output.count('"superAdmin":true') == 2
     assert output.endswith("204\n")
+    replace = {"https://chat.example.com": server.url, "$TOKEN": owner.token}
+    added = run_section("docs/authentication.md", "Adding people", embedded, replace)
+    assert '"role":"auditor"' in added

@@ -187,7 +187,8 @@ def test_cancelling_before_during_and_between_calls(agent, work):
         call("exec_command", cmd="sleep 600 & echo $! > pid; wait").calls
         + call("read", path="x").calls
     )
-    session = agent(Say(calls=slow), Say(calls=slow), "answered", auto=False)
+    paused = call("glob", pattern="*").calls + slow
+    session = agent(Say(calls=slow), Say(calls=slow), Say(calls=paused), "answered", auto=False)
     body(session.send("POST", "/cancel-active-run"), 202)
     session.prompt()
     wait_for(lambda: session.get("/permissions")["requests"])
@@ -200,8 +201,13 @@ def test_cancelling_before_during_and_between_calls(agent, work):
     )
     session.send("POST", "/cancel-active-run")
     wait_for(lambda: is_gone(command))
+    session.send("PUT", "/permissions/mode", mode="manual")
+    session.prompt()
+    wait_for(lambda: session.get("/permissions")["requests"])
+    session.send("POST", "/cancel-active-run")
     assert session.run()["response"] == "answered"
-    assert ["in part" in result for result in session.results()] == [False, False, True, False]
+    assert ["in part" in result for result in session.results()[:4]] == [False, False, True, False]
+    assert [result.startswith("Error") for result in session.results()[4:]] == [False, True, True]
 
 
 def test_edits_at_the_same_time_are_all_kept(anywhere, work):

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.harness.deployment import THREADLOG, is_gone
-from tests.harness.load import post_all
+from tests.harness.load import post_all, request
 from tests.harness.seeding import seed_messages
 from tests.harness.waiting import wait_for
 
@@ -125,6 +125,14 @@ def test_aborted_streams_are_forgotten(server, member, channel):
         with closing(slow_socket(server, member, channel)) as response:
             ports.add(response.connection.sock.getsockname()[1])
             response.connection.close()
+    # These leave while they are still waiting for their turn to open.
+    crowd = [socket.create_connection(("127.0.0.1", server.port)) for _ in range(200)]
+    for one in crowd:
+        one.sendall(request("GET", channel.stream, member.token))
+    for one in crowd:
+        one.close()
+    with member.follow(channel) as stream:
+        stream.ready()
     wait_for(lambda: server.metric("threadlog_open_streams") == 0)
     wait_for(lambda: not ports & client_ports(server), what="the sockets to close")
 
