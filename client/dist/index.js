@@ -8,6 +8,8 @@ export class Threadlog {
     login = new Login(() => this.transport);
     transport;
     constructor({ baseUrl = "", fetch, authentication } = {}) {
+        if (!baseUrl && !fetch && !("location" in globalThis))
+            throw new TypeError("Outside a browser, give a baseUrl.");
         this.transport = new Transport(baseUrl.replace(/\/+$/, ""), authentication ?? this.login, fetch);
     }
     /** Throws `ApiError` or `NetworkError`. */

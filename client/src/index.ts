@@ -41,6 +41,7 @@ export class Threadlog {
   readonly transport: Transport;
 
   constructor({ baseUrl = "", fetch, authentication }: Settings = {}) {
+    if (!baseUrl && !fetch && !("location" in globalThis)) throw new TypeError("Outside a browser, give a baseUrl.");
     this.transport = new Transport(baseUrl.replace(/\/+$/, ""), authentication ?? this.login, fetch);
   }
 

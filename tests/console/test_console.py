@@ -14,7 +14,7 @@ from tests.harness.browser import browser_context
 from tests.harness.deployment import BOOTSTRAP_TOKEN
 from tests.harness.devices import Device
 from tests.harness.governance import new_bot, new_page, new_space
-from tests.harness.model import Say, call
+from tests.harness.model import Fail, Say, call
 from tests.harness.people import PASSWORD, Channel
 from tests.harness.provider import IdentityProvider
 
@@ -131,6 +131,10 @@ def test_from_an_empty_store_through_every_screen(embedded, context, model, tmp_
         press(page, "Export JSON lines")
     assert "message.edited" in Path(download.value.path()).read_text()
     look(page, "audit")
+    page.set_viewport_size({"width": 375, "height": 667})
+    press(page, "Close")
+    look(page, "phone-audit")
+    page.set_viewport_size({"width": 1200, "height": 720})
 
     steps = (
         call("exec_command", cmd="true"),
@@ -191,6 +195,64 @@ def test_from_an_empty_store_through_every_screen(embedded, context, model, tmp_
     press(page, "Sign in")
     expect(said(page)).to_have_count(3)
     look(page, "phone")
+    expect(page.get_by_role("searchbox")).to_be_hidden()
+    press(page, "Channels and search")
+    look(page, "phone-channels")
+    page.get_by_role("link", name="# x <img").click()
+    expect(said(page)).to_have_text(["unread"])
+    expect(page.get_by_role("searchbox")).to_be_hidden()
+
+
+def test_a_long_thread_ones_own_messages_and_a_private_channel(embedded, context):
+    server = embedded.serve()
+    page, owner = first_run(context, server)
+    channel = owner.new_channel("private")
+    for number in range(120):
+        owner.say(channel, f"number {number}")
+    page.get_by_role("link", name="(private)").click()
+    expect(said(page)).to_have_count(50)
+    page.get_by_role("button", name="Show older").scroll_into_view_if_needed()
+    reading = page.get_by_text("number 70", exact=True)
+    before = reading.bounding_box()["y"]
+    press(page, "Show older messages")
+    expect(said(page)).to_have_count(100)
+    assert abs(reading.bounding_box()["y"] - before) < 2
+    say(page, "see https://example.com/a.")
+    expect(page.get_by_role("link", name="https://example.com/a", exact=True)).to_be_in_viewport()
+
+    last = page.locator(".messages > li").last
+    last.get_by_role("button", name="Edit").click()
+    say(page, "changed", "Edited message")
+    expect(said(page).last).to_have_text("changed")
+    page.on("dialog", lambda dialog: dialog.accept())
+    last.get_by_role("button", name="Delete").click()
+    expect(last).to_contain_text("Deleted.")
+
+    page.get_by_text("New person").click()
+    fill(page, Their_name="Second", Their_address="second@example.com", A_first_password=PASSWORD)
+    press(page, "Add person")
+    expect(page.get_by_text("Added second@")).to_be_visible()
+    page.get_by_text("Members", exact=True).click()
+    press(page, "Add")
+    expect(page.get_by_role("button", name="Remove")).to_have_count(2)
+    look(page, "members")
+    assert len(server.stranger().sign_in("second@example.com").history(channel)) == 121
+    owner.delete(f"{channel.path}/members/{owner.id}")
+    expect(page.get_by_role("alert")).to_contain_text("no longer have access")
+    expect(said(page)).to_have_count(0)
+
+
+def test_why_a_run_failed_outlasts_a_reload(embedded, context, model, tmp_path):
+    server = embedded.serve()
+    page, owner = first_run(context, server)
+    session = new_agent(owner, model, tmp_path, Fail(401, "authentication_error"))
+    message = session.run()["message"]
+    page.goto(f"{server.url}/#/sessions/{session.id}")
+    expect(page.locator("p.bad")).to_have_text(message)
+    page.get_by_text("Rename this session").click()
+    fill(page, Title=HTML)
+    press(page, "Rename")
+    expect(page.get_by_role("link", name=HTML)).to_be_visible()
 
 
 def test_two_tabs_agree_after_the_server_is_killed(embedded, context):

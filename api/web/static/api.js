@@ -4,7 +4,9 @@ import { report, tell } from "./dom.js";
 
 export const client = new Threadlog();
 
-export const data = async (route, inputs) => (await client.request(route, inputs)).body.data;
+export const data = async (route, inputs) => (await client.request(route, inputs)).body?.data;
+
+export const hasRole = (...roles) => client.login.me.user.roleIds.some((role) => roles.includes(role));
 
 export async function all(route, inputs) {
   const items = [];
@@ -52,3 +54,9 @@ export function refresher(work, signal) {
     running = false;
   };
 }
+
+const awaitServer = refresher(() => data("GET /api/health", { attempts: 1 }), new AbortController().signal);
+addEventListener("server away", () => {
+  tell("problem", "The server did not answer, so that may not have been done.");
+  awaitServer();
+});

@@ -1,6 +1,6 @@
 /** The revision log: filters, one resource's history, verifying and exporting. */
 import { all, client, data, refresher } from "./api.js";
-import { button, choice, field, form, h, save, when } from "./dom.js";
+import { button, choice, field, form, h, save, sync, when } from "./dom.js";
 
 const LOG = "GET /api/audit-log";
 const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value ?? null));
@@ -27,12 +27,17 @@ export function audit(signal) {
     h("aside.wide", { hidden: true, tabIndex: -1 }),
   ];
   const [people, more] = [choice("Person", "userId", [["", "Anyone"]]), button("Show more", () => load(), ".link")];
-  const names = new Map();
+  const [names, seen, actions] = [new Map(), new Set(), h("datalist", { id: "actions" })];
   const actorOf = (entry) => names.get(entry.actorId) ?? entry.actorType;
   let filters = {};
   let cursor;
 
   async function open({ resourceType, resourceId }) {
+    const opener = document.activeElement;
+    const close = () => {
+      detail.hidden = true;
+      opener.focus();
+    };
     const [path, state] = [{ resourceType, resourceId }, h("pre")];
     const revisions = await data(`${LOG}/revisions/{resourceType}/{resourceId}`, {
       path,
@@ -45,11 +50,7 @@ export function audit(signal) {
         1,
       ));
     detail.replaceChildren(
-      h(
-        ".row",
-        h("h1", resourceType),
-        button("Close", () => (detail.hidden = true), ".link"),
-      ),
+      h(".row", h("h1", resourceType), button("Close", close, ".link")),
       h("code.quiet", resourceId),
       form("form.row", field("At a time (UTC) or a position", "at", { placeholder: "now" }), "Show state", showState),
       state,
@@ -69,6 +70,8 @@ export function audit(signal) {
       rows.replaceChildren(...(body.data.length ? [] : [h("tr", h("td.quiet", { colSpan: 5 }, "Nothing matches."))]));
     [filters, cursor] = [wanted ?? filters, body.meta.nextCursor];
     more.hidden = !cursor;
+    for (const { action } of body.data) seen.add(action);
+    sync(actions, [...seen].sort(), (value) => h("option", { value }));
     for (const entry of body.data) {
       const cells = [
         entry.position,
@@ -113,7 +116,8 @@ export function audit(signal) {
     people,
     field("Resource type", "resourceType", { placeholder: "channel" }),
   ];
-  fields.push(field("From (UTC)", "from", { type: "date" }), field("To (UTC)", "to", { type: "date" }));
+  fields[0].control.setAttribute("list", actions.id);
+  fields.push(actions, field("From (UTC)", "from", { type: "date" }), field("To (UTC)", "to", { type: "date" }));
   const head = h(
     "thead",
     h(

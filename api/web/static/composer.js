@@ -13,6 +13,7 @@ export function textBox(box, label, signal) {
     const { content } = draftIn(box);
     if (text.value !== content) text.value = content;
     sync(waiting, waitingIn(box), ({ draft }) => h("li.text.quiet", "Sending: ", draft.content));
+    if (waiting.childElementCount) text.closest("section")?.querySelector(".feed").scrollTo(0, 0);
   }
 
   draw();

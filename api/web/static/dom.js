@@ -23,7 +23,11 @@ export function sync(parent, items, draw) {
     drawn.set(child, state);
     return child;
   });
-  for (const child of [...parent.children]) if (!wanted.includes(child)) child.remove();
+  for (const child of [...parent.children]) {
+    if (wanted.includes(child)) continue;
+    if (child.contains(document.activeElement)) parent.closest("[tabindex]")?.focus({ preventScroll: true });
+    child.remove();
+  }
   wanted.forEach(
     (child, index) => parent.children[index] === child || parent.insertBefore(child, parent.children[index] ?? null),
   );
@@ -34,7 +38,8 @@ export function tell(id, text = "") {
 }
 
 export function report(error) {
-  if (error.name !== "AbortError") tell("problem", error.message);
+  if (error.name === "NetworkError") dispatchEvent(new Event("server away"));
+  else if (error.name !== "AbortError") tell("problem", error.message);
 }
 
 /** Shows what goes wrong, and ignores a second press while the first is at work. */
@@ -80,6 +85,30 @@ export function form(selector, fields, label, act) {
 export const folded = (label, ...content) => h("details", h("summary", label), content);
 
 export const link = (href, isCurrent, ...content) => h("a", { href, ariaCurrent: isCurrent ? "page" : null }, content);
+
+/** It shows its end, which is where `scrollTop` is 0. */
+export const feed = (...content) => h(".scroll.feed", { role: "log", tabIndex: 0 }, h("", content));
+
+/** For adding to the top of a feed. */
+export function keepingPlace(element, change) {
+  const { scrollTop } = element;
+  change();
+  element.scrollTop = scrollTop;
+  element.focus({ preventScroll: true });
+}
+
+/** On a phone it folds into one line, and closes again once a link in it is followed. */
+export function sidebar(label, ...content) {
+  const setOpen = (open) => (toggle.ariaExpanded = String(open));
+  const toggle = button(label, () => setOpen(toggle.ariaExpanded !== "true"), ".toggle");
+  setOpen(false);
+  return h("aside.folding", { onclick: (event) => event.target.closest("a") && setOpen(false) }, toggle, content);
+}
+
+/** Not on a touch screen, where a keyboard would cover the page. */
+export function focusBox(within) {
+  if (matchMedia("(pointer: fine)").matches) within.querySelector(".composer textarea")?.focus();
+}
 
 /** Enter sends, and Shift+Enter starts a new line. */
 export function sendsOnEnter(event) {

@@ -1,8 +1,8 @@
-import { client, onStatus } from "./api.js";
+import { client, hasRole, onStatus } from "./api.js";
 import { audit } from "./audit.js";
 import { chat } from "./chat.js";
 import { connect } from "./connect.js";
-import { button, h, link, report, tell } from "./dom.js";
+import { button, focusBox, h, link, report, tell } from "./dom.js";
 import { operations } from "./operations.js";
 import { flush } from "./outbox.js";
 import { sessions } from "./sessions.js";
@@ -12,8 +12,8 @@ const SCREENS = { chat, sessions, audit, operations, connect };
 const main = document.querySelector("main");
 let leaving = new AbortController();
 
-function offered({ superAdmin, roleIds }) {
-  const audits = roleIds.some((role) => ["owner", "admin", "auditor"].includes(role));
+function offered({ superAdmin }) {
+  const audits = hasRole("owner", "admin", "auditor");
   return ["Chat", superAdmin && "Sessions", audits && "Audit", superAdmin && "Operations"].filter(Boolean);
 }
 
@@ -33,11 +33,17 @@ async function show() {
   const links = offered(user).map((label) => link(`#/${label.toLowerCase()}`, label.toLowerCase() === name, label));
   document
     .querySelector("nav")
-    .replaceChildren(...links, h("a", { href: "/docs" }, "API"), button("Sign out", signOut, ".link"));
+    .replaceChildren(
+      ...links,
+      h("a", { href: "/docs" }, "API"),
+      h("small.me", user.displayName),
+      button("Sign out", signOut, ".link"),
+    );
   tell("problem");
   tell("connection");
   main.replaceChildren(...SCREENS[name](signal, ...ids));
   main.focus();
+  focusBox(main);
 }
 
 async function start() {
@@ -49,6 +55,12 @@ async function start() {
     error.status < 500 ? report(error) : onStatus("reconnecting");
     return void setTimeout(start, 1000 * (error.retryAfterSeconds ?? 2));
   }
+  const skip = button(
+    "Skip to writing",
+    () => [...main.querySelectorAll(".composer textarea")].at(-1)?.focus(),
+    ".skip",
+  );
+  document.body.prepend(skip);
   addEventListener("hashchange", show);
   flush();
   await show();

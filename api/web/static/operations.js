@@ -34,7 +34,7 @@ function card(name) {
     const peak = Math.max(...lags);
     line.setAttribute(
       "points",
-      lags.map((one, index) => `${SAMPLES - lags.length + index},${100 - (100 * one) / (peak || 1)}`).join(" "),
+      lags.map((one, index) => `${SAMPLES - lags.length + index},${100 - (100 * one) / Math.max(peak, 100)}`).join(" "),
     );
     summary.textContent = `${state}, ${lag.toLocaleString()} behind; peak ${peak.toLocaleString()}`;
     Object.assign(progress, { hidden: !building, max: building?.head || 1, value: building?.position ?? 0 });

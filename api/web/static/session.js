@@ -1,14 +1,15 @@
 /** One session: its transcript, goal, inbox, delegates and requests for permission. */
 import { all, client, keep, onStatus, refresher } from "./api.js";
 import { textBox } from "./composer.js";
-import { button, field, form, h, link, sync } from "./dom.js";
+import { button, feed, field, form, h, link, report, sync } from "./dom.js";
 import { draftIn, enqueue } from "./outbox.js";
 
 const S = "/sessions/{session_id}";
-const SHOWN_MESSAGES = 200;
+const PAGE_MESSAGES = 200;
+const LAST_EVENTS = 20;
 
 function turnItem({ role, content, tool_calls = [], is_error }) {
-  if (role === "tool") return h("li", h("details", h("summary", is_error ? "It failed" : "Result"), h("pre", content)));
+  if (role === "tool") return h("li", h("details", h("summary", is_error ? "Not done" : "Result"), h("pre", content)));
   const calls = tool_calls.map((call) => h("pre.quiet", `${call.function.name} ${call.function.arguments}`));
   return h("li", h("strong", role === "user" ? "Prompt" : "Agent"), h("p.text", content), calls);
 }
@@ -19,7 +20,21 @@ export function session(signal, session_id) {
   const send = (method, route, body, ids) =>
     client.request(`${method} ${S}${route}`, { path: { session_id, ...ids }, body });
   const stop = button("Stop the run", () => send("POST", "/cancel-active-run"));
-  let takesInbox, isRunning;
+  const older = button("Show older messages", () => refresh((pages += 1)), ".link");
+  const [parent, own] = [h("p", { hidden: true }), h(".stack", h("h2", "Goal"), goals, h("h2", "Inbox"), inbox)];
+  let [takesInbox, isRunning, pages] = [false, false, 1];
+  older.hidden = true;
+
+  async function latestTurns() {
+    const found = [];
+    for (let page = 0, before; page < pages && before !== 0; page++) {
+      const inputs = { path: { session_id }, query: { limit: PAGE_MESSAGES, before }, signal };
+      const { body } = await client.request(`GET ${S}/messages`, inputs);
+      before = body.page.start;
+      found.unshift(...body.messages.map((turn, index) => ({ ...turn, index: before + index })));
+    }
+    return found;
+  }
 
   function goalCard(goal) {
     if (!goal) {
@@ -45,6 +60,7 @@ export function session(signal, session_id) {
         "small",
         `${status.replace("_", " ")}, ${tokens_used.toLocaleString()}${token_budget ? ` of ${token_budget.toLocaleString()}` : ""} tokens`,
       ),
+      status === "blocked" && goal.last_failure && h("small", goal.last_failure),
       h(".row", toggle, button("Remove", change("DELETE"))),
     );
   }
@@ -82,9 +98,7 @@ export function session(signal, session_id) {
   const refresh = refresher(async () => {
     const inputs = { path: { session_id }, signal };
     const { body } = await client.request(`GET ${S}`, { ...inputs, query: { message_limit: 0 } });
-    const { messages, page } = (
-      await client.request(`GET ${S}/messages`, { ...inputs, query: { limit: SHOWN_MESSAGES } })
-    ).body;
+    const messages = await latestTurns();
     const { behavior, cwd } = body.metadata;
     [takesInbox, isRunning] = [!body.lineage && behavior !== "orchestrator", Boolean(body.active_run)];
     const listed = (route, applies) => (applies ? all(`GET ${S}${route}`, inputs) : []);
@@ -97,11 +111,13 @@ export function session(signal, session_id) {
     ]);
     title.textContent = body.metadata.title ?? body.lineage?.description ?? cwd.split("/").at(-1);
     stop.hidden = !isRunning;
-    sync(
-      turns,
-      messages.map((turn, index) => ({ ...turn, index: page.start + index })),
-      turnItem,
+    older.hidden = !messages[0]?.index;
+    own.hidden = !takesInbox;
+    [parent.hidden, composing.hidden] = [!body.lineage, Boolean(body.lineage)];
+    parent.replaceChildren(
+      link(`#/sessions/${body.lineage?.parent_session_id}`, false, "This is a delegate. Go to its parent."),
     );
+    sync(turns, messages, turnItem);
     sync(requests, permissions.body.requests, requestCard);
     sync(goals, goal ? [goal.body] : [], goalCard);
     fill(
@@ -112,12 +128,24 @@ export function session(signal, session_id) {
     fill(delegates, [...children, ...orchestrators, ...body.threads], delegateCard);
   }, signal);
 
-  function onFrame({ event, data }) {
-    if (event === "assistant_delta") return draft.append(data.text);
-    const { type, message } = data.event.event ?? data.event;
+  function note({ event }) {
+    const { type, message } = event.event ?? event;
     if (/^(assistant_message|run_(started|failed|cancelled|model_called))$/.test(type)) draft.replaceChildren();
     if (type === "run_failed" || type === "run_started")
       Object.assign(failure, { textContent: message ?? "", hidden: !message });
+  }
+
+  /** Why the last run failed is only in its events. */
+  async function onSnapshot({ thread_event_boundary: { epoch_id, sequence_id } }) {
+    refresh();
+    const query = { after_epoch_id: epoch_id, after_sequence_id: Math.max(sequence_id - LAST_EVENTS, 0) };
+    const last = await client.request(`GET ${S}/events`, { path: { session_id }, query, signal }).catch(report);
+    last?.body.events.forEach(note);
+  }
+
+  function onFrame({ event, data }) {
+    if (event === "assistant_delta") return draft.append(data.text);
+    note(data);
     refresh();
   }
 
@@ -131,16 +159,16 @@ export function session(signal, session_id) {
     if (content.trim()) enqueue(session_id, `POST ${S}/${route}`, { session_id }, body);
   }
 
-  keep(client.subscribeToSessionEvents(session_id, { onSnapshot: () => void refresh(), onFrame, onStatus }, 0), signal);
+  keep(client.subscribeToSessionEvents(session_id, { onSnapshot, onFrame, onStatus }, 0), signal);
   const prompt = textBox(session_id, "Prompt", signal);
-  const transcript = h(".scroll.feed", { role: "log", tabIndex: 0 }, h("", turns, draft, failure, requests));
+  const composing = form(
+    "form.composer",
+    [prompt, h(".row", h("button", { type: "submit" }, "Send"), stop)],
+    null,
+    submit,
+  );
   return [
-    h(
-      "section",
-      title,
-      transcript,
-      form("form.composer", [prompt, h(".row", h("button", { type: "submit" }, "Send"), stop)], null, submit),
-    ),
-    h("aside", h("h2", "Goal"), goals, h("h2", "Inbox"), inbox, h("h2", "Delegates"), delegates),
+    h("section", title, feed(older, turns, draft, failure, requests), composing, parent),
+    h("aside", own, h("h2", "Delegates"), delegates),
   ];
 }

@@ -1,12 +1,25 @@
 /** Projects and their sessions. */
 import { all, client, refresher } from "./api.js";
-import { button, choice, field, folded, form, h, link, sync } from "./dom.js";
+import { button, choice, field, folded, form, h, link, sidebar, sync } from "./dom.js";
 import { session } from "./session.js";
 
 const BACKENDS = ["openai-chat-completions", "openai-responses", "anthropic-messages"].map((name) => [name, name]);
 
 export function sessions(signal, sessionId = undefined) {
   const [projects, models] = [h("ul.stack"), choice("Model", "default_model_config_id", [])];
+
+  const renaming = folded("Rename this session", form("form", field("Title", "title"), "Rename", rename));
+  let current;
+  renaming.hidden = true;
+  models.control.required = true;
+
+  async function rename({ title = "" }) {
+    const { pinned, presentation_version: expected_version } = current;
+    const inputs = { path: { session_id: sessionId }, body: { title, pinned, expected_version } };
+    await client.request("PUT /sessions/{session_id}/presentation", inputs);
+    renaming.open = false;
+    refresh();
+  }
 
   const start = (project_id) => async () => {
     const { body } = await client.request("POST /sessions", {
@@ -20,6 +33,8 @@ export function sessions(signal, sessionId = undefined) {
       ["GET /projects", "GET /sessions", "GET /model-configs"].map((route) => all(route, { signal })),
     );
     const summaries = entries.filter(({ lineage }) => !lineage).map(({ summary }) => summary);
+    current = summaries.find(({ session_id }) => session_id === sessionId);
+    renaming.hidden = !current;
     const groups = [...listed, { project_id: null, name: "No project" }].map((one) => ({
       ...one,
       own: summaries.filter((its) => its.project_id === one.project_id),
@@ -58,10 +73,11 @@ export function sessions(signal, sessionId = undefined) {
     field("Base URL", "base_url"),
     field("API key", "api_key", { type: "password", autocomplete: "off" }),
   ];
-  const side = h(
-    "aside",
+  const side = sidebar(
+    "Projects and sessions",
     h("h2", "Projects"),
     projects,
+    renaming,
     folded(
       "New model",
       form(

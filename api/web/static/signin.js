@@ -53,6 +53,7 @@ export async function signIn(main) {
     field("Password", "password", {
       required: true,
       type: "password",
+      minLength: needed ? 8 : 0,
       autocomplete: needed ? "new-password" : "current-password",
     }),
   ];
