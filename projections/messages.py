@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Column, Connection, Index, Table, select
+from sqlalchemy import Column, Connection, Index, Table, bindparam, select
 from typing_extensions import TypedDict
 
 from commands.chat.message import MessageDeleted, MessageEdited, MessageErased, MessagePosted
@@ -108,6 +108,12 @@ def _reacted(event: Reacted) -> Iterator[Change]:
 _WITH_REPLIES = select(MESSAGES, TOTALS.c["count"].label("replies")).outerjoin(
     TOTALS, TOTALS.c.parent_id == MESSAGES.c.id
 )
+_TOTAL = select(TOTALS.c["count"]).where(TOTALS.c.parent_id == bindparam("id"))
+_REACTIONS = (
+    select(REACTIONS)
+    .where(REACTIONS.c.message_id.in_(bindparam("ids")))
+    .order_by(REACTIONS.c.position)
+)
 # Its attributes are several times quicker to read than those of a result's row.
 _Listed: Any = namedtuple("_Listed", _WITH_REPLIES.selected_columns.keys())  # type: ignore[misc]
 
@@ -125,8 +131,7 @@ def list_messages(
     if sender_id:
         query = query.where(MESSAGES.c.user_id == sender_id)
     else:
-        counted = select(TOTALS.c["count"]).where(TOTALS.c.parent_id == parent_id)
-        total = connection.scalar(counted) or 0
+        total = connection.scalar(_TOTAL, {"id": parent_id}) or 0
     order = [MESSAGES.c.position]
     page = pager.page(connection, query, order, descending=newest_first, total=total)
     return replace(page, rows=[_Listed(*row) for row in page.rows])
@@ -157,8 +162,7 @@ class ReactionView(TypedDict):
 def reactions_to(connection: Connection, ids: list[str]) -> dict[str, list[ReactionView]]:
     """Each message's, in the order that they were first given."""
     found: dict[str, dict[str, list[str]]] = {id: {} for id in ids}
-    query = select(REACTIONS).where(REACTIONS.c.message_id.in_(ids)).order_by(REACTIONS.c.position)
-    for row in connection.execute(query):
+    for row in connection.execute(_REACTIONS, {"ids": ids}):
         found[row.message_id].setdefault(row.emoji, []).append(row.user_id)
     return {
         id: [ReactionView(emoji=e, count=len(users), userIds=users) for e, users in its.items()]
