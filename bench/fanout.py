@@ -74,7 +74,7 @@ async def measure(target):
     try:
         at_first = await grow(100)
         kilobytes = (await grow(9900) - at_first) / 9900 / 1000
-        many = await latency(target, audience, 2, 10)
+        many = await latency(target, audience, 2, 20)
         audience.close()
         audience = Audience(target.port, target.stream, target.token)
         await grow(1000)

@@ -109,7 +109,11 @@ def run(engine, chat):
 
         deployment.run("projections", "rebuild", *(PROJECTIONS.keys() - {"messages"}))
         server = deployment.serve()
-        pages = [request("GET", channel.messages, owner.token) for channel in channels]
+        # By sender, since a node would keep a plain first page.
+        pages = [
+            request("GET", f"{one.messages}?senderId={people[0].id}", owner.token)
+            for one in channels
+        ]
         quiet, busy = [], []
         for _ in range(RUNS):
             quiet.append(read_p99(server, pages, lambda number: number < QUIET_READS))

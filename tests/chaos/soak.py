@@ -77,5 +77,5 @@ for name in samples[0]:
         statistics.median(one[name] for one in samples[n * size : (n + 1) * size]) for n in range(5)
     ]
     print(f"  {name:<20}", *(f"{value:8,.0f}" for value in fifths))
-    grew += [name] * (fifths[4] > GROWTH * fifths[0] + 2)
+    grew += [name] * (statistics.mean(fifths[3:]) > GROWTH * statistics.mean(fifths[:2]) + 2)
 sys.exit(f"These grew: {', '.join(grew)}" if grew else 0)
