@@ -15,7 +15,7 @@ from infra.readmodels.reader import Reader
 from infra.store.store import Store
 from projections.owed import Owed, list_owed, owed
 
-LOOK_SECONDS = 0.25
+LOOK_SECONDS = 0.5
 REPEAT_SECONDS = 2
 
 

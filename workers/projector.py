@@ -15,6 +15,8 @@ from workers.runner import Runner
 from workers.superseded import Superseded
 
 POLL_SECONDS = 0.5
+IDLE_SECONDS = 2
+"""A leader with nothing to do shows this often that it is awake."""
 STANDBY_SECONDS = 0.02
 GATHER_SECONDS = 0.25
 """While no request is waiting, events gather this long to make a larger batch."""
@@ -27,6 +29,7 @@ class Projector:
         self._superseded = Superseded(store.catalog, projections)
         self._keepers: dict[int, _Keeper] = {}
         self._rescan = threading.Event()
+        self._head = 0
 
     def run(self, stopping: threading.Event) -> None:
         with self._store.signals.listening(self._on_signal):
@@ -34,6 +37,7 @@ class Projector:
                 self._rescan.clear()
                 with suppress(StoreUnavailable):
                     self._follow_catalog()
+                    self._watch_head()
                 self._rescan.wait(POLL_SECONDS)
         for keeper in self._keepers.values():
             keeper.stop()
@@ -66,6 +70,12 @@ class Projector:
         for entry in entries:
             if entry.state is State.RETIRED:
                 catalog.drop(entry)
+
+    def _watch_head(self) -> None:
+        """One query makes up for every keeper's lost wake-ups."""
+        if self._head != (head := self._store.recorder.head()):
+            self._head = head
+            self._on_signal(APPENDED, str(head))
 
     def _on_signal(self, topic: str, value: str) -> None:
         if topic == APPENDED:
@@ -130,7 +140,9 @@ class _Keeper(threading.Thread):
             while not self._stopping:
                 self.appended.clear()
                 self._hurried.clear()
-                if not runner.step() and self.appended.wait(POLL_SECONDS):
+                if runner.step():
+                    continue
+                if self.appended.wait(POLL_SECONDS if runner.checkpoint.error else IDLE_SECONDS):
                     self._hurried.wait(GATHER_SECONDS)
 
     def _report_halt(self, position: int | None, error: Exception) -> None:

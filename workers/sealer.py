@@ -53,8 +53,8 @@ class Sealer:
     def step(self) -> bool:
         """Seal a batch. True if there may be more."""
         recorder, after = self._store.recorder, sealed_upto(self._database)
-        rows = recorder.between(after, recorder.batch_end(after, BATCH_EVENTS))
-        if not rows:
+        upto = recorder.batch_end(after, BATCH_EVENTS)
+        if upto <= after or not (rows := recorder.between(after, upto)):
             return False
         # A restored log may have lost events that were signed, so it signs under another name.
         epoch = "".join(f"/{fence}" for _, fence in read_history(recorder).gaps[-1:])

@@ -13,9 +13,23 @@ from infra.jobs.queue import Job, run_job
 from infra.logs import logger
 from infra.redis import redis_pool
 
-POLL_SECONDS = 0.04
+POLL_SECONDS = 0.5
+GATHER_SECONDS = 0.005
 RECONNECT_SECONDS = 0.5
 JOB_SECONDS = 30
+
+
+class _WokenWorker(Worker):
+    """Every worker offers every job, so its own offer is a sign to look. arq alone would poll."""
+
+    offered: asyncio.Event
+
+    async def _poll_iteration(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_SECONDS):
+                await self.offered.wait()
+        self.offered.clear()
+        await super()._poll_iteration()
 
 
 class RedisQueue:
@@ -23,10 +37,12 @@ class RedisQueue:
         self._name = f"{namespace}:jobs"
         # JSON, since arq's default of pickle would run whatever anyone put in Redis.
         self._redis = ArqRedis(redis_pool(url), orjson.dumps, orjson.loads, self._name)
+        self._offered = asyncio.Event()
 
     async def offer(self, job: str, key: str) -> None:
         with suppress(RedisError, OSError):
             await self._redis.enqueue_job("run", job, key, _expires=JOB_SECONDS)
+            self._offered.set()
 
     async def work(self, jobs: Mapping[str, Job]) -> None:
         async def run(ctx: dict[Any, Any], *arguments: Any, **_: Any) -> None:
@@ -34,18 +50,19 @@ class RedisQueue:
 
         away = False
         while True:
-            worker = Worker(
+            worker = _WokenWorker(
                 [func(run, name="run")],
                 queue_name=self._name,
                 redis_pool=self._redis,
                 job_serializer=orjson.dumps,
                 job_deserializer=orjson.loads,
-                poll_delay=POLL_SECONDS,
+                poll_delay=GATHER_SECONDS,
                 job_timeout=JOB_SECONDS,
                 keep_result=0,
                 max_jobs=100,
                 handle_signals=False,
             )
+            worker.offered = self._offered
             try:
                 await self._redis.ping()
                 away = False

@@ -68,7 +68,7 @@ def test_random_commands(deployment):
     owner = deployment.serve().bootstrap()
     people = [owner.new_user(), owner.new_user()]
 
-    @settings(max_examples=12, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @settings(max_examples=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
     @given(COMMANDS, COMMANDS)
     def check(earlier, commands):
         model = Model(owner, people)

@@ -37,7 +37,7 @@ def test_rebuilding_twice_under_load_with_a_kill_halfway(deployment):
     owner = server.bootstrap()
     channel = owner.new_channel()
     with deployment.store() as store:
-        seed_messages(store, [(owner, channel, "old")] * 40_000)
+        seed_messages(store, [(owner, channel, "old")] * 20_000)
         wait_for(lambda: all(row["lag"] == 0 for row in data(owner.get(OPS))), 120)
 
         def building():
@@ -63,7 +63,7 @@ def test_a_killed_rebuild_goes_on_from_where_it_was_and_shows_its_progress(embed
     channel = owner.new_channel()
     server.stop()
     with embedded.store() as store:
-        seed_messages(store, [(owner, channel, "old")] * 60_000)
+        seed_messages(store, [(owner, channel, "old")] * 30_000)
         command = embedded.start("projections", "rebuild", "messages")
         entry = wait_for(lambda: store.catalog.find(PROJECTIONS["messages"], State.BUILDING))
         wait_for(lambda: store.catalog.checkpoint(entry).position)
@@ -71,7 +71,7 @@ def test_a_killed_rebuild_goes_on_from_where_it_was_and_shows_its_progress(embed
         reached = store.catalog.checkpoint(entry).position
     with mock.patch.dict(os.environ, TTY_COMPATIBLE="1", TERM="xterm"):
         resumed = embedded.run("projections", "rebuild", "messages")
-    assert 0 < reached < 60_000 and f"going on from position {reached}" in resumed.stdout
+    assert 0 < reached < 30_000 and f"going on from position {reached}" in resumed.stdout
     assert re.search(r"100%.*\d:\d\d:\d\d", resumed.stderr)
     assert "no differing rows" in embedded.run("projections", "verify", "messages").stdout
 

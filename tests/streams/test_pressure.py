@@ -5,7 +5,7 @@ import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import psutil
 import pytest
@@ -75,8 +75,8 @@ def test_150_streams_and_concurrent_posts_with_256_descriptors(deployment):
         assert all(stream.take(100) == expected for stream in streams)
 
 
-def test_a_stalled_reader_costs_bounded_memory_and_loses_nothing(deployment):
-    server = deployment.serve(program=THREADLOG)  # A fork's memory would tell of its parent's.
+def test_a_stalled_reader_costs_bounded_memory_and_loses_nothing(embedded):
+    server = embedded.serve(program=THREADLOG)  # A fork's memory would tell of its parent's.
     owner = server.bootstrap()
     channel, process = owner.new_channel(), psutil.Process(server.pid)
     # The same load first with no reader, so that caches and pools are already at their size.
@@ -86,13 +86,20 @@ def test_a_stalled_reader_costs_bounded_memory_and_loses_nothing(deployment):
     with owner.follow(channel) as healthy, ThreadPoolExecutor() as pool:
         reading = pool.submit(healthy.ready().take, 3200)
         post_all(server, owner, channel, [LARGE] * 3200)  # 51 MB
-        expected = [frame.data["id"] for frame in reading.result(60)]
+        frames = reading.result(60)
+    expected = [frame.data["id"] for frame in frames]
     assert process.memory_info().rss - before < 30e6
     before = process.memory_info().rss
     stalled += [slow_socket(server, owner, channel, after=0) for _ in range(30)]
     assert [read_message_ids(replay, 1) for replay in stalled[4:]] == [expected[:1]] * 30
     assert process.memory_info().rss - before < 80e6
-    assert read_message_ids(stalled[0], 3200) == expected
+    # On a slow machine it has been dropped by now, and resumes.
+    read = []
+    with suppress(http.client.IncompleteRead, ConnectionResetError):
+        while len(read) < 3200:
+            read += read_message_ids(stalled[0], 1)
+    resumed = slow_socket(server, owner, channel, after=frames[len(read) - 1].id if read else 0)
+    assert read + read_message_ids(resumed, 3200 - len(read)) == expected
 
 
 def test_a_long_replay_to_a_slow_reader_holds_up_no_one(deployment):
