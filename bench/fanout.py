@@ -12,6 +12,7 @@ from bench.peers import nchan
 from bench.rig import RUNS, at_least, at_most, fresh_deployment, p99, ratios, report
 from bench.subscribers import MARK, Audience, Poster
 from tests.harness.load import request
+from tests.harness.waiting import wait_for
 
 BURST_POSTS, BURST_CONNECTIONS = 500, 16
 
@@ -76,6 +77,9 @@ async def measure(target):
         kilobytes = (await grow(9900) - at_first) / 9900 / 1000
         many = await latency(target, audience, 2, 20)
         audience.close()
+        await asyncio.to_thread(
+            wait_for, lambda: target.process.cpu_percent(0.5) < 10, 120, "them to have left"
+        )
         audience = Audience(target.port, target.stream, target.token)
         await grow(1000)
         return (

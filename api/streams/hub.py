@@ -132,13 +132,17 @@ class Hub:
         resolve(subscriber.released, None)
         subscriber.released = None
         subscriber.position = self.position
-        self._live.remove(subscriber)
-        for topic in subscriber.topics.values():
-            topic.live.remove(subscriber)
+        self.mute(subscriber)
         for key in subscriber.watching:
             self._watchers[key].remove(subscriber)
             if not self._watchers[key]:
                 del self._watchers[key]
+
+    def mute(self, subscriber: Subscriber) -> None:
+        """Write no more to it, without waking its task."""
+        self._live.discard(subscriber)
+        for topic in subscriber.topics.values():
+            topic.live.discard(subscriber)
 
     def pass_on(self, address: str, text: str) -> None:
         """A model's words as they come, to those who are caught up. They are never replayed."""

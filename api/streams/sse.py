@@ -22,13 +22,14 @@ _closings = itertools.count(1)
 class EventSource(EventSourceResponse):
     def __init__(self, stream: Stream) -> None:
         super().__init__(self._chunks(stream), ping=0)  # The hub sends the heartbeats.
+        self._stream = stream
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._outlet = _Outlet(send)
 
         async def leave_in_turn() -> Message:
             if (message := await receive())["type"] == "http.disconnect":
-                await scope["node"].hub.way_out.pass_through()
+                await self._stream.wait_to_leave()
             return message
 
         await super().__call__(scope, leave_in_turn, patient(send, transport_of(scope)))

@@ -68,6 +68,12 @@ class Stream:
         except Refusal as refusal:
             yield [unnumbered("closed", {"reason": _REASONS.get(refusal.code, "forbidden")})]
 
+    async def wait_to_leave(self) -> None:
+        """Its reader has gone. Closing is costly, and a whole crowd may have gone at once."""
+        if self.subscriber:
+            self._hub.mute(self.subscriber)
+        await self._hub.way_out.pass_through()
+
     async def _replay(self, subscriber: Subscriber) -> AsyncIterator[list[Frame]]:
         """Read up to the hub, and never past it, so access is judged on state at least as new."""
         limit, caught_up = FIRST_PAGE_EVENTS, False
