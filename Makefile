@@ -11,7 +11,7 @@ run-cluster: $(INSTALLED)
 	$(BIN)/python -m examples.cluster $(ARGS)
 
 test: $(INSTALLED) $(if $(shell command -v npm),node_modules/installed)
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Opt-in. It downloads a small real model, and a server for it, unless MODEL_URL names one.
 test-model: $(INSTALLED) $(if $(MODEL_URL),,.venv-model/installed)

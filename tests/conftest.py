@@ -15,6 +15,18 @@ from tests.harness.services import MissingProgram, Postgres, Redis  # noqa: E402
 
 Deployment.forking = True
 ENGINES = ["sqlite", "postgresql"]
+LONGEST = {
+    "pressure",
+    "processes",
+    "upgrade",
+    "faults",
+    "console",
+    "fuzzing",
+    "rebuild",
+    "chaos",
+    "installing",
+    "readme",
+}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -32,13 +44,19 @@ def pytest_runtest_makereport(call):
     return report
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that no process is left with one at the end."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONGEST)
+
+
 def _raise(error):
     raise error
 
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Postgres() as server:
+    # It would keep visiting the databases of tests that are over.
+    with Postgres(options=["--autovacuum=off"]) as server:
         yield server
 
 

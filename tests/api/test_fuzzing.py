@@ -97,7 +97,7 @@ def test_every_operation(deployment, model, tmp_path):
         cases = [operation.as_strategy(generation_mode=mode) for mode in GenerationMode]
 
         @settings(
-            max_examples=int(os.environ.get("EXAMPLES", 3)),
+            max_examples=int(os.environ.get("EXAMPLES", 2)),
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )

@@ -1,7 +1,9 @@
+import json
 import re
 import subprocess
 import sys
 
+from tests.harness.chat import generated_chat
 from tests.harness.deployment import BOOTSTRAP_TOKEN
 from tests.harness.manual import ROOT, run_section
 from tests.harness.services import find_program
@@ -21,8 +23,10 @@ def test_the_walk_from_bootstrap_to_a_resumed_stream(embedded):
     ]
 
 
-def test_the_tour():
-    tour = [sys.executable, "-m", "examples.tour"]
+def test_the_tour(tmp_path):
+    corpus = tmp_path / "chat.jsonl"
+    corpus.write_text("\n".join(json.dumps(line._asdict()) for line in generated_chat(1500)))
+    tour = [sys.executable, "-m", "examples.tour", "--corpus", corpus]
     done = subprocess.run(tour, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r"rebuilt +6,000 +0 +0 +0", done.stdout)
+    assert re.search(r"rebuilt +1,500 +0 +0 +0", done.stdout)

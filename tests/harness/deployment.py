@@ -87,8 +87,9 @@ class Deployment:
 
     def launch(self, arguments, program, settings, cwd, streams):
         arguments, environment = list(map(str, arguments)), self.environment(**settings)
-        if self.forking and program is None and "--processes" not in arguments:
-            return Fork(arguments, environment, cwd, *streams)
+        release = getattr(program, "source", None)
+        if self.forking and (program is None or release) and "--processes" not in arguments:
+            return Fork(arguments, environment, cwd, *streams, release)
         files = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
         return subprocess.Popen(
             [*(program or THREADLOG), *arguments], env=environment, cwd=cwd, **files

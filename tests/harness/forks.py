@@ -1,7 +1,7 @@
 """Real `threadlog` processes, forked from one that has done the imports already.
 
 The suite starts about a thousand, and importing is most of what each would cost. Tests of
-installing, upgrading and the manual still run the installed command.
+installing and the manual still run the installed command.
 """
 
 import atexit
@@ -18,21 +18,27 @@ import threading
 import traceback
 from functools import cache
 
-PRELOADED = (
-    *("api.cli.main", "api.app", "api.http.server", "workers.jobs", "infra.store.cluster"),
-    *("infra.jobs.redis", "infra.models.client", "infra.mcp.client", "infra.oidc.provider"),
-    "api.mcp.server",
+CORE = (
+    "api.cli.main",
+    "api.app",
+    "api.http.server",
+    "workers.jobs",
+    "infra.store.cluster",
+    "infra.jobs.redis",
 )
+OPTIONAL = ("infra.models.client", "infra.mcp.client", "infra.oidc.provider", "api.mcp.server")
 
 
 class Fork:
     """As much of `subprocess.Popen` as the harness uses."""
 
-    def __init__(self, arguments, env, cwd, stdin, stdout, stderr):
+    def __init__(self, arguments, env, cwd, stdin, stdout, stderr, release=None):
+        """`release` is the folder of another one's source."""
+        env |= {"PYTHONPATH": str(release)} if release else {}
         self._reports, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             files = [file.fileno() for file in (stdin, stdout, stderr, theirs)]
-            socket.send_fds(_nursery(), [pickle.dumps((arguments, env, cwd))], files)
+            socket.send_fds(_nursery(release), [pickle.dumps((arguments, env, cwd))], files)
         self.pid, self.returncode = int(self._reports.recv(32)), None
 
     def poll(self, seconds=0):
@@ -60,16 +66,18 @@ class Fork:
 
 
 @cache
-def _nursery():
+def _nursery(release):
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
-        subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs)
+        env = os.environ | ({"PYTHONPATH": str(release)} if release else {})
+        modules = CORE if release else CORE + OPTIONAL
+        subprocess.Popen([sys.executable, "-P", __file__, *modules], stdin=theirs, env=env)
     return ours
 
 
 def _keep_nursery():
     """Until the test run ends, and its socket with it."""
-    for module in PRELOADED:
+    for module in sys.argv[1:]:
         importlib.import_module(module)
     app = sys.modules["api.app"]
     app.build_api = cache(app.build_api)

@@ -35,6 +35,14 @@ def copy_sources(target):
         )
 
 
+class Release(list):
+    """Its command line."""
+
+    def __init__(self, program, source):
+        super().__init__([program])
+        self.source = source
+
+
 def make_release(directory, changes):
     """Each change is a file, text in it and that text's replacement. No text means append."""
     copy_sources(directory)
@@ -48,4 +56,4 @@ def make_release(directory, changes):
     launch = f'PYTHONPATH="{directory}" exec "{sys.executable}" -P -m api.cli "$@"'
     program.write_text(f"#!/bin/sh\n{launch}\n")
     program.chmod(0o755)
-    return [program]
+    return Release(program, directory)

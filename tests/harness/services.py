@@ -44,7 +44,8 @@ def accepts(port):
 class Postgres:
     """With PostgreSQL's default settings, so every commit is synced."""
 
-    def __init__(self, parent=None):
+    def __init__(self, parent=None, options=()):
+        self._options = options
         self.programs = find_program("initdb").parent
         self.directory = Path(tempfile.mkdtemp(prefix="threadlog-postgres-", dir=parent))
         self.port = free_port()
@@ -76,7 +77,7 @@ class Postgres:
             except psycopg.OperationalError:
                 return False
 
-        options = ["-p", str(self.port), "-h", "127.0.0.1", "-k", "", "-N", "200"]
+        options = ["-p", str(self.port), "-h", "127.0.0.1", "-k", "", "-N", "200", *self._options]
         self.process = None
         wait_for(started, what="PostgreSQL")
 

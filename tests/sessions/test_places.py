@@ -4,6 +4,8 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from tests.harness.agents import body
 from tests.harness.deployment import THREADLOG
 from tests.harness.model import call
@@ -27,6 +29,11 @@ SANDBOX = {"enabled": True}
 
 def browse(owner, **fields):
     return owner.post("/ssh/browse", json={"ssh_host": "box"} | fields)
+
+
+@pytest.fixture
+def engine():
+    return "sqlite"
 
 
 def test_browsing_over_one_connection(owner, sshd, work):

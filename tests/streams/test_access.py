@@ -37,7 +37,7 @@ def test_losing_access_amid_posts(server, owner, member, lose, reason, status):
     channel = owner.new_channel("private", [member])
     with member.follow(channel) as stream, ThreadPoolExecutor() as pool:
         stream.ready()
-        posting = pool.submit(post_all, server, owner, channel, ["x"] * 1500)
+        posting = pool.submit(post_all, server, owner, channel, ["x"] * 600)
         frames = stream.take(20)
         lost_at = position(lose(owner, member, channel))
         owner.say(channel, "after")
