@@ -17,6 +17,7 @@ from tests.harness.governance import new_bot, new_page, new_space
 from tests.harness.model import Fail, Say, call
 from tests.harness.people import PASSWORD, Channel
 from tests.harness.provider import IdentityProvider
+from tests.harness.waiting import wait_for
 
 HTML = '<img src=x onerror="document.title=1">'
 expect.set_options(timeout=20_000)
@@ -201,6 +202,14 @@ def test_from_an_empty_store_through_every_screen(embedded, context, model, tmp_
     page.get_by_role("link", name="# x <img").click()
     expect(said(page)).to_have_text(["unread"])
     expect(page.get_by_role("searchbox")).to_be_hidden()
+    page.set_viewport_size({"width": 1200, "height": 720})
+    owner.say(general, "not seen")
+    expect(page.get_by_label("1 unread")).to_have_count(1)
+    page.get_by_role("link", name="# general").click()
+    owner.say(general, "seen")
+    expect(said(page).last).to_have_text("seen")
+    page.get_by_role("link", name="# x <img").click()
+    wait_for(lambda: not any(one["unreadCount"] for one in member.everything("/api/channels")))
 
 
 def test_a_long_thread_ones_own_messages_and_a_private_channel(embedded, context):
@@ -217,12 +226,17 @@ def test_a_long_thread_ones_own_messages_and_a_private_channel(embedded, context
     press(page, "Show older messages")
     expect(said(page)).to_have_count(100)
     assert abs(reading.bounding_box()["y"] - before) < 2
-    say(page, "see https://example.com/a.")
-    expect(page.get_by_role("link", name="https://example.com/a", exact=True)).to_be_in_viewport()
+    say(page, "(see https://example.com/a_(b)).")
+    expect(
+        page.get_by_role("link", name="https://example.com/a_(b)", exact=True)
+    ).to_be_in_viewport()
 
     last = page.locator(".messages > li").last
     last.get_by_role("button", name="Edit").click()
-    say(page, "changed", "Edited message")
+    page.get_by_role("textbox", name="Edited message").fill("changed")
+    owner.say(channel, "meanwhile", rootMessageId=owner.history(channel)[-1]["id"])
+    expect(page.get_by_role("link", name="1 reply")).to_be_visible()
+    page.keyboard.press("Enter")
     expect(said(page).last).to_have_text("changed")
     page.on("dialog", lambda dialog: dialog.accept())
     last.get_by_role("button", name="Delete").click()
@@ -230,16 +244,22 @@ def test_a_long_thread_ones_own_messages_and_a_private_channel(embedded, context
 
     page.get_by_text("New person").click()
     fill(page, Their_name="Second", Their_address="second@example.com", A_first_password=PASSWORD)
+    page.get_by_label("Role").select_option("admin")
     press(page, "Add person")
     expect(page.get_by_text("Added second@")).to_be_visible()
     page.get_by_text("Members", exact=True).click()
     press(page, "Add")
     expect(page.get_by_role("button", name="Remove")).to_have_count(2)
     look(page, "members")
-    assert len(server.stranger().sign_in("second@example.com").history(channel)) == 121
+    second = server.stranger().sign_in("second@example.com")
+    assert len(second.history(channel)) == 121
     owner.delete(f"{channel.path}/members/{owner.id}")
     expect(page.get_by_role("alert")).to_contain_text("no longer have access")
     expect(said(page)).to_have_count(0)
+    second.post(f"{channel.path}/members", json={"userId": owner.id})
+    expect(said(page)).to_have_count(49)
+    owner.patch(channel.path, json={"label": "renamed"})
+    expect(page.get_by_role("heading", name="renamed")).to_be_visible()
 
 
 def test_why_a_run_failed_outlasts_a_reload(embedded, context, model, tmp_path):
@@ -292,7 +312,9 @@ def test_a_prompt_and_a_file_wait_for_the_server(embedded, context, model, tmp_p
     chat.get_by_label("Attach files").set_input_files(file)
     say(chat, "with a file")
     expect(chat.get_by_role("button", name="Uploading")).to_be_visible()
+    chat.get_by_role("link", name="Audit").click()
     embedded.serve(port=server.port)
+    chat.get_by_role("link", name="Chat").click()
     expect(page.locator("ol .text")).to_have_text(["while away", "an answer"])
     expect(chat.get_by_role("button", name="File: notes.txt")).to_have_count(1)
     expect(said(chat)).to_have_text(["with a file"])

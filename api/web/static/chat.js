@@ -7,23 +7,25 @@ import { Room } from "./room.js";
 
 export function chat(signal, ...ids) {
   const [channels, activity, empty] = [new Channels(), new Activity(), h(".room")];
-  let room, unread;
+  /** For each thread, the last message that has been shown, or else undefined for all. */
+  const shown = new Map();
+  let room;
 
   const refreshChannels = refresher(async () => {
-    if (unread && room.threadId && !document.hidden) {
-      unread = false;
-      const inputs = { path: { threadId: room.threadId }, body: {} };
-      await data("POST /api/threads/{threadId}/read", inputs).catch((error) => {
-        if (error.status === 404) return;
-        unread = true;
-        throw error;
+    for (const [threadId, messageId] of document.hidden ? [] : [...shown]) {
+      await data("POST /api/threads/{threadId}/read", {
+        path: { threadId },
+        body: { lastReadMessageId: messageId },
+      }).catch((error) => {
+        if (error.status !== 404) throw error;
       });
+      if (shown.get(threadId) === messageId) shown.delete(threadId);
     }
     await channels.load(signal);
   }, signal);
 
-  function markRead() {
-    unread = true;
+  function markRead(threadId) {
+    shown.set(threadId, undefined);
     refreshChannels();
   }
 
@@ -61,10 +63,14 @@ export function chat(signal, ...ids) {
 
   function onFrame(frame) {
     const { event, data: about } = frame;
-    if (event === "channel.removed" && about.channelId === room.channelId) show({ anew: true });
+    const reshapes = event === "channel.removed" || (event === "channel.updated" && !about.leftUserId);
+    if (about.channelId === room.channelId && (reshapes || (event === "channel.joined" && !room.threadId))) {
+      tell("problem");
+      show({ anew: true });
+    }
     room.take(frame);
     activity.take(frame);
-    unread ||= event === "message.new" && about.threadId === room.threadId;
+    if (event === "message.new" && about.threadId === room.threadId) shown.set(about.threadId, about.id);
     if (/^(channel\.|thread\.|message\.(new|deleted))/.test(event)) refreshChannels();
   }
 

@@ -22,11 +22,11 @@ export function textBox(box, label, signal) {
 }
 
 /** Waits out an outage. A copy that is never attached is removed by the server. */
-async function upload(file, signal) {
+async function upload(file) {
   const body = new FormData();
   body.append("file", file);
   for (;;) {
-    const sent = await client.command("POST /api/uploads", { body, signal });
+    const sent = await client.command("POST /api/uploads", { body });
     if (sent.outcome === "accepted") return sent.body.data.id;
     if (sent.outcome === "refused" && sent.error.status !== 503) throw sent.error;
     await new Promise((resolve) => setTimeout(resolve, 1000));
@@ -60,7 +60,7 @@ export function composer(channelId, threadId, rootMessageId, signal) {
     const { attachmentIds } = draftIn(box);
     try {
       send.textContent = "Uploading…";
-      for (const file of files.files) attachmentIds.push(await upload(file, signal));
+      for (const file of files.files) attachmentIds.push(await upload(file));
     } finally {
       send.textContent = "Send";
     }

@@ -31,6 +31,7 @@ export class Conversation {
     const query = { rootMessageId: this.#rootId, limit: 50 };
     const page = await client.request(MESSAGES, { path, query, signal, attempts: 1 });
     if (this.#rootId) root.push(await data(`${MESSAGES}/{messageId}`, { path, signal }));
+    if (root[0]?.rootMessageId) return location.replace(`#/chat/${this.#place}/${root[0].rootMessageId}`);
     [this.#cursor, this.#position] = [page.body.meta.nextCursor, page.position];
     this.#messages = [...root, ...page.body.data.reverse()];
     this.#draw();

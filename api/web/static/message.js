@@ -3,30 +3,39 @@ import { client, data } from "./api.js";
 import { button, form, h, save, sendsOnEnter, when } from "./dom.js";
 
 const MESSAGE = "/api/threads/{threadId}/messages/{messageId}";
-const LINK = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?)'])/;
+const LINK = /(https?:\/\/(?:[^\s<>"()]|\([^\s<>"()]*\))*(?:[^\s<>"().,;:!?']|\([^\s<>"()]*\)))/;
+
+/** By a message's id, so that what is typed outlasts a redraw. */
+const editors = new Map();
 
 const withLinks = (text) =>
   text
     .split(LINK)
     .map((part, odd) => (odd % 2 ? h("a", { href: part, target: "_blank", rel: "noreferrer" }, part) : part));
 
-function ownActions({ id, threadId, content }, text) {
+/** `slot` shows the text, or the editor in its place. */
+function ownActions({ id, threadId, content }, slot) {
   const path = { threadId, messageId: id };
   function edit() {
-    const box = h("textarea", {
-      name: "content",
-      value: content,
-      ariaLabel: "Edited message",
-      onkeydown: sendsOnEnter,
-    });
-    const close = () => editor.replaceWith(text);
+    if (editors.has(id)) return;
+    const box = h("textarea", { value: content, ariaLabel: "Edited message", onkeydown: sendsOnEnter });
+    const close = () => {
+      editors.delete(id);
+      editor.remove();
+    };
     const fields = [box, h(".row", h("button", { type: "submit" }, "Save"), button("Cancel", close))];
     const editor = form("form", fields, null, async () => {
       await data(`PATCH ${MESSAGE}`, { path, body: { content: box.value } });
       close();
     });
-    text.replaceWith(editor);
+    editors.set(id, editor);
+    slot.prepend(editor);
     box.focus();
+  }
+  if (editors.has(id)) {
+    const { activeElement } = document;
+    if (editors.get(id).contains(activeElement)) queueMicrotask(() => activeElement.focus());
+    slot.prepend(editors.get(id));
   }
   const remove = () => confirm("Delete this message?") && data(`DELETE ${MESSAGE}`, { path });
   return [button("Edit", edit, ".link.own"), button("Delete", remove, ".link.own")];
@@ -38,7 +47,7 @@ export function messageItem(message, actions, { isHit = false } = {}) {
       await client.download("GET /api/attachments/{attachmentId}", { path: { attachmentId: file.id } }),
       file.filename,
     );
-  const text = message.deletedAt ? h("p.quiet", "Deleted.") : h("p.text", withLinks(message.content));
+  const text = h("", message.deletedAt ? h("p.quiet", "Deleted.") : h("p.text", withLinks(message.content)));
   const isOwn = message.userId === client.login.me.user.id && !message.deletedAt && !isHit;
   return h(
     isHit ? "li.card" : "li",

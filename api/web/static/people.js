@@ -38,6 +38,7 @@ export function members({ id: channelId, viewerCanManage }) {
   }
   const add = (body) => data(`POST ${MEMBERS}`, { path: { channelId }, body }).then(load);
   const adding = form("form.row", others, "Add", add);
+  adding.hidden = true;
   const element = folded("Members", list, adding);
   element.ontoggle = () => element.open && load().catch(report);
   return element;

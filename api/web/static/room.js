@@ -7,7 +7,7 @@ import { focusBox, h, link } from "./dom.js";
 import { members } from "./people.js";
 
 export class Room {
-  #section = h("section");
+  #section = h("section", h("p.quiet", "Opening…"));
   #panel = h("section", { onkeydown: (event) => event.key === "Escape" && location.assign(`#/chat/${this.place}`) });
   #leaving = new AbortController();
   #closing;
@@ -23,7 +23,7 @@ export class Room {
   constructor(place, activity, signal, onOpen) {
     [this.place, this.channelId, this.#activity] = [place, place.split(":")[0], activity];
     this.signal = AbortSignal.any([signal, this.#leaving.signal]);
-    refresher(() => this.#open().then(onOpen), this.signal)();
+    refresher(() => this.#open().then(() => onOpen(this.threadId)), this.signal)();
   }
 
   leave() {
@@ -56,6 +56,7 @@ export class Room {
     const { channelId, signal } = this;
     const inputs = { path: { channelId }, signal, attempts: 1 };
     const channel = await data("GET /api/channels/{channelId}", inputs).catch((error) => {
+      if (error.status === 404) this.#section.replaceChildren();
       throw error.status === 404
         ? new Error("That channel does not exist, or you no longer have access to it.")
         : error;
