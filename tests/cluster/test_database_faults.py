@@ -147,7 +147,7 @@ def test_a_log_that_lost_its_end_is_fenced_by_itself(fragile, how):
         position(kept),
         "automatic",
     )
-    assert max(row["lag"] for row in fragile.status()) < 10
+    wait_for(lambda: not any(row["lag"] for row in fragile.status()), what="every read model")
 
 
 def test_sigterm_works_while_postgresql_is_frozen(fragile):

@@ -152,7 +152,8 @@ def test_a_frozen_workers_late_writes_are_refused(deployment, model, work):
     late = Say("..", call("write", path="late", content="x").calls, gate=gate)
     session = new_agent(owner, model, work, late, "next")
     session.prompt()
-    wait_for(lambda: session.asked and owner.get("/sessions").is_success)
+    # On SQLite no one can take a read model from a frozen leader, so the run must be in them.
+    wait_for(lambda: session.asked and not any(row["lag"] for row in deployment.status()))
     with deployment.store() as store, store.recorder.ordering_lock():
         first.suspend()  # While it cannot be holding SQLite's one write lock.
     second = deployment.start("worker", run_lease=1)
