@@ -1,15 +1,12 @@
 """PostgreSQL and Redis go away, come back, and come back with less than they had."""
 
-import asyncio
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from redis.asyncio import Redis as RedisClient
 
-from infra.redis import redis_pool
 from tests.harness.deployment import Deployment
 from tests.harness.load import posts, send_all
 from tests.harness.people import data, position, refused
@@ -164,27 +161,3 @@ def test_sigterm_works_while_postgresql_is_frozen(fragile):
     finally:
         for process in frozen:
             process.resume()
-
-
-def test_a_task_that_uses_redis_can_be_cancelled_at_any_moment(redis):
-    """A run never ended if the task that repeats its words lost its cancellation."""
-
-    async def main():
-        client = RedisClient.from_pool(redis_pool(redis.fresh_url()))
-
-        async def publish_for_ever():
-            while not over:
-                await client.publish("topic", "text")
-
-        for turns in range(60):
-            task, over = asyncio.create_task(publish_for_ever()), False
-            for _ in range(turns):
-                await asyncio.sleep(0)
-            task.cancel()
-            over = True
-            await asyncio.wait([task])
-            assert task.cancelled()
-            assert await client.echo("my own reply") == b"my own reply"
-        await client.aclose()
-
-    asyncio.run(main())

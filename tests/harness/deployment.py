@@ -153,6 +153,14 @@ class Deployment:
     def __exit__(self, *_):
         for process in self.processes:
             process.discard()
+        # Others may take over from one that crashes, and so let its test pass.
+        crashes = [
+            line
+            for process in self.processes
+            for line in process.output.splitlines()
+            if '"event": "the command failed"' in line
+        ]
+        assert not crashes, crashes[0]
 
 
 class Process:
