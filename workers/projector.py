@@ -74,11 +74,11 @@ class Projector:
     def _watch_head(self) -> None:
         """One query makes up for every keeper's lost wake-ups."""
         if self._head != (head := self._store.recorder.head()):
-            self._head = head
             self._on_signal(APPENDED, str(head))
 
     def _on_signal(self, topic: str, value: str) -> None:
         if topic == APPENDED:
+            self._head = int(value)
             for keeper in list(self._keepers.values()):
                 keeper.appended.set()
         elif topic == WANTED:

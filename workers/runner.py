@@ -57,6 +57,8 @@ class Runner:
             except StoreUnavailable:
                 raise
             except Exception as error:
+                # Being dropped meanwhile can cause any error. Then this raises, and nothing halts.
+                self._build.checkpoint()
                 self._halt(None, error)
             return True
         if self._build.entry.state is State.BUILDING:

@@ -190,9 +190,9 @@ class DeclaredRoute(APIRoute):
             raise NotFound("Only /api/activity is a WebSocket.")
         if declared.rate is not Rate.NONE:
             await request.node.limiter.hit(declared.rate.value, network_of(request.address))
-        if declared.media_type in (SSE, WEBSOCKET):
-            await request.node.hub.way_in.pass_through()
         bearer = request.credential or self._bearer(request)
+        if declared.media_type in (SSE, WEBSOCKET):
+            await request.node.hub.wait_to_enter()  # Only now, so that no stranger takes a turn.
         raw_body = b""
         if self._body:
             raw_body = await inputs.read_body(
@@ -212,7 +212,7 @@ class DeclaredRoute(APIRoute):
                 given["body"] = inputs.parse_body(self._body, raw_body)
             return await declared.handler(call, **given)
 
-        # A stream that is opening waits in no queue, and many open at once after an outage.
+        # Streams have a bound of their own, since many open at once after an outage.
         with request.node.admission if declared.media_type == JSON else nullcontext():
             stamp = _stamp(request)
             try:

@@ -15,12 +15,12 @@ from typing import Any
 
 from api.instruments import OPEN_STREAMS
 from api.streams.outlet import HEARTBEAT, Outlet, unnumbered
-from api.streams.pages import CROWD_SECONDS, Pages
+from api.streams.pages import Pages
 from api.streams.replies import Replies
 from api.streams.topic import Topic
 from commands.sessions.run_events import ENDINGS
 from infra import live
-from infra.concurrency import Lane, Turnstile, Watermark, resolve
+from infra.concurrency import Admission, Lane, Turnstile, Watermark, resolve
 from infra.log.erasures import ERASED
 from infra.log.history import LogRestored
 from infra.log.log import Log
@@ -30,6 +30,8 @@ from projections.frames import Frame, in_order, render
 from projections.topics import of_thread
 
 HEARTBEAT_SECONDS = 15
+CROWD_SECONDS = 0.001
+MAX_OPENING = 16_384
 LONGEST_REST = 0.05
 SWEEP_ROWS = 256
 MAX_PENDING_ROWS = 20_000
@@ -54,8 +56,10 @@ class Subscriber:
 class Hub:
     def __init__(self, log: Log) -> None:
         self.closing = False
-        self.pages = Pages(log, lambda: self.position)
-        self.way_in, self.way_out = Turnstile(CROWD_SECONDS), Turnstile(CROWD_SECONDS)
+        self._turnstiles = [Turnstile(CROWD_SECONDS) for _ in range(3)]
+        self._way_in, self.way_out, for_pages = self._turnstiles
+        self._opening = Admission("new streams", MAX_OPENING)
+        self.pages = Pages(log, lambda: self.position, for_pages)
         self._log = log
         self._lane = Lane("live frames", threads=1)
         self._passed = Watermark(log.tail.position)
@@ -74,6 +78,10 @@ class Hub:
 
     async def reach(self, position: int) -> None:
         await self._passed.reach(position)
+
+    async def wait_to_enter(self) -> None:
+        with self._opening:
+            await self._way_in.pass_through()
 
     @contextmanager
     def subscribing(self, outlet: Outlet, position: int) -> Iterator[Subscriber]:
@@ -155,7 +163,7 @@ class Hub:
 
     def close(self) -> None:
         self.closing = True
-        for turnstile in (self.way_in, self.way_out, self.pages.turnstile):
+        for turnstile in self._turnstiles:
             turnstile.open()
         self._release_all()
 

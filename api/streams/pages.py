@@ -12,7 +12,6 @@ from projections.frames import Frame, render
 
 FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
 PAGE_BYTES = 256 * 1024
-CROWD_SECONDS = 0.001
 
 
 class Page(NamedTuple):
@@ -24,10 +23,10 @@ class Page(NamedTuple):
 
 
 class Pages:
-    def __init__(self, log: Log, passed: Callable[[], int]) -> None:
+    def __init__(self, log: Log, passed: Callable[[], int], turnstile: Turnstile) -> None:
         """No page goes beyond `passed`, so that access is judged on state at least as new."""
         self._log, self._passed, self._lane = log, passed, Lane("replays", threads=1)
-        self.turnstile = Turnstile(CROWD_SECONDS)
+        self._turnstile = turnstile
         self._turns = asyncio.Semaphore(4)
         """Bounds how many pages of raw rows are in memory at once."""
         self._shared: WeakValueDictionary[tuple[str, int, int], SharedCall[Page]] = (
@@ -44,7 +43,7 @@ class Pages:
                 lambda: self._read(position, limit, feed, None, self._passed())
             )
         page = await read()
-        await self.turnstile.pass_through()
+        await self._turnstile.pass_through()
         return page
 
     async def _read(

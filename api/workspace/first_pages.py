@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
 from infra.log.history import LogRestored
 from infra.log.row import Row
 from infra.log.tail import Tail
+from infra.readmodels.build import Build
 from infra.readmodels.pager import Page
 from infra.readmodels.reader import Reader
 from projections.messages import ReactionView, messages
@@ -19,7 +20,8 @@ Listing = tuple[Page, dict[str, list[ReactionView]]]
 
 
 class _Kept(NamedTuple):
-    key: tuple[Any, ...]
+    variant: object
+    build: Build | None
     listing: Listing
 
     def size(self) -> int:
@@ -40,17 +42,18 @@ class FirstPages:
         self, thread_id: str, variant: object, read: Callable[[], Awaitable[tuple[Listing, int]]]
     ) -> tuple[Listing, int]:
         """With the position that it reflects."""
-        if (kept := self._kept.get(thread_id)) and kept.key[0] == variant:
+        if (kept := self._kept.get(thread_id)) and kept.variant == variant:
             build = await self._reader.live_build()
-            if self._kept.get(thread_id) is kept and kept.key[1] == build:
+            if self._kept.get(thread_id) is kept and kept.build == build:
                 return kept.listing, self._tail.position
-        key = (variant, self._reader.last_build)
+        build = self._reader.last_build
         began, mark = self._tail.position, self._unchanged.setdefault(thread_id, object())
         try:
             listing, position = await read()
         finally:
             unchanged = self._unchanged.get(thread_id) is mark and self._unchanged.pop(thread_id)
-        if unchanged and position >= began and (new := _Kept(key, listing)).size() < CAPACITY_BYTES:
+        new = _Kept(variant, build, listing)
+        if unchanged and position >= began and new.size() < CAPACITY_BYTES:
             self._kept[thread_id] = new
         return listing, position
 

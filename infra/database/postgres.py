@@ -50,7 +50,6 @@ _PASSING = (
     errors.InsufficientPrivilege,
     errors.UndefinedTable,
     errors.InvalidSchemaName,
-    errors.InternalError_,  # What a statement gets if that happens while it runs.
 )
 
 

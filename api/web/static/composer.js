@@ -1,7 +1,7 @@
 /** The boxes in which a message or a prompt is written. */
-import { client, data } from "./api.js";
+import { data } from "./api.js";
 import { button, form, h, sendsOnEnter, sync } from "./dom.js";
-import { changes, draftIn, enqueue, keepDraft, waitingIn } from "./outbox.js";
+import { changes, draftIn, enqueue, keepDraft, upload, waitingIn } from "./outbox.js";
 
 /** What is typed outlasts a reload, and what is on its way shows above it. */
 export function textBox(box, label, signal) {
@@ -19,18 +19,6 @@ export function textBox(box, label, signal) {
   draw();
   changes.addEventListener(box, draw, { signal });
   return [waiting, text];
-}
-
-/** Waits out an outage. A copy that is never attached is removed by the server. */
-async function upload(file) {
-  const body = new FormData();
-  body.append("file", file);
-  for (;;) {
-    const sent = await client.command("POST /api/uploads", { body });
-    if (sent.outcome === "accepted") return sent.body.data.id;
-    if (sent.outcome === "refused" && sent.error.status !== 503) throw sent.error;
-    await new Promise((resolve) => setTimeout(resolve, 1000));
-  }
 }
 
 export function composer(channelId, threadId, rootMessageId, signal) {

@@ -25,19 +25,33 @@ export function enqueue(box, route, path, body) {
   flush();
 }
 
+/** For a command that is safe to repeat: through an outage, and after signing in again. */
+async function settle(route, inputs) {
+  for (;;) {
+    const sent = await client.command(route, { ...inputs, attempts: Infinity });
+    if (sent.outcome !== "unknown" && ![401, 503].includes(sent.error?.status)) return sent;
+    const isAway = [undefined, 503].includes(sent.error.status);
+    if (!isAway) report(sent.error);
+    await new Promise((resolve) => setTimeout(resolve, isAway ? 1000 : 5000));
+  }
+}
+
+/** A copy that is never attached is removed by the server. */
+export async function upload(file) {
+  const body = new FormData();
+  body.append("file", file);
+  const sent = await settle("POST /api/uploads", { body });
+  if (sent.error) throw sent.error;
+  return sent.body.data.id;
+}
+
 export async function flush() {
   if (sending) return;
   sending = true;
   for (let next; (next = stored("outbox", [])[0]);) {
     const { box, route, path, body, draft, key } = next;
-    const inputs = { path, body, headers: { "Idempotency-Key": key }, attempts: Infinity };
-    const sent = await client.command(route, inputs);
+    const sent = await settle(route, { path, body, headers: { "Idempotency-Key": key } });
     if (sent.error) report(sent.error);
-    if (sent.outcome === "unknown" || sent.error?.status === 401) {
-      // The same key settles it, now or after signing in again.
-      await new Promise((resolve) => setTimeout(resolve, 5000));
-      continue;
-    }
     store("outbox", stored("outbox", []).slice(1));
     if (sent.error) {
       const { content, attachmentIds } = draftIn(box);

@@ -23,7 +23,7 @@ export class Room {
   constructor(place, activity, signal, onOpen) {
     [this.place, this.channelId, this.#activity] = [place, place.split(":")[0], activity];
     this.signal = AbortSignal.any([signal, this.#leaving.signal]);
-    refresher(() => this.#open().then(() => onOpen(this.threadId)), this.signal)();
+    refresher(() => this.#open(onOpen), this.signal)();
   }
 
   leave() {
@@ -52,7 +52,7 @@ export class Room {
     focusBox(replies ? this.#panel : this.#section);
   }
 
-  async #open() {
+  async #open(onOpen) {
     const { channelId, signal } = this;
     const inputs = { path: { channelId }, signal, attempts: 1 };
     const channel = await data("GET /api/channels/{channelId}", inputs).catch((error) => {
@@ -83,7 +83,7 @@ export class Room {
     );
     this.#activity.show(this.threadId);
     this.showReplies(this.#rootId);
-    await conversation.load(signal);
+    refresher(() => conversation.load(signal).then(() => onOpen(this.threadId)), signal)();
   }
 
   #composer(rootId, signal) {
