@@ -105,9 +105,8 @@ def _reacted(event: Reacted) -> Iterator[Change]:
         yield Delete(REACTIONS, tuple(key.values()))
 
 
-_WITH_REPLIES = select(MESSAGES, TOTALS.c["count"].label("replies")).outerjoin(
-    TOTALS, TOTALS.c.parent_id == MESSAGES.c.id
-)
+_REPLIES = select(TOTALS.c["count"]).where(TOTALS.c.parent_id == MESSAGES.c.id).scalar_subquery()
+_WITH_REPLIES = select(MESSAGES, _REPLIES.label("replies"))
 _TOTAL = select(TOTALS.c["count"]).where(TOTALS.c.parent_id == bindparam("id"))
 _REACTIONS = (
     select(REACTIONS)
@@ -133,7 +132,7 @@ def list_messages(
     else:
         total = connection.scalar(_TOTAL, {"id": parent_id}) or 0
     order = [MESSAGES.c.position]
-    page = pager.page(connection, query, order, descending=newest_first, total=total)
+    page = pager.page(connection, query, order, descending=newest_first, total=total, by_index=True)
     return replace(page, rows=[_Listed(*row) for row in page.rows])
 
 

@@ -23,6 +23,8 @@ Seen = tuple[int, int]
 """Where this process's tail was: when the first of the rows began to be decided, and now."""
 
 HEAD = "SELECT coalesce(max(position), 0) FROM events"
+# PostgreSQL cannot see this limit, and so never sorts all that it wrongly takes for a few rows.
+_BY_INDEX = "ORDER BY position LIMIT (SELECT CAST(? AS bigint))"
 
 
 class Stale(Exception):
@@ -108,7 +110,7 @@ class Recorder(ApplicationRecorder):
 
     def in_thread(self, thread: str, after: int, upto: int, limit: int) -> list[Row]:
         return self._select(
-            "thread = ? AND position > ? AND position <= ? ORDER BY position LIMIT ?",
+            f"thread = ? AND position > ? AND position <= ? {_BY_INDEX}",
             *(thread, after, upto, limit),
         )
 
@@ -144,9 +146,7 @@ class Recorder(ApplicationRecorder):
     def involving(
         self, column: Literal["actor", "subject"], id: str, after: int, limit: int
     ) -> list[Row]:
-        return self._select(
-            f"{column} = ? AND position > ? ORDER BY position LIMIT ?", id, after, limit
-        )
+        return self._select(f"{column} = ? AND position > ? {_BY_INDEX}", id, after, limit)
 
     def audiences_of(self, aggregate: str) -> list[str]:
         found = self.database.rows(

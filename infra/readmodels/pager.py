@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, Select, tuple_
+from sqlalchemy import Connection, Select, literal, select, tuple_
 
 from infra.errors import Invalid
 
@@ -39,18 +39,24 @@ class Pager:
         *,
         descending: bool = False,
         total: int | None = None,
+        by_index: bool = False,
     ) -> Page:
-        """`order` is columns that are selected, and that are unique together."""
+        """`order` is columns that are selected, and that are unique together.
+
+        `by_index` is for one table with an index in that order. Its limit is then hidden from
+        PostgreSQL, which would sort the whole of a list that its statistics take for a short one.
+        """
         ordering = f"{order[0].table.name} {[column.name for column in order]} {descending}"
         downward = descending != self.backward
         if self.cursor:
             key, edge = tuple_(*order), tuple(self._open(self.cursor, ordering))
             query = query.where(key < edge if downward else key > edge)
         query = query.order_by(*(column.desc() if downward else column for column in order))
-        found = list(connection.execute(query.limit(self.limit + 1)).all())
+        limit = select(literal(self.limit + 1)).scalar_subquery() if by_index else self.limit + 1
+        found = connection.execute(query.limit(limit)).all()
         has_more, rows = len(found) > self.limit, found[: self.limit]
         if self.backward:
-            rows.reverse()
+            rows = rows[::-1]
 
         def cursor_at(index: int, leads_somewhere: bool) -> str | None:
             if not (rows and leads_somewhere):

@@ -1,0 +1,43 @@
+"""A page costs the same however long its list is, whatever PostgreSQL's statistics say."""
+
+from contextlib import closing
+
+from infra.readmodels.build import State
+from infra.readmodels.pager import Pager
+from projections.messages import list_messages, messages
+from tests.harness.seeding import seed_messages
+from tests.harness.waiting import wait_for
+
+FETCHED = """
+    SELECT sum(pg_stat_get_xact_tuples_fetched(oid) + pg_stat_get_xact_tuples_returned(oid))
+    FROM pg_class WHERE relname IN ('events', 'events_by_thread', 'messages', 'messages_by_parent')
+"""
+
+
+def test_a_page_of_a_thread_that_is_longer_than_postgresql_thinks(cluster, monkeypatch):
+    owner = cluster.serve().bootstrap()
+    channel = owner.new_channel()
+    with cluster.store() as store:
+        seed_messages(store, [(owner, channel, "text")] * 20_000)
+        listed = wait_for(lambda: (answer := owner.get(channel.messages)).is_success and answer)
+        cursor = listed.json()["meta"]["nextCursor"]
+        build, head = (
+            store.catalog.open(store.catalog.find(messages, State.LIVE)),
+            store.recorder.head(),
+        )
+
+        def rows_fetched(connection):
+            def rows(sql, *parameters):
+                return store.database.fetch(connection, sql, parameters)
+
+            monkeypatch.setattr(store.database, "rows", rows)  # To count in one transaction.
+            pager, before = Pager(store.keys.cursors, 25, cursor), rows(FETCHED)[0][0]
+            page = list_messages(
+                connection, pager, channel.thread_id, sender_id=None, newest_first=True
+            )
+            replayed = store.recorder.in_thread(channel.thread_id, 0, head, 25)
+            assert (len(page.rows), len(replayed)) == (25, 25)
+            return rows(FETCHED)[0][0] - before
+
+        with closing(build):
+            assert 50 <= build.snapshot(rows_fetched) < 300
