@@ -2,6 +2,7 @@
 
 import sqlite3
 from pathlib import Path
+from typing import Any, cast
 
 from sqlalchemy import QueuePool, create_engine
 
@@ -69,6 +70,16 @@ class SqliteDatabase(Database):
             self._path.touch(mode=0o600)
         self.rows("PRAGMA journal_mode = WAL")
 
+    def rows_despite_damage(self, sql: str, *parameters: object) -> list[Any]:
+        """Slower than `rows`. Text that is not UTF-8 comes as bytes, and spoils no other row."""
+        with self.connect() as connection:
+            driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+            driver.text_factory = _text_or_bytes
+            try:
+                return self.fetch(connection, sql, parameters)
+            finally:
+                driver.text_factory = str
+
     def _unavailable(self, error: BaseException) -> StoreUnavailable | None:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         cause = f"{self._path or 'a temporary file'}: {error}"
@@ -79,3 +90,10 @@ class SqliteDatabase(Database):
         # A read model has no tables until its first leader has made them.
         passing = code in _PASSING or (code and str(error).startswith("no such table"))
         return StoreUnavailable(cause) if passing else None
+
+
+def _text_or_bytes(stored: bytes) -> str | bytes:
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored

@@ -1,5 +1,6 @@
 """The log on SQLite."""
 
+import sqlite3
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -9,7 +10,7 @@ from sqlalchemy import Connection, PoolProxiedConnection
 from infra.database.base import WAIT_SECONDS
 from infra.database.sqlite import SqliteDatabase
 from infra.log.recorder import HEAD, Recorder, Seen, Stale, Versions, as_json
-from infra.log.row import Row
+from infra.log.row import COLUMNS, Row
 from infra.signals import APPENDED, Signals
 
 _INSERT = f"INSERT INTO events VALUES ({', '.join('?' * len(Row._fields))})"
@@ -83,6 +84,14 @@ class SqliteRecorder(Recorder):
             finally:
                 connection.exec_driver_sql(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
         return not busy
+
+    def _select(self, where: str, *parameters: object) -> list[Row]:
+        try:
+            return super()._select(where, *parameters)
+        except sqlite3.OperationalError:
+            # A row has been tampered with, and an auditor must be told which.
+            sql = f"SELECT {COLUMNS} FROM events WHERE {where}"
+            return list(map(Row._make, self.database.rows_despite_damage(sql, *parameters)))
 
     def _filling(self, row: Row, private: str) -> str:
         """A shorter row would make SQLite move its neighbours, and leave copies of them behind."""
