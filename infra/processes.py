@@ -88,7 +88,7 @@ def tune_process() -> None:
     # What exists now lives for ever, so no collection need look at it again.
     gc.freeze()
     # Small collections stop the process for milliseconds. Large ones would for half a second.
-    gc.set_threshold(10_000, 1, 100)
+    gc.set_threshold(4000, 1, 250)
     _, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, ceiling))

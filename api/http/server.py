@@ -5,6 +5,7 @@ import contextlib
 import signal
 import socket
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, cast
 
 import orjson
@@ -18,6 +19,7 @@ from uvicorn.protocols.http.httptools_impl import (
 
 from api.http.failures import failure
 from api.http.inputs import MAX_BODY_BYTES
+from api.http.newcomers import Newcomers
 from api.http.sockets import TRANSPORT, Socket
 
 DRAIN_SECONDS = 2.5
@@ -48,10 +50,23 @@ class _OneWrite:
 
 
 class _Protocol(HttpToolsProtocol):
+    _newcomers = Newcomers()
     _head_room: int | None = MAX_HEAD_BYTES
     """How much longer the request's line and headers may get. None while in a body."""
 
     def data_received(self, data: bytes) -> None:
+        if self.cycle or self._newcomers.let_in():
+            self._take(data)
+        else:
+            self.transport.pause_reading()
+            self._newcomers.wait(partial(self._take_late, data))
+
+    def _take_late(self, data: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.resume_reading()
+            self._take(data)
+
+    def _take(self, data: bytes) -> None:
         room = self._head_room
         if room is None or len(data) <= room:
             self._head_room = None if room is None else room - len(data)
@@ -64,7 +79,7 @@ class _Protocol(HttpToolsProtocol):
                 431, "HEADERS_TOO_LARGE", "A request's URL and headers are at most 64 KiB."
             )
         else:
-            self.data_received(data[room:])
+            self._take(data[room:])
 
     def on_message_begin(self) -> None:
         super().on_message_begin()

@@ -84,7 +84,10 @@ class Activity:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._send, self._patient_send = send, patient(send, transport_of(scope))
         await receive()
-        await send({"type": "websocket.accept"})
+        try:
+            await send({"type": "websocket.accept"})
+        except OSError:
+            return  # It left while it waited for its turn.
         self._start(greet=False)
         try:
             while (message := await receive())["type"] == "websocket.receive":

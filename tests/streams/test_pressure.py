@@ -6,16 +6,21 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from itertools import cycle
 
 import psutil
 import pytest
 
 from tests.harness.deployment import THREADLOG, is_gone
-from tests.harness.load import post_all, request
+from tests.harness.load import post_all, posts, request
 from tests.harness.seeding import seed_messages
 from tests.harness.waiting import wait_for
 
 LARGE = "𝄞" * 4000  # Four bytes each, and nothing for search to index.
+UPGRADE = (
+    b"Upgrade: websocket\r\nConnection: Upgrade\r\n"
+    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
+)
 
 
 def slow_socket(server, person, channel, after=None):
@@ -134,14 +139,37 @@ def test_aborted_streams_are_forgotten(server, member, channel):
             response.connection.close()
     # These leave while they are still waiting for their turn to open.
     crowd = [socket.create_connection(("127.0.0.1", server.port)) for _ in range(200)]
-    for one in crowd:
-        one.sendall(request("GET", channel.stream, member.token))
+    upgrade = request("GET", "/api/activity", member.token).replace(b"Host:", UPGRADE + b"Host:")
+    for one, opening in zip(crowd, cycle([request("GET", channel.stream, member.token), upgrade])):
+        one.sendall(opening)
     for one in crowd:
         one.close()
     with member.follow(channel) as stream:
         stream.ready()
     wait_for(lambda: server.metric("threadlog_open_streams") == 0)
     wait_for(lambda: not ports & client_ports(server), what="the sockets to close")
+
+
+def test_a_crowd_of_new_connections_waits_behind_an_old_one_and_is_all_served(embedded):
+    server = embedded.serve()
+    owner, process = server.bootstrap(), psutil.Process(server.pid)
+    channel, numbers = owner.new_channel(), [str(number) for number in range(301)]
+    with ExitStack() as stack:
+        old, *crowd = (
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
+            for _ in range(301)
+        )
+        wait_for(lambda: {one.getsockname()[1] for one in crowd} <= client_ports(server))
+        old.sendall(request("GET", "/health"))
+        assert old.recv(4096).startswith(b"HTTP/1.1 200")
+        process.suspend()
+        for one, post in zip([*crowd, old], posts(owner, channel, numbers), strict=True):
+            one.sendall(post)
+        process.resume()
+        assert {one.recv(4096)[:12] for one in (old, *crowd)} == {b"HTTP/1.1 201"}
+    stored = [message["content"] for message in owner.history(channel)]
+    assert sorted(stored, key=int) == numbers
+    assert stored.index("300") < 150
 
 
 def test_quiet_and_slow_readers_stay_and_a_stalled_one_is_dropped(embedded):

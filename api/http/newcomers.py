@@ -1,0 +1,33 @@
+"""New connections' first requests, a few to each turn of the event loop.
+
+After an outage thousands arrive together, and reading them all in one turn would stop the rest.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+
+EACH_TURN = 16
+
+
+class Newcomers:
+    def __init__(self) -> None:
+        self._room = EACH_TURN
+        self._waiting: deque[Callable[[], None]] = deque()
+
+    def let_in(self) -> bool:
+        """If this turn has room for one more."""
+        if self._room == 0:
+            return False
+        if self._room == EACH_TURN:
+            asyncio.get_running_loop().call_soon(self._next_turn)
+        self._room -= 1
+        return True
+
+    def wait(self, enter: Callable[[], None]) -> None:
+        self._waiting.append(enter)
+
+    def _next_turn(self) -> None:
+        self._room = EACH_TURN
+        while self._waiting and self.let_in():
+            self._waiting.popleft()()
