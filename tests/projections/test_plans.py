@@ -10,7 +10,7 @@ from tests.harness.waiting import wait_for
 
 FETCHED = """
     SELECT sum(pg_stat_get_xact_tuples_fetched(oid) + pg_stat_get_xact_tuples_returned(oid))
-    FROM pg_class WHERE relname IN ('events', 'events_by_thread', 'messages', 'messages_by_parent')
+    FROM pg_class WHERE relname LIKE 'events%%' OR relname LIKE 'messages%%'
 """
 
 
@@ -18,7 +18,7 @@ def test_a_page_of_a_thread_that_is_longer_than_postgresql_thinks(cluster, monke
     owner = cluster.serve().bootstrap()
     channel = owner.new_channel()
     with cluster.store() as store:
-        seed_messages(store, [(owner, channel, "text")] * 20_000)
+        seed_messages(store, [(owner, channel, "text")] * 6000)
         listed = wait_for(lambda: (answer := owner.get(channel.messages)).is_success and answer)
         cursor = listed.json()["meta"]["nextCursor"]
         build, head = (
@@ -35,9 +35,10 @@ def test_a_page_of_a_thread_that_is_longer_than_postgresql_thinks(cluster, monke
             page = list_messages(
                 connection, pager, channel.thread_id, sender_id=None, newest_first=True
             )
-            replayed = store.recorder.in_thread(channel.thread_id, 0, head, 25)
-            assert (len(page.rows), len(replayed)) == (25, 25)
+            replayed = store.recorder.in_thread(channel.thread_id, 0, head, 100)
+            written = store.recorder.involving("actor", owner.id, 0, 100)
+            assert (len(page.rows), len(replayed), len(written)) == (25, 100, 100)
             return rows(FETCHED)[0][0] - before
 
         with closing(build):
-            assert 50 <= build.snapshot(rows_fetched) < 300
+            assert 225 <= build.snapshot(rows_fetched) < 1000
