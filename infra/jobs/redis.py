@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import orjson
@@ -31,6 +32,10 @@ class _WokenWorker(Worker):
         self.offered.clear()
         await super()._poll_iteration()
 
+    async def run_job(self, job_id: str, score: int) -> None:
+        with suppress(RedisError, OSError):  # If it is still owed, it is offered again.
+            await super().run_job(job_id, score)
+
 
 class RedisQueue:
     def __init__(self, url: str, namespace: str) -> None:
@@ -54,7 +59,7 @@ class RedisQueue:
                 [func(run, name="run")],
                 queue_name=self._name,
                 redis_pool=self._redis,
-                job_serializer=orjson.dumps,
+                job_serializer=partial(orjson.dumps, default=repr),  # A lost job's error, too.
                 job_deserializer=orjson.loads,
                 poll_delay=GATHER_SECONDS,
                 job_timeout=JOB_SECONDS,

@@ -192,7 +192,8 @@ def test_redis_is_emptied_amid_200_prompts_on_4_workers(tmp_path, postgres, mode
             if number in (70, 130):
                 redis.kill() if number == 70 else redis.start()
         for number, session in enumerate(sessions):
-            assert session.settled(120)["response"] == f"answer {number}"
+            ending = session.settled(120)
+            assert ending.get("response") == f"answer {number}", ending
         assert len(model.requests[name]) == 200
 
 
