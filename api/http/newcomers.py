@@ -27,6 +27,10 @@ class Newcomers:
     def wait(self, enter: Callable[[], None]) -> None:
         self._waiting.append(enter)
 
+    def let_all_in(self) -> None:
+        while self._waiting:
+            self._waiting.popleft()()
+
     def _next_turn(self) -> None:
         self._room = EACH_TURN
         while self._waiting and self.let_in():

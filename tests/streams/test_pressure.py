@@ -172,6 +172,24 @@ def test_a_crowd_of_new_connections_waits_behind_an_old_one_and_is_all_served(em
     assert stored.index("300") < 150
 
 
+def test_sigterm_answers_a_crowd_that_is_still_waiting(embedded):
+    server = embedded.serve()
+    owner, process = server.bootstrap(), psutil.Process(server.pid)
+    post = request("POST", owner.new_channel().messages, owner.token, {"content": LARGE})
+    with ExitStack() as stack:
+        crowd = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
+            for _ in range(450)
+        ]
+        wait_for(lambda: {one.getsockname()[1] for one in crowd} <= client_ports(server))
+        process.suspend()
+        for one in crowd:
+            one.sendall(post)
+        process.terminate()
+        process.resume()
+        assert {one.recv(4096)[:12] for one in crowd} == {b"HTTP/1.1 201"}
+
+
 def test_quiet_and_slow_readers_stay_and_a_stalled_one_is_dropped(embedded):
     server = embedded.serve()
     owner = server.bootstrap()
@@ -199,9 +217,8 @@ def test_sigterm_tells_each_stream_and_leaves_no_child(deployment):
     post_all(server, owner, busy, [LARGE] * 400)
     with ExitStack() as stack, closing(stalled):
         streams = open_streams(stack, owner, channel, 50)
-        server.popen.terminate()
-        assert server.popen.wait(5) == 0
+        assert server.stop() == 0
         for stream in streams:
             assert [frame[1:] for frame in stream] == [("closed", {"reason": "shutdown"})]
-    assert children and all(map(is_gone, children))
+    wait_for(lambda: children and all(map(is_gone, children)))
     assert '"level": "error"' not in server.output
