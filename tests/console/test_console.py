@@ -170,14 +170,8 @@ def test_from_an_empty_store_through_every_screen(embedded, context, model, tmp_
     expect(page.get_by_text(re.compile("asked for|Rebuil(t|ding)"))).to_be_visible()
     expect(page.locator("polyline").first).to_have_attribute("points", re.compile(r" .* "))
     look(page, "operations")
-    assert (
-        len(
-            owner.everything(
-                "/api/audit-log", action="projection.rebuild_started", organizationId="instance"
-            )
-        )
-        == 1
-    )
+    started = {"action": "projection.rebuild_started", "organizationId": "instance"}
+    assert len(wait_for(lambda: owner.everything("/api/audit-log", **started))) == 1
 
     device = Device(server)
     page.goto(device.asked["verification_uri"])
@@ -318,6 +312,28 @@ def test_a_prompt_and_a_file_wait_for_the_server(embedded, context, model, tmp_p
     expect(page.locator("ol .text")).to_have_text(["while away", "an answer"])
     expect(chat.get_by_role("button", name="File: notes.txt")).to_have_count(1)
     expect(said(chat)).to_have_text(["with a file"])
+
+
+def test_a_file_that_cannot_be_sent_says_why(embedded, context, tmp_path):
+    page, _ = first_run(context, embedded.serve())
+    file = tmp_path / "notes.txt"
+    for spoil in (file.unlink, lambda: os.utime(file, (1, 1))):
+        file.write_text("notes")
+        page.get_by_label("Attach files").set_input_files(file)
+        assert page.get_by_label("Attach files").evaluate("box => box.files[0].size") == 5
+        spoil()
+        say(page, "with a file")
+        expect(page.get_by_text("notes.txt has changed or gone")).to_be_visible()
+        page.get_by_label("Attach files").set_input_files([])
+
+    full = {"error": {"code": "STORE_FULL", "message": "The store's disk is full."}}
+    page.route("**/api/uploads", lambda route: route.fulfill(status=503, json=full))
+    page.get_by_label("Attach files").set_input_files(file)
+    say(page, "with a file")
+    expect(page.get_by_text("disk is full")).to_be_visible()
+    page.unroute("**/api/uploads")
+    expect(said(page)).to_have_text(["with a file"])
+    expect(page.get_by_text("disk is full")).to_have_count(0)
 
 
 def test_the_first_owner_signs_in_through_a_provider(embedded, context):

@@ -1,7 +1,7 @@
 /** Messages and prompts on their way. Each is kept, with its key, until the server has said yes or no. */
 import { client } from "./api.js";
 import { randomKey } from "./client/index.js";
-import { report } from "./dom.js";
+import { report, tell } from "./dom.js";
 
 const stored = (name, otherwise) =>
   JSON.parse(sessionStorage.getItem(`${client.login.me.user.id} ${name}`)) ?? otherwise;
@@ -26,13 +26,19 @@ export function enqueue(box, route, path, body) {
 }
 
 /** For a command that is safe to repeat: through an outage, and after signing in again. */
-async function settle(route, inputs) {
-  for (;;) {
-    const sent = await client.command(route, { ...inputs, attempts: Infinity });
-    if (sent.outcome !== "unknown" && ![401, 503].includes(sent.error?.status)) return sent;
-    const isAway = [undefined, 503].includes(sent.error.status);
-    if (!isAway) report(sent.error);
-    await new Promise((resolve) => setTimeout(resolve, isAway ? 1000 : 5000));
+async function settle(route, inputs, check) {
+  for (let told = false; ;) {
+    await check?.();
+    const sent = await client.command(route, { ...inputs, attempts: 3 });
+    if (sent.outcome !== "unknown" && ![401, 429, 503].includes(sent.error?.status)) {
+      if (told) tell("problem");
+      return sent;
+    }
+    // Each screen already says when the server is away.
+    if (sent.error.status) report(sent.error);
+    told ||= Boolean(sent.error.status);
+    const seconds = sent.error.retryAfterSeconds ?? (sent.error.status ? 5 : 1);
+    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
   }
 }
 
@@ -40,7 +46,9 @@ async function settle(route, inputs) {
 export async function upload(file) {
   const body = new FormData();
   body.append("file", file);
-  const sent = await settle("POST /api/uploads", { body });
+  // Sending a file that has since changed fails just as an outage does.
+  const changed = () => Promise.reject(new Error(`${file.name} has changed or gone. Choose it again.`));
+  const sent = await settle("POST /api/uploads", { body }, () => file.slice(0, 1).arrayBuffer().catch(changed));
   if (sent.error) throw sent.error;
   return sent.body.data.id;
 }
