@@ -1,5 +1,6 @@
 """An event as an entry of the revision log."""
 
+from contextlib import suppress
 from typing import Any, Literal
 
 import orjson
@@ -9,7 +10,7 @@ from typing_extensions import TypedDict
 from infra.errors import Conflict
 from infra.log.codec import ADDRESS, USER_AGENT, private_values
 from infra.log.model import EVENTS
-from infra.log.row import DAMAGE, Row
+from infra.log.row import DAMAGE, Row, is_well_formed
 
 Outcome = Literal["success", "denied"]
 
@@ -59,12 +60,10 @@ class AuditEntry(TypedDict):
 
 def entry_view(row: Row) -> AuditEntry:
     """`metadata` is the event's plain fields, so it never holds a person's words or a secret."""
-    try:
-        return _entry(row)
-    except DAMAGE:
-        raise Conflict(
-            f"The event at position {row.position} is damaged.", code="LOG_TAMPERED"
-        ) from None
+    if is_well_formed(row):
+        with suppress(*DAMAGE):
+            return _entry(row)
+    raise Conflict(f"The event at position {row.position} is damaged.", code="LOG_TAMPERED")
 
 
 def _entry(row: Row) -> AuditEntry:

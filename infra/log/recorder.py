@@ -128,7 +128,7 @@ class Recorder(ApplicationRecorder):
             0,
             "position > ? AND position <= ? AND organization = ? ORDER BY position LIMIT 1000",
         )
-        while rows := self._select(where, after, upto, organization):
+        while rows := self._select_evidence(where, after, upto, organization):
             yield from rows
             after = rows[-1].position
 
@@ -174,7 +174,8 @@ class Recorder(ApplicationRecorder):
         return private
 
     def at(self, positions: Collection[int]) -> list[Row]:
-        return self._select(f"position IN ({_marks(positions)})", *positions) if positions else []
+        where = f"position IN ({_marks(positions)})"
+        return self._select_evidence(where, *positions) if positions else []
 
     def first_and_last_two(self, known: Versions) -> list[Row]:
         """Those events of each aggregate, in order, but for any up to the version known."""
@@ -192,6 +193,10 @@ class Recorder(ApplicationRecorder):
     def _select(self, where: str, *parameters: object) -> list[Row]:
         found = self.database.rows(f"SELECT {COLUMNS} FROM events WHERE {where}", *parameters)
         return list(map(Row._make, found))
+
+    def _select_evidence(self, where: str, *parameters: object) -> list[Row]:
+        """Even rows that were made unreadable, since an auditor must be told which they are."""
+        return self._select(where, *parameters)
 
     # The rest is `eventsourcing`'s interface, which its repository reads through.
 

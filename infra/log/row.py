@@ -28,6 +28,12 @@ class Row(NamedTuple):
 
 
 COLUMNS = ", ".join(Row._fields)
+_TYPES = [int if kind is bool else kind for kind in Row.__annotations__.values()]
+
+
+def is_well_formed(row: Row) -> bool:
+    """SQLite lets a column hold any type."""
+    return all(map(isinstance, row, _TYPES))
 
 
 def audit_hash(row: Row) -> bytes:

@@ -85,11 +85,10 @@ class SqliteRecorder(Recorder):
                 connection.exec_driver_sql(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
         return not busy
 
-    def _select(self, where: str, *parameters: object) -> list[Row]:
+    def _select_evidence(self, where: str, *parameters: object) -> list[Row]:
         try:
-            return super()._select(where, *parameters)
+            return self._select(where, *parameters)
         except sqlite3.OperationalError:
-            # A row has been tampered with, and an auditor must be told which.
             sql = f"SELECT {COLUMNS} FROM events WHERE {where}"
             return list(map(Row._make, self.database.rows_despite_damage(sql, *parameters)))
 

@@ -11,12 +11,10 @@ import orjson
 from infra.log.erasures import Erasures
 from infra.log.model import EVENTS
 from infra.log.recorder import Recorder
-from infra.log.row import Row, audit_hash, private_digest
+from infra.log.row import Row, audit_hash, is_well_formed, private_digest
 from infra.proofs.merkle import Frontier
 from infra.proofs.notes import BadNote
 from infra.proofs.tree import Leaf, Tree, sealed_upto
-
-_TYPES = [int if kind is bool else kind for kind in Row.__annotations__.values()]
 
 
 class Break(NamedTuple):
@@ -71,11 +69,6 @@ def first_break(recorder: Recorder, tree: Tree) -> tuple[int, Break | None]:
     if (astray := recorder.first_astray(tree.organization, moving)) is not None:
         return frontier.size, Break(astray, "This event was put where no audit would show it.")
     return frontier.size, None
-
-
-def is_well_formed(row: Row) -> bool:
-    """SQLite lets a column hold any type."""
-    return all(map(isinstance, row, _TYPES))
 
 
 def _fault(leaf: Leaf | None, row: Row | None, erasures: Erasures) -> str | None:

@@ -91,12 +91,17 @@ def test_each_change_is_caught_and_named(auditor, posted):
 @pytest.mark.parametrize("engine", ["sqlite"])  # PostgreSQL refuses to store it.
 def test_text_that_is_not_utf_8_is_caught_and_named(auditor, posted):
     checkpoint = auditor.get("checkpoint")
-    for at, column in ((posted[4], "private"), (posted[3], "actor"), (posted[2], "body")):
+    # So that no process has still to read these rows for the first time.
+    wait_for(lambda: not any(row["lag"] for row in auditor.deployment.status()))
+    auditor.server.stop()
+    auditor.person = auditor.person.on(auditor.deployment.serve())
+    for at, column in zip(posted[::-1], ("actor", "private", "audience", "body"), strict=False):
         spoilt = f"{column} || CAST(x'ff' AS TEXT)"
         auditor.sql(f"UPDATE events SET {column} = {spoilt} WHERE position = ? RETURNING 1", at)
         assert auditor.get("verify")["firstBreak"]["position"] == at
         export = auditor.export(include="content")
         assert auditor.offline(export, checkpoint).startswith("threadlog: line ")
+        assert refused(auditor.person.get(AUDIT)) == (409, "LOG_TAMPERED")
 
 
 def test_a_row_that_hides_from_the_audit_is_caught(auditor, posted):

@@ -23,7 +23,7 @@ from commands.access.rules import Action
 from commands.audit.reads import Clearance, LogExported, Reading, clearance
 from infra.ids import new_id
 from infra.log.codec import shown_values
-from infra.log.row import DAMAGE, MAX_POSITION, Row
+from infra.log.row import DAMAGE, MAX_POSITION, Row, is_well_formed
 from infra.log.unit import Unit
 from infra.proofs import exports, merkle
 from infra.proofs.integrity import paired
@@ -166,7 +166,7 @@ class _Export:
             unit, self._call.caller.claims._replace(expires_at=MAX_POSITION)
         )
         require(caller, Action.READ_AUDIT_LOG)
-        audiences = {row.audience for row in rows} if self._query.include else ()
+        audiences = {r.audience for r in rows if is_well_formed(r)} if self._query.include else ()
         return {a for a in audiences if await clearance(unit, caller, a) is not Clearance.WITHHELD}
 
 
