@@ -101,7 +101,7 @@ def test_a_list_that_waits_for_its_read_model_shows_nothing_from_after_a_removal
     owner = server.bootstrap()
     member, (worker,) = owner.new_user(), server.children()
     channel = owner.new_channel("private", [member])
-    worker.suspend()
+    embedded.freeze(worker)
     owner.say(channel, "before")
     waiting = http.client.HTTPConnection("127.0.0.1", server.port)
     waiting.request("GET", channel.messages, headers={"Authorization": f"Bearer {member.token}"})

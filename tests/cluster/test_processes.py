@@ -64,7 +64,8 @@ def test_several_processes_share_a_port_their_metrics_and_their_end(cluster):
         assert server.metric("threadlog_request_seconds_count", route=route, status="201") == 100
         assert server.stop() == 0
         assert [next(stream).data for stream in streams] == [{"reason": "shutdown"}] * 20
-    assert len(children) == 3 and all(map(is_gone, children))
+    assert len(children) == 3
+    wait_for(lambda: all(map(is_gone, children)))
 
 
 def test_a_frozen_leader_is_replaced_and_nothing_is_applied_twice(cluster):
@@ -72,7 +73,6 @@ def test_a_frozen_leader_is_replaced_and_nothing_is_applied_twice(cluster):
     node = cluster.serve("--api-only")
     owner = node.bootstrap()
     channel, frozen = owner.new_channel(), psutil.Process(first.pid)
-    second = cluster.start("worker")
 
     def contents():
         for number in range(3000):
@@ -82,6 +82,7 @@ def test_a_frozen_leader_is_replaced_and_nothing_is_applied_twice(cluster):
 
     post_all(node, owner, channel, contents())
     assert node.metric("threadlog_projection_lag_events", name="messages") >= 1400
+    second = cluster.start("worker")
     wait_for(lambda: owner.get(channel.messages).is_success, what="the other worker to take over")
     wait_for(lambda: second.output.count('"leading"') == len(PROJECTIONS))
     frozen.resume()

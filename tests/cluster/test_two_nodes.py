@@ -166,7 +166,7 @@ def test_racing_one_refresh_cookie_across_nodes(nodes, member):
 
 
 def test_expiry_and_reuse_after_the_grace_period_across_nodes(cluster):
-    here, there = cluster.start_cluster(auth_token_ttl=2, auth_refresh_grace=1)
+    here, there = cluster.start_cluster(auth_token_ttl=5, auth_refresh_grace=1)
     owner = here.bootstrap()
     channel, spent = owner.new_channel(), owner.on(there)
     with owner.refresh().on(there).follow(channel) as stream:

@@ -62,7 +62,7 @@ def test_the_defaults_by_address_and_by_account(deployment):
 
 def test_a_refusal_comes_before_the_body_and_passes_with_its_window(embedded):
     server = embedded.serve(
-        rate_limit_login_ip=" 1 per 2 Seconds ", rate_limit_public_route_ip="2/hour"
+        rate_limit_login_ip=" 1 per 5 Seconds ", rate_limit_public_route_ip="2/hour"
     )
     assert sign_in(server, "a@example.com", "x", "192.0.2.1").status_code == 401
     with socket.create_connection(("127.0.0.1", server.port), timeout=5) as connection:
@@ -70,7 +70,7 @@ def test_a_refusal_comes_before_the_body_and_passes_with_its_window(embedded):
         # No proxy is trusted, so this header changes nothing.
         connection.sendall(f"{head}X-Forwarded-For: 192.0.2.2\r\n\r\n".encode())
         assert connection.recv(4096).startswith(b"HTTP/1.1 429")
-    wait_for(lambda: sign_in(server, "a@example.com", "x", "192.0.2.1").status_code == 401, 5)
+    wait_for(lambda: sign_in(server, "a@example.com", "x", "192.0.2.1").status_code == 401)
     paths = ["/docs", "/api/auth/providers", "/openapi.json", "/metrics", "/health", "/readyz"]
     assert [server.stranger().get(path).status_code for path in paths] == [
         200,
@@ -84,7 +84,9 @@ def test_a_refusal_comes_before_the_body_and_passes_with_its_window(embedded):
 
 def test_nodes_share_their_counts_and_keep_counting_without_redis(tmp_path, postgres):
     with Redis() as redis, Deployment(tmp_path, postgres, redis, **BEHIND_A_PROXY) as cluster:
-        nodes = cluster.start_cluster()
+        # So that a Redis that is only slow is not taken to be away.
+        patience = "?socket_timeout=10&socket_connect_timeout=10&timeout=10"
+        nodes = cluster.start_cluster(redis_url=cluster.settings["redis_url"] + patience)
         owner = nodes[0].bootstrap()
         channel = owner.new_channel()
         with ThreadPoolExecutor() as pool:

@@ -51,16 +51,13 @@ def test_a_reply_streams_to_whoever_is_there_or_joins_midway(owner, member, chan
     member.say(channel, "what came before")
     with member.follow(channel).ready() as early:
         run_id = bot.ask(member, "what now?")
-        begun = early.until("stream.delta")
-        assert [f.event for f in begun] == [
-            "message.new",
-            "run.updated",
-            "run.updated",
-            "stream.start",
-            "stream.delta",
-        ]
+        # A model's words do not pass through the log, so they may overtake what does.
+        begun = early.take(5)
+        words = [f for f in begun if f.event.startswith("stream.")]
+        assert [f.event for f in words] == ["stream.start", "stream.delta"]
+        assert [f.event for f in begun if f not in words] == ["message.new", *["run.updated"] * 2]
         with Socket(member).subscribe({"kind": "agent", "agentId": bot.id}).ready() as late:
-            assert [f.data for f in late.take(2)] == [f.data for f in begun[-2:]]
+            assert [f.data for f in late.take(2)] == [f.data for f in words]
             gate.set()
             assert late.until("run.updated")[-1].data["status"] == "completed"
         *_, done, reply = frames = begun + early.until("message.new")

@@ -137,6 +137,12 @@ class Deployment:
         with open_store(settings, create=True) as store:
             yield store
 
+    def freeze(self, worker):
+        """At a moment when it cannot be holding SQLite's one write lock."""
+        with self.store() as store, store.recorder.ordering_lock():
+            worker.suspend()
+            wait_for(lambda: worker.status() == psutil.STATUS_STOPPED)
+
     def tamper(self, name, **values):
         """Change every row of a read model's main table, behind its projection's back."""
         projection = PROJECTIONS[name]

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import httpx
 from httpx_sse import EventSource
 
+from tests.harness.waiting import wait_for
+
 PASSWORD = "correct horse battery"
 _TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Unused, but httpx would load one for each client.
 
@@ -107,10 +109,15 @@ class Person(httpx.Client):
         return data(self.post(f"/api/threads/{channel.thread_id}/read", json=wanted))
 
     def everything(self, path, **query):
-        """All pages of a list."""
+        """All pages of a list, however long its read model takes to catch up."""
         items, query = [], {"limit": 100} | query
+
+        def caught_up():
+            answer = self.get(path, params=query)
+            return (answer.status_code != 503 or "_BEHIND" not in answer.text) and answer
+
         while True:
-            response = self.get(path, params=query)
+            response = wait_for(caught_up, what=f"{path} to catch up")
             items += data(response, 200)
             if not (cursor := response.json()["meta"]["nextCursor"]):
                 return items

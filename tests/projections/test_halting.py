@@ -107,7 +107,7 @@ def test_an_eventual_read_still_checks_access_at_the_head(embedded):
     member.headers["X-Consistency"] = "eventual"
     owner.everything("/api/channels")
     assert len(data(member.get("/api/channels"))) == 2
-    worker.suspend()
+    embedded.freeze(worker)
     owner.delete(f"{channel.path}/members/{member.id}")
     assert refused(member.get(channel.messages)) == (404, "NOT_FOUND")
     assert len(data(member.get("/api/channels"))) == 1

@@ -4,18 +4,35 @@ import json
 import os
 import re
 import shutil
+from functools import partial
 from unittest import mock
+
+import pytest
 
 from infra.readmodels.build import State
 from projections.registry import PROJECTIONS
 from tests.harness.deployment import is_gone
 from tests.harness.manual import run_section
 from tests.harness.people import data, position, refused
+from tests.harness.releases import make_release
 from tests.harness.seeding import seed_messages
 from tests.harness.traffic import traffic
 from tests.harness.waiting import wait_for
 
 OPS = "/api/ops/projections"
+INSERT = "    yield Insert("
+WAIT = """\
+    while event.content == "halfway" and __import__("os").path.exists("gate"):
+        __import__("time").sleep(0.01)
+"""
+OLD = ["old"] * 6000 + ["halfway"] + ["old"] * 6000
+
+
+@pytest.fixture(scope="module")
+def gated(tmp_path_factory):
+    """Its fold waits halfway for as long as the working directory has a file `gate`."""
+    changes = [("projections/messages.py", INSERT, WAIT + INSERT)]
+    return make_release(tmp_path_factory.mktemp("gated"), changes)
 
 
 def test_a_rebuild_repairs_rows_at_once_and_keeps_cursors(deployment):
@@ -32,12 +49,12 @@ def test_a_rebuild_repairs_rows_at_once_and_keeps_cursors(deployment):
     assert [row["name"] for row in deployment.status()] == sorted(PROJECTIONS)
 
 
-def test_rebuilding_twice_under_load_with_a_kill_halfway(deployment):
-    server = deployment.serve()
+def test_rebuilding_twice_under_load_with_a_kill_halfway(deployment, gated):
+    server = deployment.serve(program=gated)
     owner = server.bootstrap()
     channel = owner.new_channel()
     with deployment.store() as store:
-        seed_messages(store, [(owner, channel, "old")] * 20_000)
+        seed_messages(store, [(owner, channel, text) for text in OLD])
         wait_for(lambda: all(row["lag"] == 0 for row in data(owner.get(OPS))), 120)
 
         def building():
@@ -47,9 +64,11 @@ def test_rebuilding_twice_under_load_with_a_kill_halfway(deployment):
         with owner.follow(channel) as stream:
             stream.ready()
             with traffic(channel, owner) as flowing:
-                command = deployment.start("projections", "rebuild", "messages")
+                (gate := deployment.directory / "gate").touch()
+                command = deployment.start("projections", "rebuild", "messages", program=gated)
                 entry = wait_for(building)
                 command.kill()
+                gate.unlink()
                 # The server's worker takes the same build over.
                 wait_for(lambda: entry._replace(state=State.LIVE) in store.catalog.entries(), 60)
                 run_section("docs/operations.md", "Rebuild after a migration", deployment)
@@ -57,21 +76,22 @@ def test_rebuilding_twice_under_load_with_a_kill_halfway(deployment):
             assert [frame.data for frame in stream.take(len(said))] == said
 
 
-def test_a_killed_rebuild_goes_on_from_where_it_was_and_shows_its_progress(embedded):
+def test_a_killed_rebuild_goes_on_from_where_it_was_and_shows_its_progress(embedded, gated):
     server = embedded.serve()
     owner = server.bootstrap()
     channel = owner.new_channel()
     server.stop()
     with embedded.store() as store:
-        seed_messages(store, [(owner, channel, "old")] * 30_000)
-        command = embedded.start("projections", "rebuild", "messages")
+        seed_messages(store, [(owner, channel, text) for text in OLD])
+        (embedded.directory / "gate").touch()
+        command = embedded.start("projections", "rebuild", "messages", program=gated)
         entry = wait_for(lambda: store.catalog.find(PROJECTIONS["messages"], State.BUILDING))
         wait_for(lambda: store.catalog.checkpoint(entry).position)
         command.kill()
         reached = store.catalog.checkpoint(entry).position
     with mock.patch.dict(os.environ, TTY_COMPATIBLE="1", TERM="xterm"):
         resumed = embedded.run("projections", "rebuild", "messages")
-    assert 0 < reached < 30_000 and f"going on from position {reached}" in resumed.stdout
+    assert 0 < reached < len(OLD) and f"going on from position {reached}" in resumed.stdout
     assert re.search(r"100%.*\d:\d\d:\d\d", resumed.stderr)
     assert "no differing rows" in embedded.run("projections", "verify", "messages").stdout
 
@@ -80,7 +100,9 @@ def test_verify_prints_the_rows_that_differ_and_a_requested_rebuild_repairs_them
     owner = deployment.serve().bootstrap()
     channel = owner.new_channel()
     message = owner.say(channel, "true")
-    owner.history(channel)
+    # By sender, since a node would keep the plain first page from before the damage.
+    stored = partial(owner.history, channel, senderId=owner.id)
+    assert stored() == [message]
     for damage, sides in [
         ({"content": "false"}, [("false", "true")]),
         ({"id": "z"}, [(None, "true"), ("false", None)]),
@@ -93,10 +115,11 @@ def test_verify_prints_the_rows_that_differ_and_a_requested_rebuild_repairs_them
         ]
         assert (done.returncode, found) == (1, sides)
         assert done.stderr.strip().endswith("rebuild messages")
+    assert stored() != [message]
     assert refused(owner.new_user("owner").post(f"{OPS}/messages/rebuild")) == (403, "FORBIDDEN")
     assert "messages" in owner.post(f"{OPS}/nothing/rebuild").json()["error"]["message"]
     data(owner.post(f"{OPS}/messages/rebuild"), 202)
-    wait_for(lambda: owner.history(channel) == [message])
+    wait_for(lambda: stored() == [message])
     query = {"organizationId": "instance", "resourceType": "projection", "order": "asc"}
     entries = wait_for(lambda: (e := data(owner.get("/api/audit-log", params=query)))[1:] and e)
     assert [e["action"] for e in entries] == [
@@ -110,7 +133,7 @@ def test_status_shows_a_frozen_worker_and_a_dead_one_is_replaced(embedded):
     owner = server.bootstrap()
     channel, (worker,) = owner.new_channel(), server.children()
     wait_for(lambda: {row["lag"] for row in embedded.status()} == {0})
-    worker.suspend()
+    embedded.freeze(worker)
     head = position(owner.try_say(channel, "unprojected"))
     assert {"name": "messages", "version": 1, "position": head - 1, "head": head} | {
         "lag": 1,

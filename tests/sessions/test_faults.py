@@ -58,8 +58,7 @@ def test_a_worker_is_killed_with_a_run_at_each_step(deployment, model, work):
     )
     (request,) = wait_for(lambda: asking.get("/permissions")["requests"])
     ended = psutil.Process(int(text_of(work / "ended")))
-    with deployment.store() as store, store.recorder.ordering_lock():
-        worker.suspend()  # While it cannot be holding SQLite's one write lock.
+    deployment.freeze(worker)
     (work / "go").touch()
     wait_for(lambda: is_gone(ended), what="a command to end with no one to record it")
     worker.kill()
@@ -82,16 +81,14 @@ def test_a_worker_is_killed_with_a_run_at_each_step(deployment, model, work):
 
 
 def test_a_long_step_runs_once_and_a_silent_or_absent_model_fails_the_run(deployment, model, work):
-    owner = deployment.serve(run_lease=1, model_timeout=3).bootstrap()
-    deployment.start("worker", run_lease=1, model_timeout=3)
-    long = new_agent(
-        owner, model, work, call("exec_command", cmd="echo x >> ran; sleep 5.5"), "done"
-    )
+    owner = deployment.serve(run_lease=4, model_timeout=5).bootstrap()
+    deployment.start("worker", run_lease=4, model_timeout=5)
+    long = new_agent(owner, model, work, call("exec_command", cmd="echo x >> ran; sleep 8"), "done")
     silent = new_agent(owner, model, work, Say("half a reply", gate=NEVER), "next")
     absent = new_agent(owner, model, work, "x", base_url="http://127.0.0.1:1/v1")
     for session in (long, silent, absent):
         session.prompt()
-    assert "said nothing for 3 s" in silent.settled()["message"]
+    assert "said nothing for 5 s" in silent.settled()["message"]
     assert silent.events("token_usage_updated")[0]["estimated"]
     assert silent.run()["response"] == "next"
     assert "could not be reached" in absent.settled()["message"]
@@ -100,7 +97,7 @@ def test_a_long_step_runs_once_and_a_silent_or_absent_model_fails_the_run(deploy
 
 def test_a_goal_set_mid_run_from_another_node(cluster, model, work):
     first, here, there = (
-        cluster.start("worker", run_lease=1),
+        cluster.start("worker", run_lease=4),
         *(cluster.serve("--api-only") for _ in "ab"),
     )
     gate, owner = threading.Event(), here.bootstrap()
@@ -154,8 +151,7 @@ def test_a_frozen_workers_late_writes_are_refused(deployment, model, work):
     session.prompt()
     # On SQLite no one can take a read model from a frozen leader, so the run must be in them.
     wait_for(lambda: session.asked and not any(row["lag"] for row in deployment.status()))
-    with deployment.store() as store, store.recorder.ordering_lock():
-        first.suspend()  # While it cannot be holding SQLite's one write lock.
+    deployment.freeze(first)
     second = deployment.start("worker", run_lease=1)
     gate.set()
     wait_for(lambda: session.events("run_failed"))

@@ -226,9 +226,10 @@ def test_a_run_that_cannot_be_stopped_keeps_its_session_and_project(embedded, mo
     command = psutil.Process(
         int(wait_for(lambda: (work / "pid").exists() and (work / "pid").read_text()))
     )
-    worker.suspend()
+    embedded.freeze(worker)
     assert refused(session.send("DELETE")) == (409, "RUN_NOT_STOPPED")
     assert refused(owner.delete(f"{project}?sessions=delete")) == (409, "RUN_NOT_STOPPED")
     worker.resume()
-    assert body(owner.delete(f"{project}?sessions=delete"))["deleted_session_ids"] == [session.id]
+    deleted = wait_for(lambda: (a := owner.delete(f"{project}?sessions=delete")).is_success and a)
+    assert body(deleted)["deleted_session_ids"] == [session.id]
     wait_for(lambda: is_gone(command))

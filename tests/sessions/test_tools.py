@@ -128,7 +128,7 @@ def test_commands_have_a_clean_environment_and_limits(anywhere, work):
         anywhere,
         call("exec_command", cmd="env; cat; pwd"),
         call("exec_command", cmd="echo oops >&2; exit 3"),
-        call("exec_command", cmd="echo begun; sleep 60", timeout_seconds=0.3),
+        call("exec_command", cmd="echo begun; sleep 60", timeout_seconds=2),
         call("exec_command", cmd="seq 200000"),
         call("exec_command", cmd="yes"),
         call("exec_command", cmd=f"{sleep} & echo left"),

@@ -51,7 +51,7 @@ def test_losing_access_amid_posts(server, owner, member, lose, reason, status):
 
 
 def test_a_stream_closes_when_its_token_expires_and_resumes_with_a_new_one(embedded):
-    owner = embedded.serve(auth_token_ttl=2).bootstrap()
+    owner = embedded.serve(auth_token_ttl=5).bootstrap()
     channel = owner.new_channel()
     with owner.follow(channel) as stream:
         ready, closed = stream
