@@ -10,6 +10,7 @@ import pytest
 from tests.harness.deployment import Deployment
 from tests.harness.load import posts, send_all
 from tests.harness.people import data, position, refused
+from tests.harness.proxy import Proxy
 from tests.harness.services import Postgres, Redis
 from tests.harness.waiting import wait_for
 
@@ -145,6 +146,29 @@ def test_a_log_that_lost_its_end_is_fenced_by_itself(fragile, how):
         "automatic",
     )
     wait_for(lambda: not any(row["lag"] for row in fragile.status()), what="every read model")
+
+
+def test_a_replay_that_waited_while_the_log_was_fenced_is_reset(cluster, postgres):
+    with Proxy(postgres.port) as proxy, cluster.store() as store:
+        url = postgres.url(cluster.database).replace(f":{postgres.port}/", f":{proxy.port}/")
+        node = cluster.serve("--api-only", database_url=url)
+        owner = node.bootstrap()
+        channel = owner.new_channel()
+        lost, _ = (position(owner.try_say(channel, "lost")) for _ in range(2))
+        with proxy.holding(b"WHERE thread = ", reply=True) as is_held:
+            reading = owner.follow(channel, lost)
+            wait_for(is_held)
+            waiting = owner.follow(channel, lost)
+            wait_for(lambda: node.metric("threadlog_open_streams") == 2)
+            with store.database.transaction() as connection:
+                connection.exec_driver_sql(f"DELETE FROM events WHERE position >= {lost}")
+            wait_for(lambda: "fenced" in node.output)
+            with owner.follow(channel) as live:
+                live.ready()
+                assert owner.say(channel, "after") == next(live).data
+        with reading, waiting:
+            news = (f for f in waiting if f.event == "reset" or f.data.get("content") == "after")
+            assert next(news).event == "reset"
 
 
 def test_sigterm_works_while_postgresql_is_frozen(fragile):

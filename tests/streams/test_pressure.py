@@ -13,6 +13,7 @@ import pytest
 
 from tests.harness.deployment import THREADLOG, is_gone
 from tests.harness.load import post_all, posts, request
+from tests.harness.releases import make_release
 from tests.harness.seeding import seed_messages
 from tests.harness.waiting import wait_for
 
@@ -170,6 +171,27 @@ def test_a_crowd_of_new_connections_waits_behind_an_old_one_and_is_all_served(em
     stored = [message["content"] for message in owner.history(channel)]
     assert sorted(stored, key=int) == numbers
     assert stored.index("300") < 150
+
+
+def test_streams_past_the_bound_on_waiting_are_refused_and_can_come_back(embedded, tmp_path):
+    changes = [("api/streams/hub.py", "MAX_OPENING = 16_384", "MAX_OPENING = 5")]
+    server = embedded.serve(program=make_release(tmp_path / "small", changes))
+    owner, process = server.bootstrap(), psutil.Process(server.pid)
+    channel = owner.new_channel()
+    with ExitStack() as stack:
+        crowd = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
+            for _ in range(100)
+        ]
+        wait_for(lambda: {one.getsockname()[1] for one in crowd} <= client_ports(server))
+        process.suspend()
+        for one in crowd:
+            one.sendall(request("GET", channel.stream, owner.token))
+        process.resume()
+        answers = [one.recv(4096) for one in crowd]
+        assert {answer[9:12] for answer in answers} == {b"200", b"503"}
+        assert all(b"OVERLOADED" in answer for answer in answers if answer[9:12] == b"503")
+        open_streams(stack, owner, channel, 10)
 
 
 def test_sigterm_answers_a_crowd_that_is_still_waiting(embedded):
