@@ -6,9 +6,9 @@ A tile holds up to 256 hashes of one height: 0, 8, 16 and so on. Heights between
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any, NamedTuple
 
+from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from infra.database.base import Database
@@ -49,8 +49,17 @@ class Tree:
         self.organization = organization
         self._database = database
         self._changed: dict[tuple[int, int], _Tile] = {}
-        self._stored = lru_cache(maxsize=16)(self._load)
-        self.node = lru_cache(maxsize=4096)(self._node)
+        # Not `lru_cache`, whose cycle would keep each tree until a full collection.
+        self._tiles: LRUCache[tuple[int, int], _Tile] = LRUCache(16)
+        self._parents: LRUCache[tuple[int, int], bytes] = LRUCache(4096)
+
+    def node(self, height: int, index: int) -> bytes:
+        if height % STEP:
+            if (height, index) not in self._parents:
+                self._parents[height, index] = self._from_children(height, index)
+            return self._parents[height, index]
+        key, start = (height, index // WIDTH), index % WIDTH * HASH
+        return bytes((self._changed.get(key) or self._stored(*key)).hashes[start : start + HASH])
 
     def latest_note(self) -> str | None:
         found = self._rows("SELECT note FROM checkpoints WHERE organization = ?")
@@ -132,14 +141,13 @@ class Tree:
         self._changed[key].hashes.extend(hash)
         return self._changed[key]
 
-    def _node(self, height: int, index: int) -> bytes:
-        if height % STEP:
-            return self._from_children(height, index)
-        key, start = (height, index // WIDTH), index % WIDTH * HASH
-        return bytes((self._changed.get(key) or self._stored(*key)).hashes[start : start + HASH])
-
     def _from_children(self, height: int, index: int) -> bytes:
         return merkle.parent(self.node(height - 1, 2 * index), self.node(height - 1, 2 * index + 1))
+
+    def _stored(self, height: int, number: int) -> _Tile:
+        if (height, number) not in self._tiles:
+            self._tiles[height, number] = self._load(height, number)
+        return self._tiles[height, number]
 
     def _load(self, height: int, number: int) -> _Tile:
         sql = "SELECT hashes, positions FROM tiles WHERE (organization, height, number) = (?, ?, ?)"

@@ -1,12 +1,14 @@
 """A batch of row changes, merged by key so that each table takes a few bulk statements."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
 from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, case
 
-from infra.readmodels.build import Build
+from infra.readmodels.build import Build, Upsert
 from infra.readmodels.projection import Change, Count, Delete, Insert, Key, Then, Update
 
 Values = dict[str, Any]
@@ -79,17 +81,7 @@ class _TableChanges:
         for alike in self._by_columns(self._updates, "key_").values():
             connection.execute(table.update().where(*self._has_key()), alike)
         for columns, alike in self._by_columns(self._counts, "").items():
-            insert = build.upsert(table)
-            merged: Values = {name: insert.excluded[name] for name in columns}
-            merged["count"] = table.c["count"] + insert.excluded["count"]
-            if "least" in columns:
-                old, new = table.c, insert.excluded
-                merged["least"] = case((old.least < new.least, old.least), else_=new.least)
-                merged["greatest"] = case(
-                    (old.greatest > new.greatest, old.greatest), else_=new.greatest
-                )
-            upsert = insert.on_conflict_do_update(index_elements=self._key_names, set_=merged)
-            connection.execute(upsert, alike)
+            connection.execute(_counting(build.upsert, table, columns), alike)
 
     def _has_key(self) -> list[ColumnElement[bool]]:
         return [self._table.c[name] == bindparam(f"key_{name}") for name in self._key_names]
@@ -105,3 +97,16 @@ class _TableChanges:
         for key, values in rows.items():
             groups[frozenset(values)].append(values | self._key_values(key, key_prefix))
         return groups
+
+
+@cache
+def _counting(upsert: Callable[[Table], Upsert], table: Table, columns: frozenset[str]) -> Upsert:
+    """Made once, since each leaves cycles that only a full collection frees."""
+    insert = upsert(table)
+    old, new = table.c, insert.excluded
+    merged: Values = {name: new[name] for name in columns}
+    merged["count"] = old["count"] + new["count"]
+    if "least" in columns:
+        merged["least"] = case((old.least < new.least, old.least), else_=new.least)
+        merged["greatest"] = case((old.greatest > new.greatest, old.greatest), else_=new.greatest)
+    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=merged)

@@ -15,6 +15,7 @@ from infra.readmodels.fulltext import is_searched
 from infra.readmodels.projection import NUMBER, TEXT, Projection
 
 T = TypeVar("T")
+Upsert = postgresql.Insert | sqlite.Insert
 
 
 class State(StrEnum):
@@ -74,8 +75,9 @@ class Build(ABC):
     @abstractmethod
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None: ...
 
+    @staticmethod
     @abstractmethod
-    def upsert(self, table: Table) -> postgresql.Insert | sqlite.Insert: ...
+    def upsert(table: Table) -> Upsert: ...
 
     @abstractmethod
     def close(self) -> None: ...

@@ -63,7 +63,8 @@ class PostgresBuild(Build):
                 for table in projection.tables.tables:
                     connection.exec_driver_sql(f'ANALYZE "{self._schema}"."{table}"')
 
-    def upsert(self, table: Table) -> postgresql.Insert:
+    @staticmethod
+    def upsert(table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
 
     def drop(self) -> None:

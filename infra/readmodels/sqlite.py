@@ -33,7 +33,8 @@ class _OnSqlite(Build):
             chunk = rows[start : start + 1000]
             connection.exec_driver_sql(into + ", ".join([marks] * len(chunk)), tuple(chain(*chunk)))
 
-    def upsert(self, table: Table) -> sqlite.Insert:
+    @staticmethod
+    def upsert(table: Table) -> sqlite.Insert:
         return sqlite.insert(table)
 
     def close(self) -> None:

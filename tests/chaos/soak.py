@@ -17,6 +17,11 @@ GROWTH = 1.03
 TEXT = "steady " * 50
 
 
+def megabytes(processes):
+    """Without the pages of files, which a host may reclaim, and so hide a leak."""
+    return sum(one.rss - one.shared for one in map(psutil.Process.memory_info, processes)) / 1e6
+
+
 def sample(system):
     started = [psutil.Process(process.pid) for process in system.deployment.processes]
     processes = started + [child for process in started for child in process.children()]
@@ -26,9 +31,8 @@ def sample(system):
     else:
         wal = sum(file.stat().st_size for file in system.deployment.data_dir.rglob("*-wal"))
     return {
-        "API memory, MB": sum(p.memory_info().rss for p in processes if p.pid in nodes) / 1e6,
-        "worker memory, MB": sum(p.memory_info().rss for p in processes if p.pid not in nodes)
-        / 1e6,
+        "API memory, MB": megabytes(p for p in processes if p.pid in nodes),
+        "worker memory, MB": megabytes(p for p in processes if p.pid not in nodes),
         "descriptors": sum(process.num_fds() for process in processes),
         "threads": sum(process.num_threads() for process in processes),
         "tasks of the API": sum(node.metric("threadlog_tasks") for node in system.nodes),
