@@ -1,6 +1,7 @@
 """The same clients with no faults, beside steady posting, to see whether anything grows."""
 
 import argparse
+import itertools
 import statistics
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from tests.harness.model import ModelServer
 
 GROWTH = 1.03
 TEXT = "steady " * 50
+POSTS_A_SECOND, POSTS_TO_FILL_A_NODE = 500, 40_000
 
 
 def megabytes(processes):
@@ -43,7 +45,7 @@ def sample(system):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--mode", choices=SYSTEMS, default="embedded")
 parser.add_argument("--seconds", type=int, default=600)
-parser.add_argument("--warm-up", type=int, default=300, help="seconds for the caches to fill")
+parser.add_argument("--warm-up", type=int, default=300, help="seconds, at least")
 options = parser.parse_args()
 
 with (
@@ -58,24 +60,34 @@ with (
         postgres.execute("ALTER SYSTEM SET max_wal_size = '128MB'")
         postgres.execute("SELECT pg_reload_conf()")
     clients = Clients(owner := node.bootstrap(), system.urls, model, seed=1)
-    busy, began = owner.new_channel(), time.monotonic() + options.warm_up
+    busy, keys, nodes = owner.new_channel(), itertools.count(), itertools.cycle(system.nodes)
+
+    def post_for_a_second():
+        # Each key leaves its message in the aggregate cache, so that fills and has to evict.
+        steady = (
+            request("POST", busy.messages, owner.token, {"content": TEXT}, str(next(keys)))
+            for _ in range(POSTS_A_SECOND)
+        )
+        assert {answer.status for answer in send_all(next(nodes).port, steady)} == {201}
+        time.sleep(-time.monotonic() % 1)
+        clients.records.clear()
+
     with clients.working():
-        while (elapsed := time.monotonic() - began) < options.seconds:
-            # Each key leaves its message in the aggregate cache, so that fills and has to evict.
-            steady = (
-                request("POST", busy.messages, owner.token, {"content": TEXT}, f"{elapsed} {n}")
-                for n in range(500)
-            )
-            assert {answer.status for answer in send_all(node.port, steady)} == {201}
-            time.sleep(-(time.monotonic() - began) % 1)
-            samples += [sample(system)] * (elapsed >= 0)
-            clients.records.clear()
+        warm = time.monotonic() + options.warm_up
+        for _ in range(POSTS_TO_FILL_A_NODE // POSTS_A_SECOND * len(system.nodes)):
+            post_for_a_second()
+        while time.monotonic() < warm:
+            post_for_a_second()
+        over = time.monotonic() + options.seconds
+        while time.monotonic() < over:
+            post_for_a_second()
+            samples.append(sample(system))
     with system.deployment.store() as store:
         print(f"{store.recorder.head():,} events were written.")
     assert clients.runs_have_ended(), "an agent's run is stuck"
 
 grew, size = [], len(samples) // 5
-print(f"The median of each fifth of {options.seconds} s, after {options.warm_up} s of warming up.")
+print(f"The median of each fifth of {options.seconds} s, after warming up.")
 for name in samples[0]:
     fifths = [
         statistics.median(one[name] for one in samples[n * size : (n + 1) * size]) for n in range(5)
