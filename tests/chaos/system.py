@@ -90,8 +90,7 @@ class Cluster(Embedded):
         self.deployment = enter(
             Deployment(self._directory, self._postgres, self._redis, run_lease=1)
         )
-        direct = self.deployment.settings["database_url"]
-        self._proxied = direct.replace(f":{self._postgres.port}/", f":{self._to_postgres.port}/")
+        self._proxied = self._postgres.url(self.deployment.database, through=self._to_postgres)
         self._workers = [self._start_worker() for _ in range(2)]
         self.nodes = [self._serve() for _ in range(2)]
 

@@ -150,7 +150,7 @@ def test_a_log_that_lost_its_end_is_fenced_by_itself(fragile, how):
 
 def test_a_replay_that_waited_while_the_log_was_fenced_is_reset(cluster, postgres):
     with Proxy(postgres.port) as proxy, cluster.store() as store:
-        url = postgres.url(cluster.database).replace(f":{postgres.port}/", f":{proxy.port}/")
+        url = postgres.url(cluster.database, through=proxy)
         node = cluster.serve("--api-only", database_url=url)
         owner = node.bootstrap()
         channel = owner.new_channel()

@@ -105,7 +105,7 @@ def test_a_removal_on_one_overtakes_a_request_on_the_other(shared, postgres, own
     channel, loading = owner.new_channel("private", [member]), "loaded" in moment
     marker = f"user:{member.id}:".encode() if loading else b"message.posted"
     with Proxy(postgres.port) as proxy, ThreadPoolExecutor() as pool:
-        url = postgres.url(shared.database).replace(f":{postgres.port}/", f":{proxy.port}/")
+        url = postgres.url(shared.database, through=proxy)
         delayed = shared.serve("--api-only", database_url=url)
         with proxy.holding(marker, reply=loading) as is_held:
             posting = pool.submit(member.on(delayed).try_say, channel, "too late")

@@ -81,8 +81,8 @@ class Postgres:
         self.process = None
         wait_for(started, what="PostgreSQL")
 
-    def url(self, database="postgres"):
-        return f"postgresql://threadlog@127.0.0.1:{self.port}/{database}"
+    def url(self, database="postgres", through=None):
+        return f"postgresql://threadlog@127.0.0.1:{(through or self).port}/{database}"
 
     def execute(self, sql, database="postgres"):
         with psycopg.connect(self.url(database), autocommit=True) as connection:

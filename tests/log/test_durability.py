@@ -34,7 +34,7 @@ def test_sigkill_under_load_loses_nothing_acknowledged(deployment):
 
 def test_a_commit_whose_reply_is_lost_takes_effect_once(cluster, postgres):
     with Proxy(postgres.port) as proxy:
-        url = postgres.url(cluster.database).replace(str(postgres.port), str(proxy.port))
+        url = postgres.url(cluster.database, through=proxy)
         owner = cluster.serve(database_url=url).bootstrap()
         channel = owner.new_channel()
         with owner.follow(channel) as stream:

@@ -54,6 +54,13 @@ def client_ports(server):
     return {s.raddr.port for s in sockets if s.raddr and s.laddr.port == server.port}
 
 
+def accepted_sockets(stack, server, count):
+    address = ("127.0.0.1", server.port)
+    crowd = [stack.enter_context(socket.create_connection(address, 60)) for _ in range(count)]
+    wait_for(lambda: {one.getsockname()[1] for one in crowd} <= client_ports(server))
+    return crowd
+
+
 def open_streams(stack, person, channel, count):
     return [stack.enter_context(person.follow(channel, 0)).ready() for _ in range(count)]
 
@@ -156,11 +163,7 @@ def test_a_crowd_of_new_connections_waits_behind_an_old_one_and_is_all_served(em
     owner, process = server.bootstrap(), psutil.Process(server.pid)
     channel, numbers = owner.new_channel(), [str(number) for number in range(301)]
     with ExitStack() as stack:
-        old, *crowd = (
-            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
-            for _ in range(301)
-        )
-        wait_for(lambda: {one.getsockname()[1] for one in crowd} <= client_ports(server))
+        old, *crowd = accepted_sockets(stack, server, 301)
         old.sendall(request("GET", "/health"))
         assert old.recv(4096).startswith(b"HTTP/1.1 200")
         process.suspend()
@@ -179,11 +182,7 @@ def test_streams_past_the_bound_on_waiting_are_refused_and_can_come_back(embedde
     owner, process = server.bootstrap(), psutil.Process(server.pid)
     channel = owner.new_channel()
     with ExitStack() as stack:
-        crowd = [
-            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
-            for _ in range(100)
-        ]
-        wait_for(lambda: {one.getsockname()[1] for one in crowd} <= client_ports(server))
+        crowd = accepted_sockets(stack, server, 100)
         process.suspend()
         for one in crowd:
             one.sendall(request("GET", channel.stream, owner.token))
@@ -202,11 +201,7 @@ def test_sigterm_answers_a_crowd_that_is_still_waiting(embedded, tmp_path):
     owner, process = server.bootstrap(), psutil.Process(server.pid)
     post = request("POST", owner.new_channel().messages, owner.token, {"content": LARGE})
     with ExitStack() as stack:
-        crowd = [
-            stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
-            for _ in range(450)
-        ]
-        wait_for(lambda: {one.getsockname()[1] for one in crowd} <= client_ports(server))
+        crowd = accepted_sockets(stack, server, 450)
         process.suspend()
         for one in crowd:
             one.sendall(post)
