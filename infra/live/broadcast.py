@@ -3,7 +3,6 @@
 Pieces may be lost, and a process may start midway, so the whole text is sent again every second.
 """
 
-import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from infra.live.pubsub import DATAGRAM_CHARACTERS, PubSub
 from infra.runtime.concurrency import alongside
+from infra.runtime.periodic import every
 
 REPEAT_SECONDS = 1
 PREFIX = "live/"
@@ -57,13 +57,8 @@ async def broadcasting(
         offset, whole = len(whole), whole + text
         await send(offset, text)
 
-    async def repeat() -> None:
-        while True:
-            await asyncio.sleep(REPEAT_SECONDS)
-            await send(0, whole)
-
     try:
-        async with alongside(repeat()):
+        async with alongside(every(REPEAT_SECONDS, lambda: send(0, whole), "a live reply")):
             yield add
     finally:
         await send(_DONE, ".")
