@@ -14,7 +14,7 @@ from commands.sessions.runs import runs
 from infra.errors import NotFound
 from infra.ids import new_id
 from infra.jobs.leases import Leases
-from infra.jobs.queue import run_job
+from infra.jobs.long_job import LongJob
 from infra.live.pubsub import open_pubsub
 from infra.log.codec import EventMetadata
 from infra.log.log import Log
@@ -43,7 +43,7 @@ class RunExecutor:
         self._leases = Leases(store.database)
         self._runs: dict[asyncio.Task[None], tuple[str, str]] = {}
         self._claiming: set[str] = set()
-        self._wakings: set[asyncio.Task[None]] = set()
+        self._waking = LongJob(RUN, self.wake)
         self._closing = False
         log.tail.listen(self._watch)
 
@@ -68,10 +68,9 @@ class RunExecutor:
     async def aclose(self) -> None:
         """Cancel every run and its commands. Another worker then records how the runs ended."""
         self._closing = True
-        tasks = [*self._wakings, *self._runs]
-        for task in tasks:
+        for task in self._runs:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*self._waking.cancel(), *self._runs, return_exceptions=True)
         await self._mcp.aclose()
         self._services.read_models.close()
 
@@ -102,10 +101,7 @@ class RunExecutor:
         """React to new events at once. The dispatcher makes up for any that are missed here."""
         for row in rows:
             if row.name in (RunStarted.TOPIC, RunResumed.TOPIC):
-                session_id = row.aggregate.partition(":")[2]
-                waking = asyncio.create_task(run_job({RUN: self.wake}, RUN, session_id))
-                self._wakings.add(waking)
-                waking.add_done_callback(self._wakings.discard)
+                self._waking.start(row.aggregate.partition(":")[2])
             elif row.name in (McpServerSaved.TOPIC, McpServerRemoved.TOPIC, SessionDeleted.TOPIC):
                 self._mcp.drop(row.thread or orjson.loads(row.body)["fields"]["name"])
             elif row.name in (RunCancelled.TOPIC, RunFailed.TOPIC):

@@ -12,6 +12,7 @@ from commands.ops.projection_control import (
     control_of,
 )
 from infra.ids import new_id
+from infra.jobs.long_job import LongJob
 from infra.jobs.queue import Job
 from infra.log.codec import EventMetadata, decode
 from infra.log.log import Log
@@ -21,7 +22,6 @@ from projections.ops.pending_jobs import ERASURE, EXPIRY, REBUILD, RUN, SANDBOX_
 from projections.registry import PROJECTIONS
 from workers.agent.executor import RunExecutor
 from workers.audit.eraser import Eraser
-from workers.jobs.long_job import LongJob
 from workers.jobs.sandbox_removal import remove_sandbox
 
 
