@@ -6,7 +6,21 @@ import orjson
 from typing_extensions import TypedDict
 
 from commands.agents.approval import Approval
+from commands.sessions.model import run_events
+from commands.sessions.model.chat_events import RunQueued
 from commands.sessions.model.session import Session
+from infra.log.model import Event
+
+RUN_STATUS_AFTER: dict[type[Event[Session]], str] = {
+    RunQueued: "queued",
+    run_events.RunClaimed: "running",
+    run_events.RunSuspended: "waiting_approval",
+    run_events.RunResumed: "queued",
+    run_events.RunCompleted: "completed",
+    run_events.RunFailed: "failed",
+    run_events.RunCancelled: "cancelled",
+}
+"""The status that a run has after each event that changes it."""
 
 
 class RunView(TypedDict):

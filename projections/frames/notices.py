@@ -10,12 +10,10 @@ from commands.chat.marker import ThreadRead
 from commands.chat.reactions import Reacted
 from commands.chat.thread import ThreadCreated
 from commands.identity.membership import Membership, UserErased, UserRenamed
-from commands.sessions.model import run_events as run
-from commands.sessions.model.chat_events import RunQueued
 from commands.sessions.model.session import Session
 from infra.log.model import Event
 from infra.log.unit import Aggregates
-from projections.agents.views import approval_view
+from projections.agents.views import RUN_STATUS_AFTER, approval_view
 from projections.identity.names import display_names
 
 REMOVED = "channel.removed"
@@ -122,22 +120,11 @@ async def _reacted(event: Reacted, aggregates: Aggregates) -> list[Notice]:
     return [Notice("message.reaction", data | what, channel, event.thread_id)]
 
 
-_RUN_STATUSES: dict[type[Event[Session]], str] = {
-    RunQueued: "queued",
-    run.RunClaimed: "running",
-    run.RunSuspended: "waiting_approval",
-    run.RunResumed: "queued",
-    run.RunCompleted: "completed",
-    run.RunFailed: "failed",
-    run.RunCancelled: "cancelled",
-}
-
-
-@renders(*_RUN_STATUSES)
+@renders(*RUN_STATUS_AFTER)
 async def _run_updated(event: Event[Session], aggregates: Aggregates) -> list[Notice]:
     session = await aggregates.find(Session, event.id)
     assert session
-    chat, status = session.in_chat, _RUN_STATUSES[type(event)]
+    chat, status = session.in_chat, RUN_STATUS_AFTER[type(event)]
     data = {
         "runId": event.id,
         "agentId": chat.agent_id,
