@@ -1,19 +1,15 @@
-"""Starting, steering and cancelling a session's runs, and answering their permission requests."""
-
-from typing import Literal
+"""Starting, steering and cancelling a session's runs."""
 
 from api.http.call import PublicCall
-from api.http.inputs import Keyword, SnakeCaseInput, Strict
+from api.http.inputs import SnakeCaseInput
 from api.http.replies import Reply
 from api.http.route import Routes
 from api.sessions.common import SESSION, session_of
 from api.sessions.idempotency import REPEATABLE, unless_repeated
 from api.sessions.inputs import Text
 from commands.access.rules import Action
-from commands.sessions.model import session as model
-from commands.sessions.runs import permissions, runs
-from commands.sessions.runs.permissions import root_of
-from projections.sessions.views import Permissions, RunAccepted, permissions_view
+from commands.sessions.runs import runs
+from projections.sessions.views import RunAccepted
 
 routes = Routes("Runs")
 
@@ -24,14 +20,6 @@ class Prompt(SnakeCaseInput):
 
 class Steering(SnakeCaseInput):
     instruction: Text
-
-
-class Verdict(SnakeCaseInput, Strict):
-    reply: Keyword[Literal["once", "always", "reject"]]
-
-
-class ApprovalMode(SnakeCaseInput, Strict):
-    mode: Keyword[model.ApprovalMode]
 
 
 @routes(f"POST {SESSION}/runs", Action.USE_AGENTS, status=202, headers=REPEATABLE)
@@ -65,30 +53,3 @@ async def cancel_run(call: PublicCall) -> Reply[RunAccepted]:
     session = await session_of(call)
     await runs.cancel(call.unit, session)
     return Reply({"run_id": session.run.id if session.run else None}, 202)
-
-
-@routes(f"GET {SESSION}/permissions", Action.USE_AGENTS)
-async def get_permissions(call: PublicCall) -> Reply[Permissions]:
-    """Read the approval mode, the pending requests, and the commands that are always allowed."""
-    return Reply(permissions_view(await root_of(call.unit, await session_of(call))))
-
-
-@routes(f"PUT {SESSION}/permissions/mode", Action.USE_AGENTS)
-async def set_approval_mode(call: PublicCall, body: ApprovalMode) -> Reply[Permissions]:
-    """Choose whether commands wait for a person's approval.
-
-    Choosing `auto_approve` also approves the requests that are pending now.
-    """
-    await permissions.set_mode(call.unit, await session_of(call), body.mode)
-    return await get_permissions(call)
-
-
-@routes(f"POST {SESSION}/permissions/{{request}}", Action.USE_AGENTS)
-async def answer_permission(call: PublicCall, body: Verdict) -> Reply[Permissions]:
-    """Answer a permission request.
-
-    The reply `always` allows that exact command from now on, in this session and its delegates.
-    """
-    root = await root_of(call.unit, await session_of(call))
-    await permissions.answer(call.unit, root, call.ids["request"], body.reply)
-    return await get_permissions(call)
