@@ -1,17 +1,18 @@
 """The routes of MCP's authorization-code flow: registration, authorization and consent."""
 
-from typing import TYPE_CHECKING, NotRequired
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlencode
 
 from pydantic import AnyUrl, Field
 from typing_extensions import TypedDict
 
 from api.http.call import Call, PublicCall
+from api.http.failures import OAuthFailure
 from api.http.inputs import Input
 from api.http.replies import Data, Reply, ok
 from api.http.route import PUBLIC, Rate, Routes
 from api.integrations.mcp.access import ACCESS, Answer, AskingView
-from api.integrations.mcp.oauth import CONSENT_PATH, Json, raw_body, refusal
+from api.integrations.mcp.oauth import CONSENT_PATH, RegisteredClient, raw_body, refusal
 from commands.access.resources import Resource
 from commands.access.rules import Action
 from commands.integrations.authorization_codes import decide_authorization
@@ -25,16 +26,6 @@ if TYPE_CHECKING:
 routes = Routes("Agent access")
 MAX_REQUEST_CHARACTERS = 3500
 """The request is repeated in a `Location` header, and nginx allows 4 KiB for all the headers."""
-
-
-class RegisteredClient(TypedDict):
-    client_id: str
-    client_secret: NotRequired[str]
-    client_name: NotRequired[str]
-    redirect_uris: list[str]
-    token_endpoint_auth_method: str
-    grant_types: list[str]
-    scope: str
 
 
 class AuthorizationQuery(Input):
@@ -59,13 +50,13 @@ class Redirect(TypedDict):
 
 
 @routes("POST /mcp/auth/register", PUBLIC, rate=Rate.PUBLIC_ROUTE, status=201)
-async def register_mcp_client(call: PublicCall) -> Reply[RegisteredClient] | Reply[Json]:
+async def register_mcp_client(call: PublicCall) -> Reply[RegisteredClient] | Reply[OAuthFailure]:
     """Register a client (RFC 7591). Send JSON with `redirect_uris` and optionally `client_name`."""
     return await (await provider_for(call)).answer_registration(await raw_body(call))
 
 
 @routes("GET /mcp/auth/authorize", PUBLIC, rate=Rate.PUBLIC_ROUTE, status=302)
-async def authorize_mcp_client(call: PublicCall) -> Reply[None] | Reply[Json]:
+async def authorize_mcp_client(call: PublicCall) -> Reply[None] | Reply[OAuthFailure]:
     """Begin the authorization-code flow, which sends the browser to the consent screen.
 
     The query has `response_type=code`, `client_id`, `redirect_uri`, `code_challenge`,

@@ -4,10 +4,11 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from api.http.call import PublicCall
+from api.http.failures import OAuthFailure
 from api.http.inputs import SnakeCaseInput
 from api.http.replies import Reply
 from api.http.route import PUBLIC, Rate, Routes
-from api.integrations.mcp.oauth import CONSENT_PATH, Json, read_form, refusal, token_answer
+from api.integrations.mcp.oauth import CONSENT_PATH, AccessToken, read_form, refusal, token_answer
 from commands.integrations import device_codes
 from commands.integrations.agent_access import DEVICE_REQUEST_SECONDS
 from commands.integrations.device_codes import DeviceRequest
@@ -31,7 +32,7 @@ class DeviceCode(TypedDict):
 
 
 @routes("POST /mcp/auth/device", PUBLIC, rate=Rate.PUBLIC_ROUTE)
-async def ask_for_agent_access(call: PublicCall) -> Reply[DeviceCode] | Reply[Json]:
+async def ask_for_agent_access(call: PublicCall) -> Reply[DeviceCode] | Reply[OAuthFailure]:
     """Begin the device flow. Send `client_id`, and optionally `scope`, as a form or as JSON."""
     try:
         form = await read_form(call, DeviceForm)
@@ -42,17 +43,17 @@ async def ask_for_agent_access(call: PublicCall) -> Reply[DeviceCode] | Reply[Js
     id = device_codes.vault_id(call.keys, user_code)
     await call.node.reads.run(call.node.store.vault.put, id, request)
     return Reply(
-        {
-            "device_code": request["device_code"],
-            "user_code": f"{user_code[:4]}-{user_code[4:]}",
-            "verification_uri": call.node.edge.public_url + CONSENT_PATH,
-            "expires_in": DEVICE_REQUEST_SECONDS,
-            "interval": POLL_SECONDS,
-        }
+        DeviceCode(
+            device_code=request["device_code"],
+            user_code=f"{user_code[:4]}-{user_code[4:]}",
+            verification_uri=call.node.edge.public_url + CONSENT_PATH,
+            expires_in=DEVICE_REQUEST_SECONDS,
+            interval=POLL_SECONDS,
+        )
     )
 
 
-async def answer_device_poll(call: PublicCall, device_code: str) -> Json:
+async def answer_device_poll(call: PublicCall, device_code: str) -> AccessToken:
     request = await load_device_request(call, device_codes.user_code_of(device_code))
     token, access = await device_codes.redeem_device_code(
         call.unit, call.keys, request, device_code

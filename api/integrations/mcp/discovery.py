@@ -1,12 +1,15 @@
 """The discovery documents, which tell a client that knows only the URL of /mcp how to sign in."""
 
+from typing import Any
+
 from api.http.call import PublicCall
 from api.http.replies import Reply
 from api.http.route import PUBLIC, Rate, Routes
-from api.integrations.mcp.oauth import GRANT_TYPES, Json
+from api.integrations.mcp.oauth import GRANT_TYPES
 from commands.integrations.agent_access import SCOPES
 
 routes = Routes("Agent access")
+Json = dict[str, Any]
 
 
 @routes("GET /.well-known/oauth-protected-resource", PUBLIC, rate=Rate.PUBLIC_ROUTE)

@@ -22,8 +22,15 @@ from starlette.responses import Response
 from starlette.types import Message
 
 from api.http.call import PublicCall
+from api.http.failures import OAuthFailure
 from api.http.replies import Reply
-from api.integrations.mcp.oauth import GRANT_TYPES, Json, refusal, token_answer
+from api.integrations.mcp.oauth import (
+    GRANT_TYPES,
+    AccessToken,
+    RegisteredClient,
+    refusal,
+    token_answer,
+)
 from commands.integrations.agent_access import SCOPES
 from commands.integrations.agent_credentials import OAuthRefusal
 from commands.integrations.authorization_codes import (
@@ -46,14 +53,18 @@ class Provider:
     def __init__(self, call: PublicCall) -> None:
         self._call, self._keys = call, call.keys
 
-    async def answer_registration(self, body: bytes) -> Reply[Json]:
+    async def answer_registration(
+        self, body: bytes
+    ) -> Reply[RegisteredClient] | Reply[OAuthFailure]:
         handler = RegistrationHandler(cast(Any, self), ClientRegistrationOptions(enabled=True))
         try:
             return _reply(await handler.handle(self._request(b"application/json", body)))
         except OAuthRefusal as refused:
             return refusal(refused)
 
-    async def answer_token_request(self, form: dict[str, str]) -> Reply[Json]:
+    async def answer_token_request(
+        self, form: dict[str, str]
+    ) -> Reply[AccessToken] | Reply[OAuthFailure]:
         handler = TokenHandler(cast(Any, self), ClientAuthenticator(cast(Any, self)))
         request = self._request(b"application/x-www-form-urlencoded", urlencode(form).encode())
         return _reply(await handler.handle(request))
@@ -138,9 +149,10 @@ class Provider:
 
     async def exchange_authorization_code(self, _: object, code: _Code) -> OAuthToken:
         token, access = await redeem_code(self._call.unit, self._keys, code.access_id)
-        return OAuthToken(**token_answer(token, access))
+        return OAuthToken.model_validate(token_answer(token, access))
 
 
-def _reply(response: Response) -> Reply[Json]:
+def _reply(response: Response) -> Reply[Any]:
+    """Pass on a response of the SDK. Its own models decide the body, which we do not check."""
     challenge = [header for header in response.raw_headers if header[0] == b"www-authenticate"]
     return Reply(orjson.loads(response.body), response.status_code, headers=challenge)

@@ -1,9 +1,9 @@
 """The token endpoint, at which a client gets its credential in either OAuth flow."""
 
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from api.http.call import PublicCall
+from api.http.failures import OAuthFailure
 from api.http.inputs import SnakeCaseInput
 from api.http.replies import Reply
 from api.http.route import PUBLIC, Rate, Routes
@@ -13,7 +13,7 @@ from api.integrations.mcp.oauth import (
     CODE_GRANT,
     DEVICE_GRANT,
     GRANT_TYPES,
-    Json,
+    AccessToken,
     read_form,
     refusal,
 )
@@ -33,15 +33,8 @@ class TokenForm(SnakeCaseInput):
     redirect_uri: str | None = Field(None, max_length=MAX_REQUEST_CHARACTERS)
 
 
-class AccessToken(TypedDict):
-    access_token: str
-    token_type: str
-    expires_in: int
-    scope: str
-
-
 @routes("POST /mcp/auth/token", PUBLIC, rate=Rate.PUBLIC_ROUTE)
-async def collect_agent_access(call: PublicCall) -> Reply[AccessToken] | Reply[Json]:
+async def collect_agent_access(call: PublicCall) -> Reply[AccessToken] | Reply[OAuthFailure]:
     """Redeem an authorization code, or poll with a device code. The credential is given once.
 
     Send `grant_type`, and then either `client_id`, `code`, `code_verifier` and `redirect_uri`, or
