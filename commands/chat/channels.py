@@ -15,6 +15,7 @@ from commands.chat.channel import (
 )
 from commands.chat.recovery import ChannelRecovered, Recovery
 from commands.chat.thread import Thread, ThreadCreated
+from commands.identity.members import require_not_erased
 from commands.identity.membership import Membership
 from commands.identity.organization import Organization
 from commands.identity.team import Project
@@ -98,6 +99,7 @@ def require_open(channel: Channel) -> None:
 def add_member(
     unit: UnitOfWork, channel: Channel, person: Membership, *, founding: bool = False
 ) -> None:
+    require_not_erased(person)
     if channel.id not in person.channels:
         added = ChannelMemberAdded(channel_id=channel.id, user_id=person.user_id, founding=founding)
         unit.record(person, added)

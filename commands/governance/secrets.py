@@ -15,6 +15,7 @@ from commands.governance.secret import (
     SecretRevoked,
     SecretRotated,
 )
+from commands.identity.members import require_not_erased
 from commands.unique_keys import release_unique_key, take_unique_key
 from infra.crypto.encryption import encrypt
 from infra.errors import Conflict, Invalid
@@ -69,7 +70,7 @@ async def revoke(unit: UnitOfWork, keys: KeyRing, secret: Secret) -> Secret:
 async def grant(
     unit: UnitOfWork, caller: Caller, secret: Secret, user_id: str, permission: Permission
 ) -> None:
-    await readable(unit, caller, resources.user, userId=user_id)
+    require_not_erased((await readable(unit, caller, resources.user, userId=user_id)).it)
     _require_unrevoked(secret)
     if secret.grants.get(user_id) is not permission:
         unit.record(secret, SecretGranted(user_id=user_id, permission=permission))

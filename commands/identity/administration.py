@@ -2,6 +2,7 @@
 
 from commands.identity import founding
 from commands.identity.account import Account, SuperAdminGranted
+from commands.identity.members import require_not_erased
 from commands.identity.people import create_account
 from infra.errors import SetupError
 from infra.ids import new_id
@@ -33,5 +34,6 @@ async def create_organization(
 
 
 def grant_super_admin(unit: UnitOfWork, account: Account) -> None:
+    require_not_erased(account)
     if not account.super_admin:
         unit.record(account, SuperAdminGranted())

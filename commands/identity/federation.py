@@ -210,6 +210,9 @@ async def mirror(
 
     Missing teams are created. An organization's last owner is never demoted.
     """
+    # Someone who was erased in this organization may still sign in to another.
+    if membership.erased:
+        return
     names = placement.organizations
     # The claimed role and teams apply only in the organizations that the claims name. In any other,
     # the person has the role that an admin gave them.

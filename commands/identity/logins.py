@@ -6,6 +6,7 @@ from commands.access.decision import not_found, readable
 from commands.access.denials import Denied
 from commands.identity.account import Account, PasswordChanged, TokensRevoked
 from commands.identity.login import ContextSwitched, Login, LoginKept, LoginRevoked
+from commands.identity.members import require_not_erased
 from commands.identity.team import Project
 from infra.crypto.passwords import hash_password, password_matches
 from infra.errors import Invalid, Unauthenticated
@@ -34,6 +35,7 @@ async def change_password(unit: UnitOfWork, caller: Caller, current: str, new: s
 
 async def set_password(unit: UnitOfWork, account: Account, password: str) -> Account:
     """Set an account's password, which ends all of its logins."""
+    require_not_erased(account)
     return unit.record(account, PasswordChanged(password_hash=await hash_password(password)))
 
 

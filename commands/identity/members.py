@@ -1,5 +1,6 @@
 """Commands that change a person's membership of an organization. None changes their account."""
 
+from commands.identity.account import Account
 from commands.identity.membership import (
     Membership,
     Role,
@@ -13,8 +14,14 @@ from infra.errors import Conflict, Invalid
 from infra.log.unit import UnitOfWork
 
 
+def require_not_erased(person: Membership | Account) -> None:
+    """Refuse to change an erased person or to give them anything. A removal needs no such check."""
+    if person.erased:
+        raise Conflict("This person has been erased.", code="USER_ERASED")
+
+
 def rename(unit: UnitOfWork, person: Membership, name: str) -> Membership:
-    _require_not_erased(person)
+    require_not_erased(person)
     if name == person.display_name:
         return person
     return unit.record(person, UserRenamed(user_id=person.user_id, display_name=name))
@@ -23,6 +30,7 @@ def rename(unit: UnitOfWork, person: Membership, name: str) -> Membership:
 async def change_role(
     unit: UnitOfWork, person: Membership, role: Role, *, by_claims: bool = False
 ) -> Membership:
+    require_not_erased(person)
     if role is person.role:
         return person
     changed = unit.record(
@@ -32,7 +40,7 @@ async def change_role(
 
 
 async def set_active(unit: UnitOfWork, person: Membership, active: bool) -> Membership:
-    _require_not_erased(person)
+    require_not_erased(person)
     if active == person.active:
         return person
     event = (UserReactivated if active else UserDeactivated)(user_id=person.user_id)
@@ -61,8 +69,3 @@ async def _sync_owners(unit: UnitOfWork, person: Membership) -> Membership:
             raise Invalid("An organization must keep one active owner.", code="LAST_OWNER")
         unit.record(organization, OwnerRemoved(user_id=person.user_id))
     return person
-
-
-def _require_not_erased(person: Membership) -> None:
-    if person.erased:
-        raise Conflict("This person has been erased.", code="USER_ERASED")

@@ -7,6 +7,7 @@ from commands.access.caller import Caller
 from commands.access.decision import may, require
 from commands.access.rules import Action
 from commands.identity.account import Account, AccountCreated, AccountJoined
+from commands.identity.members import require_not_erased
 from commands.identity.membership import (
     Membership,
     ProjectMemberAdded,
@@ -111,6 +112,7 @@ async def enroll(
     by_claims: bool = False,
 ) -> Membership:
     """Create an account's membership of an organization, optionally in a team and a project."""
+    require_not_erased(account)
     user_id = account.id
     unit.record(account, AccountJoined(organization_id=organization))
     membership = unit.record(

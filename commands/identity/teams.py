@@ -1,5 +1,6 @@
 """Commands that create and rename teams and projects, and that change their members."""
 
+from commands.identity.members import require_not_erased
 from commands.identity.membership import (
     Membership,
     ProjectMemberAdded,
@@ -58,6 +59,7 @@ def rename_project(unit: UnitOfWork, project: Project, name: str) -> Project:
 
 
 def add_member(unit: UnitOfWork, group: Team | Project, person: Membership) -> Membership:
+    require_not_erased(person)
     if group.id in person.teams + person.projects:
         return person
     if isinstance(group, Team):
