@@ -22,6 +22,7 @@ from projections.registry import PROJECTIONS
 from workers.audit.leftover_secrets import keep_erasing_secrets
 from workers.audit.sealer import Sealer
 from workers.jobs.dispatcher import dispatch
+from workers.jobs.sandbox_cleanup import keep_sweeping_sandboxes
 from workers.jobs.upload_cleanup import keep_expiring
 from workers.jobs.vault_cleanup import keep_sweeping
 from workers.projections.projector import Projector
@@ -62,6 +63,7 @@ async def run_worker(settings: Settings, store: Store, stopping: threading.Event
             keep_sweeping(store.vault, log),
             keep_erasing_secrets(store, log),
             keep_expiring(store.blobs, log, settings.upload_ttl),
+            keep_sweeping_sandboxes(store, settings.data_dir),
         )
         with Leases(store.database).holding(executor.id, settings.run_lease, store.signals):
             async with aclosing(executor), alongside(*loops):

@@ -15,6 +15,7 @@ from infra.errors import Invalid
 from infra.ids import new_id
 from infra.shells.local import canonical_directory
 from infra.shells.location import WorkLocation, shell_for
+from infra.shells.sandbox import scratch_path
 from infra.shells.ssh import Ssh, browse
 from projections.sessions.workdir_views import Browsed, browsed_view
 
@@ -95,7 +96,7 @@ async def sandboxed(call: PublicCall, location: WorkLocation, sandbox: Sandbox) 
 
     async def prepare() -> WorkLocation:
         settings, confined = call.node.settings, location._replace(sandboxed=True)
-        scratch = settings.data_dir.resolve() / "sandboxes" / new_id()
+        scratch = scratch_path(settings.data_dir, session_id=new_id())
         if sandbox.no_mount_cwd:
             scratch.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             scratch.mkdir(mode=0o700)

@@ -28,6 +28,7 @@ from infra.errors import Conflict, Invalid
 from infra.ids import new_id
 from infra.log.unit import UnitOfWork
 from infra.shells.location import WorkLocation
+from infra.shells.sandbox import session_id_of
 from infra.shells.ssh import Ssh
 
 
@@ -78,7 +79,9 @@ async def create_session(
         lineage=None,
         description=None,
     )
-    session = unit.record(Session(new_id(), organization), created)
+    # A sandbox's own folder is made first, and is named after the id that its session must take.
+    id = session_id_of(where.scratch) if where.scratch else new_id()
+    session = unit.record(Session(id, organization), created)
     place_item(unit, await display_order_of(unit, SESSIONS), session.id, pinned=False)
     if workdir:
         unit.record(workdir, WorkdirSessionsChanged(session_id=session.id, attached=True))

@@ -8,6 +8,8 @@ from infra.errors import Invalid, Refusal
 from infra.shells.shell import RECEIVER, Shell
 
 SCRATCH_MOUNT = "/workspace"
+_SCRATCH_PARENT = "sandboxes"
+_SCRATCH_PREFIX = "session-"
 
 # The sandbox sees only these paths. Mounting everything but the secrets would expose every local
 # socket.
@@ -52,6 +54,21 @@ class SandboxShell(Shell):
 
     def failure(self, cause: str) -> Refusal:
         return Invalid(f"The sandbox cannot start: {cause}", code="SANDBOX_UNAVAILABLE")
+
+
+def scratch_path(data_dir: Path, session_id: str) -> Path:
+    """Name a sandbox's own folder after its session, so that one without a session can be found."""
+    return data_dir.resolve() / _SCRATCH_PARENT / f"{_SCRATCH_PREFIX}{session_id}"
+
+
+def session_id_of(scratch: str | Path) -> str:
+    return Path(scratch).name.removeprefix(_SCRATCH_PREFIX)
+
+
+def scratch_folders(data_dir: Path) -> dict[str, Path]:
+    """Return the folders by session id. Those of release 0.1.0 name no session, so are left out."""
+    found = (data_dir / _SCRATCH_PARENT).glob(f"{_SCRATCH_PREFIX}*")
+    return {session_id_of(folder): folder for folder in found}
 
 
 def remove_scratch(scratch: str) -> None:
