@@ -2,8 +2,9 @@
 
 import pytest
 
-from commands.agents import agents, models, providers, routing_profiles
+from commands.agents import agents, inference, models, providers, routing_profiles
 from infra.errors import Refusal
+from tests.harness.world import refused_with
 
 
 def catalog(world):
@@ -103,3 +104,35 @@ def test_an_item_is_deleted_only_as_its_own_kind_and_once_nothing_uses_it(
     for deletion in deletions:
         by_owner(world, *deletion)
     assert (catalog(world).providers, catalog(world).models, catalog(world).profiles) == ({},) * 3
+
+
+def test_an_item_refers_only_to_items_of_the_right_kind(world, provider_id, model_id):
+    with refused_with("VALIDATION_ERROR", "providerId: is not a provider"):
+        by_owner(world, models.save_model, None, provider_id=model_id, model="large")
+    with refused_with("VALIDATION_ERROR", "modelIds: holds one that is not a model"):
+        wanted = {"label": "Mixed", "model_ids": [model_id, provider_id]}
+        by_owner(world, routing_profiles.save_profile, None, **wanted)
+    with refused_with("NOT_FOUND"):
+        save_provider(world, model_id, provider_key="renamed")
+
+
+def test_a_provider_cannot_be_renamed_to_anothers_key(world, provider_id):
+    second_id = save_provider(world, provider_key="second", backend="openai-responses")
+    with refused_with("PROVIDER_KEY_CONFLICT"):
+        save_provider(world, second_id, provider_key="first")
+
+
+@pytest.mark.parametrize("kind", ["providers", "models", "profiles"])
+def test_a_full_catalog_takes_changes_but_no_new_item(world, provider_id, model_id, kind):
+    def save(id, name):
+        if kind == "providers":
+            return save_provider(world, id, provider_key=name, backend="openai-responses")
+        if kind == "models":
+            return by_owner(world, models.save_model, id, provider_id=provider_id, model=name)
+        return by_owner(world, routing_profiles.save_profile, id, label=name, model_ids=[model_id])
+
+    for number in range(len(getattr(catalog(world), kind)), inference.MAX_EACH):
+        last_id = save(None, f"item-{number}")
+    with refused_with("CONFLICT", "at most 200"):
+        save(None, "another")
+    assert save(last_id, "renamed") == last_id
