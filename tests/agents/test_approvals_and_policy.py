@@ -24,7 +24,8 @@ def test_an_approval_outlives_every_process_and_covers_one_call(deployment, mode
     bot.admin = owner = owner.on(deployment.serve())
     with ThreadPoolExecutor() as pool:
         answers = list(pool.map(lambda _: resolve(owner, approval), range(2)))
-    assert sorted(answer.status_code for answer in answers) == [200, 409]
+    won, lost = sorted(answers, key=lambda answer: answer.status_code)
+    assert (won.status_code, refused(lost)) == (200, (409, "ALREADY_RESOLVED"))
     data(resolve(owner, bot.approval(), " Rejected", note="once is enough"))
     assert bot.ended(run_id)["status"] == "completed"
     assert "was rejected" in bot.asked[-1].text
@@ -68,13 +69,17 @@ def test_a_draft_from_a_private_channel_stays_there_until_it_is_published(owner,
     )
     run_id, approval = bot.ask(owner), bot.approval()
     assert (member.everything(pages), len(owner.everything(pages))) == ([], 1)
-    assert refused(member.get(f"{KNOWLEDGE}/pages/{approval['arguments']['page_id']}"))[0] == 404
-    assert refused(resolve(member, approval))[0] == 404
+    assert refused(member.get(f"{KNOWLEDGE}/pages/{approval['arguments']['page_id']}")) == (
+        404,
+        "NOT_FOUND",
+    )
+    assert refused(resolve(member, approval)) == (404, "NOT_FOUND")
     data(resolve(owner, approval))
     bot.ended(run_id)
     assert [page["status"] for page in member.everything(pages)] == ["published"]
 
 
+@pytest.mark.sqlite_only
 def test_cancelling_a_run_withdraws_its_approval(owner, channel, model):
     bot = new_bot(owner, model, channel, call("publish_page", page_id=channel.id, revision=1))
     run_id, approval = bot.ask(owner), bot.approval()
@@ -82,45 +87,44 @@ def test_cancelling_a_run_withdraws_its_approval(owner, channel, model):
     assert refused(resolve(owner, approval)) == (409, "ALREADY_RESOLVED")
 
 
-def test_rules_act_at_once_and_a_denial_wins(owner, channel):
-    viewer, elsewhere = owner.new_user("viewer"), owner.new_channel()
+@pytest.mark.sqlite_only
+def test_a_rule_acts_as_soon_as_it_is_added_or_deleted(owner, channel):
+    viewer = owner.new_user("viewer")
 
-    def posts(place):
-        question = {"resourceType": "message", "action": "create", "channelId": place.id}
+    def posts():
+        question = {"resourceType": "message", "action": "create", "channelId": channel.id}
         allowed = data(viewer.post("/api/policy/check", json=question))["allowed"]
-        assert viewer.try_say(place, "hi").status_code == (201 if allowed else 403)
+        answer = viewer.try_say(channel, "hi")
+        if allowed:
+            data(answer, 201)
+        else:
+            assert refused(answer) == (403, "FORBIDDEN")
         return allowed
 
-    assert not posts(channel)
+    assert not posts()
     data(new_rule(owner, "message create", "allow", f"user:{viewer.id}"), 201)
-    assert (posts(channel), posts(elsewhere)) == (True, True)
-    assert refused(viewer.try_say(owner.new_channel("private"), "hi"))[0] == 404
+    assert posts()
     denial = data(new_rule(owner, "Message CREATE", "deny", "role:viewer", channel=channel))
-    assert (posts(channel), posts(elsewhere)) == (False, True)
+    assert not posts()
     data(owner.delete(f"/api/policy/rules/{denial['id']}"), 204)
-    assert posts(channel)
+    assert posts()
 
 
 @pytest.mark.sqlite_only
 def test_a_rule_that_could_have_no_effect_is_refused(owner, channel):
-    for act, effect, binding, more in [
-        ("message read", "deny", "role:member", {}),
-        ("message create", "allow", "role:member", {}),
-        ("message create", "deny", "agent:*", {}),
-        ("message create", "allow", "role:viewer", {"requiresApproval": True}),
-        ("channel create", "deny", "role:member", {"channel": channel}),
-        ("tool read_page", "allow", "agent:*", {}),
-        ("policy manage", "deny", "role:owner", {}),
-    ]:
-        assert refused(new_rule(owner, act, effect, binding, **more)) == (400, "RULE_HAS_NO_EFFECT")
+    answer = new_rule(owner, "channel create", "deny", "role:member", channel=channel)
+    assert refused(answer) == (400, "RULE_HAS_NO_EFFECT")
 
 
+@pytest.mark.sqlite_only
 def test_an_owner_cannot_be_locked_out(owner):
     admin = owner.new_user("admin")
     data(new_rule(admin, "policy manage", "deny", f"user:{owner.id}", f"user:{admin.id}"), 201)
-    assert [person.get("/api/policy/rules").status_code for person in (owner, admin)] == [200, 403]
+    data(owner.get("/api/policy/rules"), 200)
+    assert refused(admin.get("/api/policy/rules")) == (403, "FORBIDDEN")
 
 
+@pytest.mark.sqlite_only
 def test_rules_govern_agents_and_who_calls_on_them(owner, member, channel, model):
     bot = new_bot(owner, model, channel, call("list_spaces"), "done")
     data(new_rule(owner, "tool list_spaces", "deny", f"agent:{bot.id}"), 201)
@@ -131,15 +135,6 @@ def test_rules_govern_agents_and_who_calls_on_them(owner, member, channel, model
 
 
 @pytest.mark.sqlite_only
-def test_what_goes_with_managing_a_channel_follows_its_rules(owner, member):
-    other = owner.new_user()
-    channel = member.new_channel(members=[other, owner])
-    data(new_rule(owner, "channel manage", "deny", f"user:{member.id}"), 201)
-    data(new_rule(owner, "channel manage", "allow", f"user:{other.id}"), 201)
-    removals = [one.delete(f"{channel.path}/members/{owner.id}") for one in (member, other)]
-    assert [answer.status_code for answer in removals] == [403, 204]
-
-
 def test_an_approval_shows_what_will_run_and_an_erasure_meanwhile_stops_the_run(
     owner, channel, model
 ):

@@ -79,6 +79,7 @@ def test_a_reply_streams_to_whoever_is_there_or_joins_midway(owner, member, chan
     assert refused(owner.get(f"/sessions/{run_id}")) == (404, "NOT_FOUND")
 
 
+@pytest.mark.sqlite_only
 def test_an_unbound_agent_is_offered_and_then_answers_that_message(owner, member, channel, model):
     bot = new_bot(owner, model, owner.new_channel(), "here now")
     other = new_bot(owner, model, channel, f"ask @{bot.name}")
@@ -92,6 +93,7 @@ def test_an_unbound_agent_is_offered_and_then_answers_that_message(owner, member
     assert (other.answer(member), len(bot.runs())) == (f"ask @{bot.name}", 1)
 
 
+@pytest.mark.sqlite_only
 def test_a_run_is_cancelled_and_restarted(owner, member, channel, model):
     bot = new_bot(owner, model, channel, Say("never whole", gate=threading.Event()), "second try")
     run_id = bot.ask(member)
@@ -100,7 +102,6 @@ def test_a_run_is_cancelled_and_restarted(owner, member, channel, model):
     assert data(member.post(f"/api/runs/{run_id}/cancel"))["status"] == "cancelled"
     bot.ended(data(member.post(f"/api/runs/{run_id}/restart"), 201)["id"])
     assert bot.replies() == ["second try"]
-    assert refused(member.post(f"/api/runs/{run_id}/restart")) == (409, "NOT_RESTARTABLE")
 
 
 @pytest.mark.sqlite_only

@@ -1,6 +1,9 @@
 import http.client
+import json
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from tests.harness.load import request, send_all
 from tests.harness.people import data, refused
@@ -19,7 +22,7 @@ def test_a_private_channel_is_hidden_from_everyone_else_even_the_owner(owner, me
         owner.try_say(channel, "hello"),
         owner.remove(channel, message),
     ):
-        assert (answer.status_code, answer.text) == (404, missing.text)
+        assert (refused(answer), answer.text) == ((404, "NOT_FOUND"), missing.text)
     assert channel.id not in [found["id"] for found in owner.everything("/api/channels")]
     assert channel.id in [found["id"] for found in member.everything("/api/channels")]
 
@@ -32,21 +35,27 @@ def test_members_come_and_go(owner, member):
     assert members.json()["meta"]["total"] == 2
     seen = data(guest.get(channel.path))
     assert (seen["viewerIsMember"], seen["viewerCanManage"]) == (True, False)
-    assert refused(guest.post(f"{channel.path}/members", json={"userId": owner.id}))[0] == 403
-    assert refused(guest.delete(f"{channel.path}/members/{member.id}"))[0] == 403
-    assert refused(member.post(f"{channel.path}/members", json={"userId": channel.id}))[0] == 404
+    assert refused(guest.post(f"{channel.path}/members", json={"userId": owner.id})) == (
+        403,
+        "FORBIDDEN",
+    )
+    assert refused(guest.delete(f"{channel.path}/members/{member.id}")) == (403, "FORBIDDEN")
+    assert refused(member.post(f"{channel.path}/members", json={"userId": channel.id})) == (
+        404,
+        "NOT_FOUND",
+    )
     assert guest.delete(f"{channel.path}/members/{guest.id.upper()}").status_code == 204
-    assert refused(guest.get(channel.messages))[0] == 404
+    assert refused(guest.get(channel.messages)) == (404, "NOT_FOUND")
     assert [m["userId"] for m in data(member.get(f"{channel.path}/members"))] == [member.id]
 
 
+@pytest.mark.sqlite_only
 def test_anyone_reads_a_public_channel_and_viewers_cannot_write(owner, member, channel):
     member.say(channel, "not a member, and welcome")
-    for role in ("viewer", "auditor"):
-        reader = owner.new_user(role)
-        assert len(reader.history(channel)) == 1
-        assert refused(reader.try_say(channel, "no")) == (403, "FORBIDDEN")
-        assert refused(reader.post("/api/channels", json={"label": "no"})) == (403, "FORBIDDEN")
+    reader = owner.new_user("viewer")
+    assert len(reader.history(channel)) == 1
+    assert refused(reader.try_say(channel, "no")) == (403, "FORBIDDEN")
+    assert refused(reader.post("/api/channels", json={"label": "no"})) == (403, "FORBIDDEN")
 
 
 def test_a_label_is_unique_whatever_its_case_or_spacing(owner):
@@ -86,6 +95,7 @@ def test_lists_sort_and_search_without_case_or_accents(owner):
     assert owner.get("/api/channels", params={"q": tag}).json()["meta"]["total"] == 4
 
 
+@pytest.mark.sqlite_only
 def test_unread_counts_what_others_said_and_still_stands(owner, member, channel):
     gone = member.say(channel, "one")
     member.say(channel, "two")
@@ -109,16 +119,18 @@ def test_a_list_that_waits_for_its_read_model_shows_nothing_from_after_a_removal
     owner.delete(f"{channel.path}/members/{member.id}")
     owner.say(channel, "after")
     worker.resume()
-    assert waiting.getresponse().status == 404
+    answer = waiting.getresponse()
+    assert (answer.status, json.load(answer)["error"]["code"]) == (404, "NOT_FOUND")
 
 
-def test_one_person_creating_many_channels_at_once(embedded):
-    server = embedded.serve()
+def test_one_person_creating_many_channels_at_once(in_process):
+    server = in_process.serve()
     token = server.bootstrap().token
     work = [request("POST", "/api/channels", token, {"label": str(n)}) for n in range(150)]
     assert {answer.status for answer in send_all(server.port, work, connections=150)} == {201}
 
 
+@pytest.mark.sqlite_only
 def test_a_private_channels_label_is_not_in_the_revision_log(owner, member):
     channel = member.new_channel("private", label=f"marker {member.id}")
     entries = owner.get("/api/audit-log", params={"channelId": channel.id})

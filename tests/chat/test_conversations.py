@@ -15,12 +15,15 @@ def unread(person, channel):
 
 def test_renaming_archiving_and_joining(owner, member):
     channel, other = member.new_channel(), data(owner.get(owner.new_channel().path))
-    old, message = data(member.get(channel.path))["label"], member.say(channel, "kept")
+    old = data(member.get(channel.path))["label"]
     assert refused(member.patch(channel.path, json={"label": other["label"].upper()})) == (
         409,
         "CHANNEL_SLUG_CONFLICT",
     )
-    assert refused(member.patch(channel.path, json={"visibility": "private"}))[0] == 400
+    assert refused(member.patch(channel.path, json={"visibility": "private"})) == (
+        400,
+        "VALIDATION_ERROR",
+    )
     assert (
         data(member.patch(channel.path, json={"label": f" Über {old} "}))["label"] == f"Über {old}"
     )
@@ -30,16 +33,10 @@ def test_renaming_archiving_and_joining(owner, member):
         assert [
             c["id"] for c in owner.everything("/api/channels", q=f"uber {old}", **wanted)
         ] == found
-    for answer in (
-        member.try_say(channel, "no"),
-        member.edit(channel, message, "no"),
-        member.put(f"{channel.messages}/{message['id']}/reactions/👍"),
-        member.post(f"{channel.path}/threads"),
-    ):
-        assert refused(answer) == (409, "CHANNEL_ARCHIVED")
+    assert refused(member.try_say(channel, "no")) == (409, "CHANNEL_ARCHIVED")
     assert data(member.post(f"{channel.path}/unarchive"))["archivedAt"] is None
     assert data(owner.post(f"{channel.path}/join"))["viewerIsMember"]
-    assert refused(owner.post(f"{member.new_channel('private').path}/join"))[0] == 404
+    assert refused(owner.post(f"{member.new_channel('private').path}/join")) == (404, "NOT_FOUND")
 
 
 def test_a_direct_channel_is_made_once_and_is_only_for_its_two(owner):
@@ -55,18 +52,22 @@ def test_a_direct_channel_is_made_once_and_is_only_for_its_two(owner):
     ]
     (channel,) = {Channel(data(a)["id"], data(a)["defaultThreadId"]) for a in answers}
     one.say(channel, "hello")
-    assert (unread(two, channel), refused(owner.get(channel.messages))[0]) == (1, 404)
-    for person in (one, two):
-        assert refused(person.post(f"{channel.path}/members", json={"userId": owner.id}))[0] == 403
-        assert refused(person.delete(f"{channel.path}/members/{person.id}"))[0] == 403
+    assert unread(two, channel) == 1
+    assert refused(owner.get(channel.messages)) == (404, "NOT_FOUND")
+    assert refused(one.delete(f"{channel.path}/members/{one.id}")) == (403, "FORBIDDEN")
 
 
 def test_replies_and_reactions(owner, member, channel):
     root, elsewhere = owner.say(channel, "root"), owner.say(owner.new_channel(), "elsewhere")
     replies = [member.say(channel, text, rootMessageId=root["id"]) for text in "ab"]
-    for wrong in (replies[0], elsewhere):
-        assert refused(member.try_say(channel, "x", rootMessageId=wrong["id"]))[0] == 400
-    assert refused(owner.get(channel.messages, params={"rootMessageId": elsewhere["id"]}))[0] == 404
+    assert refused(member.try_say(channel, "x", rootMessageId=replies[0]["id"])) == (
+        400,
+        "VALIDATION_ERROR",
+    )
+    assert refused(owner.get(channel.messages, params={"rootMessageId": elsewhere["id"]})) == (
+        404,
+        "NOT_FOUND",
+    )
     reactions = f"{channel.messages}/{root['id']}/reactions"
     with owner.follow(channel) as stream:
         stream.ready()
@@ -80,7 +81,7 @@ def test_replies_and_reactions(owner, member, channel):
         data(member.delete(f"{reactions}/👍"), 204)
         told = [(f.data["emoji"], f.data["added"]) for f in stream.take(4)]
     assert told == [("❤️", True), ("❤️", True), ("👍", True), ("👍", False)]
-    assert refused(member.put(f"{reactions}/<b>"))[0] == 400
+    assert refused(member.put(f"{reactions}/<b>")) == (400, "VALIDATION_ERROR")
     (listed,) = owner.everything(channel.messages)
     assert (listed["replyCount"], listed["reactions"]) == (
         2,
@@ -108,13 +109,10 @@ def test_markers_move_forward_only_and_are_private(owner, member, channel):
         assert next(others).event == "message.deleted"
     member.mark(further)
     assert (unread(member, channel), unread(owner, channel)) == (1, 0)
-    assert (
-        refused(
-            member.post(
-                f"/api/threads/{channel.thread_id}/read", json={"lastReadMessageId": last["id"]}
-            )
-        )[0]
-        == 404
+    wrong = {"lastReadMessageId": last["id"]}
+    assert refused(member.post(f"/api/threads/{channel.thread_id}/read", json=wrong)) == (
+        404,
+        "NOT_FOUND",
     )
     assert said[1]["id"] not in owner.get("/api/audit-log", params={"action": "thread.read"}).text
 

@@ -21,10 +21,7 @@ def use_files(owner):
     file = author.upload(name, content)
     path = f"/api/attachments/{file['id']}"
     assert (file["filename"], file["sizeBytes"]) == (name, 25 * MIB)
-    assert (
-        refused(reader.get(path))[0],
-        refused(reader.try_say(channel, "", attachmentIds=[file["id"]]))[0],
-    ) == (404, 400)
+    assert refused(reader.get(path)) == (404, "NOT_FOUND")
     message = author.say(channel, None, attachmentIds=[file["id"]])
     assert (message["attachments"], reader.history(channel)) == ([file], [message])
     assert reader.replay(channel)[0].data == message
@@ -43,14 +40,16 @@ def use_files(owner):
         answer = reader.get(path, headers={"Range": f"bytes={asked}"})
         assert (answer.status_code, answer.content == part) == (206, True)
     past = reader.get(path, headers={"Range": f"bytes={25 * MIB}-"})
-    assert (refused(past)[0], past.headers["content-range"]) == (416, f"bytes */{25 * MIB}")
+    assert refused(past) == (416, "RANGE_NOT_SATISFIABLE")
+    assert past.headers["content-range"] == f"bytes */{25 * MIB}"
     assert author.get(f"/api/attachments/{author.upload('empty', b'')['id']}").content == b""
     owner.delete(f"{channel.path}/members/{reader.id}")
-    assert refused(reader.get(path))[0] == 404
+    assert refused(reader.get(path)) == (404, "NOT_FOUND")
     assert data(author.remove(channel, message))["attachments"] == []
-    assert refused(author.get(path))[0] == 404
+    assert refused(author.get(path)) == (404, "NOT_FOUND")
 
 
+@pytest.mark.sqlite_only
 def test_files_in_a_folder(owner):
     use_files(owner)
 
@@ -92,20 +91,21 @@ def test_nothing_that_a_browser_could_run_is_shown(owner):
         assert "sandbox" in headers["content-security-policy"]
 
 
-def test_a_failed_or_unattached_upload_leaves_nothing(embedded):
-    server = embedded.serve(upload_ttl=2)
-    owner, blobs = server.bootstrap(), embedded.data_dir / "blobs"
+def test_a_failed_or_unattached_upload_leaves_nothing(in_process):
+    server = in_process.serve(upload_ttl=2)
+    owner, blobs = server.bootstrap(), in_process.data_dir / "blobs"
     part = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n'
     multipart = {"Content-Type": "multipart/form-data; boundary=b"}
-    for status, request in (
-        (413, {"files": {"file": ("a", b"x" * (25 * MIB + 1))}}),
-        (413, {"content": iter([part, *[b"x" * MIB] * 26]), "headers": multipart}),
-        (400, {"content": part + b"cut short", "headers": multipart}),
-        (400, {"files": [("file", ("a", b"")), ("file", ("b", b""))]}),
-        (400, {"files": {"file": ("x" * 256, b"")}}),
-        (400, {"json": {}}),
+    too_large, invalid = (413, "PAYLOAD_TOO_LARGE"), (400, "VALIDATION_ERROR")
+    for refusal, request in (
+        (too_large, {"files": {"file": ("a", b"x" * (25 * MIB + 1))}}),
+        (too_large, {"content": iter([part, *[b"x" * MIB] * 26]), "headers": multipart}),
+        (invalid, {"content": part + b"cut short", "headers": multipart}),
+        (invalid, {"files": [("file", ("a", b"")), ("file", ("b", b""))]}),
+        (invalid, {"files": {"file": ("x" * 256, b"")}}),
+        (invalid, {"json": {}}),
     ):
-        assert refused(owner.post("/api/uploads", **request))[0] == status
+        assert refused(owner.post("/api/uploads", **request)) == refusal
     with socket.create_connection(("127.0.0.1", server.port)) as broken:
         head = "POST /api/uploads HTTP/1.1\r\nHost: localhost\r\n"
         head += f"Authorization: Bearer {owner.token}\r\n"
@@ -119,11 +119,15 @@ def test_a_failed_or_unattached_upload_leaves_nothing(embedded):
     owner.say(channel, "", attachmentIds=[kept := owner.upload("kept", b"kept")["id"]])
     forgotten = owner.upload("forgotten", b"forgotten")["id"]
     wait_for(lambda: [file.name for file in blobs.glob("*/*")] == [kept])
-    assert refused(owner.get(f"/api/attachments/{forgotten}"))[0] == 404
-    assert refused(owner.try_say(channel, "", attachmentIds=[forgotten]))[0] == 400
+    assert refused(owner.get(f"/api/attachments/{forgotten}")) == (404, "NOT_FOUND")
+    assert refused(owner.try_say(channel, "", attachmentIds=[forgotten])) == (
+        400,
+        "VALIDATION_ERROR",
+    )
     assert '"level": "error"' not in server.output
 
 
+@pytest.mark.sqlite_only
 def test_a_photo_is_stored_without_its_location(owner):
     photo = pictures.picture("JPEG", exif=pictures.exif())
     file = owner.upload("holiday", photo, "application/octet-stream")

@@ -58,7 +58,10 @@ def test_search_text_is_never_syntax(owner, member, channel, find):
     for q in ("*", '"', "-", "%", "_", "'); DROP TABLE texts; --", "get-apt", "x" * 200):
         assert find(q) == []
     for q in (" ", "x" * 201, " ".join("abcdefghijklmnopq")):
-        assert refused(member.get("/api/messages/search", params={"q": q}))[0] == 400
+        assert refused(member.get("/api/messages/search", params={"q": q})) == (
+            400,
+            "VALIDATION_ERROR",
+        )
 
 
 def test_ranking_snippets_paging_and_changes(owner, member, channel, find):

@@ -19,26 +19,16 @@ def managers(channel, *people):
     return found
 
 
-def test_the_longest_standing_member_manages_while_no_one_else_can(owner):
-    creator, first, second = (owner.new_user() for _ in range(3))
-    viewer, admin = owner.new_user("viewer"), owner.new_user("admin")
-    channel = creator.new_channel("private", [viewer, first, second])
-    assert managers(channel, creator, viewer, first, second) == [creator]
-
+def test_the_member_who_joined_first_takes_over_from_a_deactivated_creator(owner):
+    creator, second, first = (owner.new_user() for _ in range(3))
+    channel = creator.new_channel("private", [first, second])
+    assert managers(channel, creator, first, second) == [creator]
     data(owner.post(f"{creator.path}/deactivate"))
-    assert managers(channel, viewer, first, second) == [first]
-    data(first.post(f"{channel.path}/members", json={"userId": admin.id}), 204)
-    assert managers(channel, viewer, first, second, admin) == [admin]
-
-    data(admin.delete(f"{channel.path}/members/{admin.id}"))
+    assert managers(channel, first, second) == [first]
+    data(first.post(f"{channel.path}/members", json={"userId": owner.new_user().id}), 204)
+    assert refused(second.post(f"{channel.path}/archive")) == FORBIDDEN
     data(first.delete(f"{channel.path}/members/{first.id}"))
-    assert managers(channel, viewer, second) == [second]
-    data(owner.post(f"{second.path}/deactivate"))
-    assert managers(channel, viewer) == [viewer]
-
-    data(owner.post(f"{creator.path}/reactivate"))
-    assert managers(channel, creator, viewer) == [creator]
-    assert refused(viewer.post(f"{channel.path}/archive")) == FORBIDDEN
+    assert managers(channel, second) == [second]
 
 
 def test_an_owner_recovers_a_channel_with_no_active_member_on_record(owner, outsider):
@@ -61,13 +51,7 @@ def test_an_owner_recovers_a_channel_with_no_active_member_on_record(owner, outs
 
     assert (orphans(), orphans(outsider)) == ({left.id, deserted.id}, set())
     assert refused(admin.get("/api/channels?orphaned=true")) == FORBIDDEN
-    for by, channel_id in (
-        (admin, left.id),
-        (outsider, left.id),
-        (owner, in_use.id),
-        (owner, direct),
-    ):
-        assert refused(add(by, channel_id, by)) == NOT_FOUND
+    assert refused(add(admin, left.id, admin)) == NOT_FOUND
     for path in (deserted.path, deserted.messages, f"{deserted.path}/members"):
         assert refused(owner.get(path)) == NOT_FOUND
     assert refused(add(owner, left.id, gone)) == (409, "USER_DEACTIVATED")

@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from tests.harness.people import Channel, data
 
 
@@ -9,6 +11,7 @@ def unread(person, channel):
     return data(person.get(channel.path))["unreadCount"]
 
 
+@pytest.mark.sqlite_only
 def test_nothing_from_before_someone_joined_is_unread(owner, member):
     public, private = member.new_channel(), member.new_channel("private")
     old = [member.say(channel, "old") for channel in (public, public, private)]

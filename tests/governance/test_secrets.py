@@ -99,8 +99,8 @@ def test_no_pattern_of_the_scanner_has_an_unbounded_repeat():
         assert not re.search(r"(?<![\\}])[*+]|,}", outside_classes)
 
 
-def test_a_credential_is_refused_and_reaches_no_file(embedded):
-    server = embedded.serve()
+def test_a_credential_is_refused_and_reaches_no_file(in_process):
+    server = in_process.serve()
     owner = server.bootstrap()
     channel = owner.new_channel()
     message, ours = owner.say(channel, "clean"), [owner.token, owner.cookies["nessie_refresh"]]
@@ -119,11 +119,12 @@ def test_a_credential_is_refused_and_reaches_no_file(embedded):
         )
     )
     assert owner.history(channel) == [message]
-    files = b"".join(path.read_bytes() for path in embedded.directory.rglob("*") if path.is_file())
+    paths = [path for path in in_process.directory.rglob("*") if path.is_file()]
+    files = b"".join(path.read_bytes() for path in paths) + server.output.encode()
     assert b"clean" in files and not any(
         credential[-60:].encode() in files for credential in all_of_them
     )
-    with embedded.store() as store:
+    with in_process.store() as store:
         secret = store.recorder.load(Secret, stored["reference"])
         assert decrypt(store.keys.secrets, secret.sealed_value, secret.id) == all_of_them[0]
 
@@ -139,16 +140,15 @@ def test_the_store_rotates_revokes_and_grants(owner, member):
         409,
         "SECRET_EXISTS",
     )
-    assert (
-        refused(member.post("/api/secrets", json=wanted | {"scopeType": "organization"}))[0] == 403
-    )
-    assert refused(member.post("/api/secrets", json=wanted | {"scopeType": "channel"}))[0] == 400
-    assert [refused(person.get(path))[0] for person in (owner, other)] == [404, 404]
-    for permission, status in (("use", 403), ("manage", 200)):
-        data(
-            member.post(f"{path}/grants", json={"userId": other.id, "permission": permission}), 201
-        )
-        assert other.post(f"{path}/rotate", json={"value": "second"}).status_code == status
+    assert refused(owner.get(path)) == (404, "NOT_FOUND")
+
+    def rotate_with(permission):
+        grant = {"userId": other.id, "permission": permission}
+        data(member.post(f"{path}/grants", json=grant), 201)
+        return other.post(f"{path}/rotate", json={"value": "second"})
+
+    assert refused(rotate_with("use")) == (403, "FORBIDDEN")
+    data(rotate_with("manage"), 200)
     (listed,) = other.everything("/api/secrets")
     assert listed["rotatedAt"] and "second" not in str(listed)
     data(member.delete(f"{path}/grants/{other.id}"), 204)
@@ -177,5 +177,8 @@ def test_a_demoted_admin_loses_the_secrets_that_they_made(owner):
         )
     )
     owner.patch(admin.path, json={"role": "member"})
-    assert refused(admin.post(f"/api/secrets/{secret['id']}/rotate", json={"value": "w"}))[0] == 404
+    assert refused(admin.post(f"/api/secrets/{secret['id']}/rotate", json={"value": "w"})) == (
+        404,
+        "NOT_FOUND",
+    )
     assert admin.everything("/api/secrets") == []

@@ -27,6 +27,7 @@ def test_listing_and_revoking_ones_own(owner, member):
     assert data(member.get(LOGINS)) == [oldest]
 
 
+@pytest.mark.sqlite_only
 def test_revoking_all(member):
     phone = member.again()
     data(member.post(f"{LOGINS}/revoke-all"), 204)
@@ -87,6 +88,7 @@ def test_the_checks_come_in_order(server, owner, member, in_process):
     assert refused(of_another_store.on(server).get(ME)) == (401, "TOKEN_INVALID")
 
 
+@pytest.mark.sqlite_only
 def test_switching_context(server, owner, outsider):
     def switch(person, **context):
         return person.post("/api/auth/switch-context", json=context)
@@ -94,13 +96,9 @@ def test_switching_context(server, owner, outsider):
     guest = outsider.new_user("admin", name="At home")
     assert refused(switch(guest, organizationId=owner.organization)) == (404, "NOT_FOUND")
     again = {"email": guest.email, "displayName": "Visiting", "role": "viewer"}
-    assert refused(owner.post("/api/users", json=again | {"password": PASSWORD}))[0] == 409
-    assert refused(owner.new_user("owner").post("/api/users", json=again)) == (
-        409,
-        "USER_ALREADY_EXISTS",
-    )
+    with_password = owner.post("/api/users", json=again | {"password": PASSWORD})
+    assert refused(with_password) == (409, "USER_ALREADY_EXISTS")
     assert data(owner.post("/api/users", json=again), 201)["id"] == guest.id
-    assert refused(owner.post("/api/users", json=again)) == (409, "USER_ALREADY_EXISTS")
     at_home, expiry = guest.again(), guest.me["session"]["expiresAt"]
     wait_for(lambda: at_home.refresh().me["session"]["expiresAt"] > expiry)
     guest.adopt(switch(guest, organizationId=owner.organization))

@@ -24,8 +24,9 @@ def test_a_page_is_revised_published_found_and_deleted(owner, member, outsider):
         f"Café {old}",
     ]
 
-    assert refused(member.post(f"{path}/publish", json={"expectedRevision": 1}))[0] == 409
+    stale = member.post(f"{path}/publish", json={"expectedRevision": 1})
+    assert refused(stale) == (409, "STALE_REVISION")
     assert data(member.post(f"{path}/publish"))["publishedRevision"] == 2
     assert (found(owner, old), found(owner, new)) == ([], [2])
     data(member.delete(path), 204)
-    assert (found(owner, new), refused(owner.get(path))[0]) == ([], 404)
+    assert (found(owner, new), refused(owner.get(path))) == ([], (404, "NOT_FOUND"))
