@@ -202,6 +202,8 @@ class Process:
             for child in family:
                 with suppress(psutil.NoSuchProcess):
                     child.kill()
+            # Until a killed process has ended, it still holds its locks on the store.
+            wait_for(lambda: all(map(is_gone, family)), what="the killed processes to end")
 
 
 class Server(Process):
@@ -235,6 +237,7 @@ class Server(Process):
 
 def is_gone(process):
     try:
-        return process.status() == psutil.STATUS_ZOMBIE
+        # A process shows as a zombie once its main thread ends, while others may hold its files.
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     except psutil.NoSuchProcess:
         return True
