@@ -11,7 +11,6 @@ from api.http.replies import Data, Paged, Reply, created, ok, paged
 from api.http.route import Routes
 from api.identity.members import person
 from commands.access import resources
-from commands.access.decision import require
 from commands.access.resources import Owned, Resource
 from commands.access.rules import Action
 from commands.identity import members, people
@@ -101,10 +100,8 @@ async def change_user(call: Call[Owned[Membership]], body: UserChange) -> Reply[
     Only an owner may appoint an owner, or change one.
     """
     member = call.resource.it
-    if body.role is Role.OWNER:
-        require(call.caller, Action.APPOINT_OWNER)
     if body.role:
-        member = await members.change_role(call.unit, member, body.role)
+        member = await people.assign_role(call.unit, call.caller, member, body.role)
     if body.display_name:
         member = members.rename(call.unit, member, body.display_name)
     return ok(await _view(call, member))

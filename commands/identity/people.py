@@ -7,7 +7,7 @@ from commands.access.caller import Caller
 from commands.access.decision import may, require
 from commands.access.rules import Action
 from commands.identity.account import Account, AccountCreated, AccountJoined
-from commands.identity.members import require_not_erased
+from commands.identity.members import change_role, require_not_erased
 from commands.identity.membership import (
     Membership,
     ProjectMemberAdded,
@@ -56,8 +56,7 @@ async def create_user(
     password: str | None,
     role: Role,
 ) -> Membership:
-    if role is Role.OWNER:
-        require(caller, Action.APPOINT_OWNER)
+    _require_may_give(caller, role)
     known = await find_account(unit, keys, email)
     # Only a super admin may add an account that already exists in another organization.
     if known and caller.organization not in known.organizations and may(caller, Action.OPERATE):
@@ -79,6 +78,18 @@ async def create_user(
         team_id=caller.claims.team_id,
         project_id=caller.claims.project_id,
     )
+
+
+async def assign_role(
+    unit: UnitOfWork, caller: Caller, person: Membership, role: Role
+) -> Membership:
+    _require_may_give(caller, role)
+    return await change_role(unit, person, role)
+
+
+def _require_may_give(caller: Caller, role: Role) -> None:
+    if role is Role.OWNER:
+        require(caller, Action.APPOINT_OWNER)
 
 
 async def create_account(
