@@ -18,7 +18,7 @@ from commands.sessions.model.run_events import AssistantReplied
 from commands.sessions.runs.endings import Outcome, end_run
 from commands.sessions.runs.runs import cancel
 from infra.ids import new_id
-from tests.governance.test_secrets import made_up
+from tests.harness.credentials import made_up
 from tests.harness.world import ALLOWED, FORBIDDEN, NOT_FOUND, refused_with
 
 

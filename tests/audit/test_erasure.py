@@ -67,7 +67,7 @@ def test_erasing_a_message(auditor):
     )
     assert data(owner.post(f"/api/messages/{message['id']}/erase"), 200) == erased
     assert auditor.get(f"revisions/message/{message['id']}")[1]["erased"] == ["content"]
-    assert refused(owner.get(f"{AUDIT}/attachments/{file['id']}"))[0] == 404
+    assert refused(owner.get(f"{AUDIT}/attachments/{file['id']}")) == (404, "NOT_FOUND")
     assert auditor.get("verify")["valid"]
     assert auditor.offline(auditor.export(include="content"), earlier, against=True).startswith(
         "Valid"
@@ -118,13 +118,11 @@ def test_erasing_a_person_through_a_crash(auditor):
         0,
     )
     assert data(owner.get(person.path))["displayName"] == "Erased user"
-    assert (
-        refused(person.get("/api/auth/me"))[0]
-        == refused(
-            server.stranger().post("/api/auth/session", json={"email": email, "password": PASSWORD})
-        )[0]
-        == 401
+    assert refused(person.get("/api/auth/me")) == (401, "TOKEN_REVOKED")
+    signing_in = server.stranger().post(
+        "/api/auth/session", json={"email": email, "password": PASSWORD}
     )
+    assert refused(signing_in) == (401, "INVALID_CREDENTIALS")
     assert refused(owner.post(f"{person.path}/reactivate")) == (409, "USER_ERASED")
     assert [
         auditor.get("verify", organizationId=scope)["valid"]

@@ -41,9 +41,16 @@ def test_revisions_and_state_at_any_time(auditor, owner, member, channel):
         assert auditor.get(f"state/{path}", at=at)["state"]["content"] == content
     assert auditor.get(f"state/{path}")["state"]["content"] is None
     assert auditor.get(f"state/{path}", at=edited["createdAt"].replace("T", " "))["version"] == 2
-    for at, status in ((posted["position"] - 1, 404), ("2001-01-01", 404), ("01/02/2026", 400)):
-        assert refused(auditor.person.get(f"{AUDIT}/state/{path}", params={"at": at}))[0] == status
-    assert refused(auditor.person.get(f"{AUDIT}/revisions/channel/{message['id']}"))[0] == 404
+    for at, refusal in (
+        (posted["position"] - 1, (404, "NOT_FOUND")),
+        ("2001-01-01", (404, "NOT_FOUND")),
+        ("01/02/2026", (400, "VALIDATION_ERROR")),
+    ):
+        assert refused(auditor.person.get(f"{AUDIT}/state/{path}", params={"at": at})) == refusal
+    assert refused(auditor.person.get(f"{AUDIT}/revisions/channel/{message['id']}")) == (
+        404,
+        "NOT_FOUND",
+    )
     assert auditor.person.get(f"{AUDIT}/attachments/{file['id']}").content == b"bytes"
     summary = {
         by: auditor.get("summary", groupBy=by, resourceId=message["id"])

@@ -250,6 +250,9 @@ def test_racing_sealers_and_a_move_keep_one_tree(cluster, embedded, tmp_path):
     assert merkle.is_included(
         hashes[0], proven["index"], proven["size"], list(map(from_text, proven["proof"])), hashes[1]
     )
-    assert refused(auditor.person.get(f"{AUDIT}/proof?position=2"))[0] == 404  # An account's.
+    assert refused(auditor.person.get(f"{AUDIT}/proof?position=2")) == (
+        404,
+        "NOT_FOUND",
+    )  # An account's.
     assert refused(auditor.person.get(f"{AUDIT}/consistency?from=99999")) == (409, "TREE_SMALLER")
     assert "sealing has stopped" not in "".join(worker.output for worker in cluster.workers)

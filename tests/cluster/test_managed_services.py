@@ -13,7 +13,7 @@ from infra.database.redis_check import needed_commands
 from tests.harness.agents import new_agent
 from tests.harness.deployment import Deployment
 from tests.harness.manual import section
-from tests.harness.people import data, position
+from tests.harness.people import data, position, refused
 from tests.harness.services import Postgres, Redis
 from tests.harness.waiting import wait_for
 
@@ -162,7 +162,10 @@ def test_the_check_asks_for_every_command_that_is_used(guarded, model, tmp_path)
     owner = node.bootstrap()
     assert new_agent(owner, model, tmp_path, "done").run()["response"] == "done"
     wrong = {"email": "nobody@example.com", "password": "not the password"}
-    assert node.stranger().post("/api/auth/session", json=wrong).status_code == 401
+    assert refused(node.stranger().post("/api/auth/session", json=wrong)) == (
+        401,
+        "INVALID_CREDENTIALS",
+    )
     assert guarded.denials() == []
 
 

@@ -90,6 +90,9 @@ def test_access_lost_on_one_ends_a_stream_on_the_other(nodes, owner, member, los
             "revoked",
         ),
     }[loss]
+    refusal = {"removal": (404, "NOT_FOUND"), "deactivation": (403, "ACCOUNT_DEACTIVATED")}.get(
+        loss, (401, "TOKEN_REVOKED")
+    )
     with member.on(nodes[1]).follow(channel) as stream:
         stream.ready()
         assert owner.say(channel, "before") == next(stream).data
@@ -97,7 +100,7 @@ def test_access_lost_on_one_ends_a_stream_on_the_other(nodes, owner, member, los
         owner.say(channel, "after")
         assert [frame[1:] for frame in stream] == [("closed", {"reason": reason})]
     for node in nodes:
-        assert member.on(node).try_follow(channel, 0).status_code in (401, 403, 404)
+        assert refused(member.on(node).get(channel.stream)) == refusal
 
 
 @pytest.mark.parametrize("moment", ["their membership is being loaded", "their post is on its way"])
@@ -131,7 +134,8 @@ def test_two_owners_racing_to_remove_each_other_leave_one(shared, nodes):
 
         with ThreadPoolExecutor(2) as pool:
             won, lost = sorted(pool.map(step_down, pair), key=lambda answer: answer.status_code)
-        assert refused(lost) == (400, "LAST_OWNER") if turn % 2 else lost.status_code == 403
+        by_the_other = "FORBIDDEN" if turn % 4 < 2 else "ACCOUNT_DEACTIVATED"
+        assert refused(lost) == ((400, "LAST_OWNER") if turn % 2 else (403, by_the_other))
         (survivor,) = [person for person in pair if person.id != data(won)["id"]]
         owners = [
             u for u in survivor.everything("/api/users") if u["role"] == "owner" and u["active"]

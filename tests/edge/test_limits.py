@@ -66,14 +66,15 @@ def test_each_limit_is_refused_without_the_memory_to_hold_the_input(embedded):
     )
     assert status_of_flood(server, head(channel.messages, chunked), chunk) == 413
     assert status_of_flood(server, upload, chunk) == 413
-    for answer, status in (
-        (owner.post(channel.messages, content=b"[" * MEGABYTE), 400),
-        (owner.try_say(channel, "@" * 500_000), 413),
-        (owner.try_say(channel, "", attachmentIds=[channel.id] * 20_000), 400),
-        (owner.post(pages, json={"title": "t", "body": "x" * 500_000}), 413),
-        (owner.get("/api/messages/search", params={"q": "a " * 5000}), 400),
+    invalid = (400, "VALIDATION_ERROR")
+    for answer, refusal in (
+        (owner.post(channel.messages, content=b"[" * MEGABYTE), invalid),
+        (owner.try_say(channel, "@" * 500_000), (413, "MESSAGE_TOO_LARGE")),
+        (owner.try_say(channel, "", attachmentIds=[channel.id] * 20_000), invalid),
+        (owner.post(pages, json={"title": "t", "body": "x" * 500_000}), (413, "PAYLOAD_TOO_LARGE")),
+        (owner.get("/api/messages/search", params={"q": "a " * 5000}), invalid),
     ):
-        assert refused(answer)[0] == status
+        assert refused(answer) == refusal
     with Socket(owner) as activity, pytest.raises(ConnectionClosed):
         activity.say(raw + b"x")
         activity.hear()

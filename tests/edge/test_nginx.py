@@ -8,7 +8,7 @@ import httpx
 
 from tests.harness.deployment import BOOTSTRAP_TOKEN
 from tests.harness.manual import run_section, section
-from tests.harness.people import Person, data
+from tests.harness.people import Person, data, refused
 from tests.harness.services import accepts, find_program, free_port
 from tests.harness.waiting import wait_for
 
@@ -64,7 +64,7 @@ def test_frames_arrive_unbuffered_and_limits_count_the_clients_address(embedded)
                 for number in range(3):
                     assert first.say(channel, str(number)) == next(stream).data
             first.headers["X-Forwarded-For"] = "192.0.2.1"
-            assert first.try_say(channel, "over").status_code == 429
+            assert refused(first.try_say(channel, "over")) == (429, "RATE_LIMITED")
             second.say(channel, "from another address")
             entries = data(first.get("/api/audit-log", params={"action": "message.posted"}))
             assert [entry["ipAddress"] for entry in entries] == ["127.0.0.3"] + ["127.0.0.2"] * 3

@@ -114,7 +114,10 @@ def test_signing_in_forgives_only_that_accounts_own_mistakes(in_process):
     owner = server.bootstrap()
     for number in range(10):
         assert sign_in(server, owner.email, PASSWORD, "ignored").is_success
-        assert sign_in(server, f"{number}@example.com", "x", "ignored").status_code == 401
+        assert refused(sign_in(server, f"{number}@example.com", "x", "ignored")) == (
+            401,
+            "INVALID_CREDENTIALS",
+        )
     assert refused(sign_in(server, "another@example.com", "x", "ignored")) == LIMITED
 
 
@@ -136,7 +139,10 @@ def test_a_refusal_comes_before_the_body_and_passes_with_its_window(embedded):
     server = embedded.serve(
         rate_limit_login_ip=" 1 per 5 Seconds ", rate_limit_public_route_ip="2/hour"
     )
-    assert sign_in(server, "a@example.com", "x", "192.0.2.1").status_code == 401
+    assert refused(sign_in(server, "a@example.com", "x", "192.0.2.1")) == (
+        401,
+        "INVALID_CREDENTIALS",
+    )
     with socket.create_connection(("127.0.0.1", server.port), timeout=5) as connection:
         head = "POST /api/auth/session HTTP/1.1\r\nHost: localhost\r\nContent-Length: 500\r\n"
         # No proxy is trusted, so this header changes nothing.

@@ -31,7 +31,10 @@ def shared(tmp_path_factory, postgres, redis):
         own.idp, own.nodes = idp, own.start_cluster()
         idp.describe("first", name="First", orgs=["Acme Inc"], realm={"roles": ["owner"]})
         assert refused(idp.try_sign_in(own.nodes[0], "first")) == FAILED
-        assert refused(idp.try_sign_in(own.nodes[0], "first", bootstrapToken="x"))[0] == 401
+        assert refused(idp.try_sign_in(own.nodes[0], "first", bootstrapToken="x")) == (
+            401,
+            "TOKEN_INVALID",
+        )
         own.owner = idp.sign_in(own.nodes[0], "first", bootstrapToken=BOOTSTRAP_TOKEN)
         yield own
 
@@ -266,7 +269,10 @@ def test_linking_drops_a_password_and_provider_tokens_are_sealed_and_swept(embed
         kept, ended = idp.sign_in(server, "real"), idp.sign_in(server, "real")
         assert refused(added.get(ME)) == (401, "TOKEN_REVOKED")
         credentials = {"email": added.email, "password": PASSWORD}
-        assert server.stranger().post("/api/auth/session", json=credentials).status_code == 401
+        assert refused(server.stranger().post("/api/auth/session", json=credentials)) == (
+            401,
+            "INVALID_CREDENTIALS",
+        )
         ended.delete("/api/auth/session")
 
         embedded.run("log", "export", export := embedded.directory / "export")

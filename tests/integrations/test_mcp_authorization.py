@@ -213,7 +213,10 @@ def test_a_faulty_request_is_not_redirected_and_cannot_be_allowed(server, member
         answer = client.authorize(**changes)
         assert error_of(answer) == error, changes
         allowing = {"request": answer.url.query.decode(), "approve": True}
-        assert member.post(f"{ACCESS}/authorization", json=allowing).status_code == 400, changes
+        assert refused(member.post(f"{ACCESS}/authorization", json=allowing)) == (
+            400,
+            "VALIDATION_ERROR",
+        ), changes
 
 
 @pytest.mark.sqlite_only

@@ -7,7 +7,7 @@ from commands.access.rules import Action
 from commands.chat.channel import Visibility
 from commands.identity.membership import Role
 from commands.knowledge import pages, spaces
-from tests.governance.test_secrets import made_up
+from tests.harness.credentials import made_up
 from tests.harness.world import ALLOWED, FORBIDDEN, NOT_FOUND, refused_with
 
 

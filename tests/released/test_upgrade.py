@@ -195,7 +195,7 @@ def assert_goes_on(old, deployment, server, people):
     session = Agent(owner, old.session.id)
     assert body(sessions.prompt_with_key(session))["run_id"] == old.session.keyed_run_id
     twin = {"email": member.email, "displayName": "Twin", "password": PASSWORD}
-    assert owner.post("/api/users", json=twin).status_code == 409
+    assert refused(owner.post("/api/users", json=twin)) == (409, "USER_ALREADY_EXISTS")
 
     # Passwords, linked accounts, encrypted keys and the vault still work.
     assert member.again().id == member.id

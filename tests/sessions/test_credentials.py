@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from infra.crypto.blanking import BLANK, blanked
-from tests.governance.test_secrets import WRAPPINGS, made_up
 from tests.harness.agents import body
+from tests.harness.credentials import WRAPPINGS, made_up
 from tests.harness.model import Say, call
 from tests.harness.waiting import wait_for
 

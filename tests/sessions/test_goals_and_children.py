@@ -53,11 +53,17 @@ def test_how_a_goal_ends(agent, steps, status, calls):
 @pytest.mark.sqlite_only
 def test_editing_pausing_and_resuming_a_goal(agent):
     session = agent(Say("busy", gate=threading.Event()), COMPLETE, "done")
-    assert refused(session.send("POST", "/goal", objective="x", token_budget=0))[0] == 400
+    assert refused(session.send("POST", "/goal", objective="x", token_budget=0)) == (
+        400,
+        "VALIDATION_ERROR",
+    )
     goal = body(session.send("POST", "/goal", objective="Finish", token_budget=99_999))
     wait_for(lambda: session.asked)
-    assert refused(change_goal(session, status="complete"))[0] == 400
-    assert refused(change_goal(session, expected_version=5, objective="stale"))[0] == 409
+    assert refused(change_goal(session, status="complete")) == (400, "VALIDATION_ERROR")
+    assert refused(change_goal(session, expected_version=5, objective="stale")) == (
+        409,
+        "STALE_VERSION",
+    )
     session.send("POST", "/cancel-active-run")
     assert (session.get("/goal")["status"], session.get()["active_run"]) == ("paused", None)
     resumed = body(change_goal(session, status="Active", token_budget=None))
@@ -110,7 +116,15 @@ def test_a_goal_with_a_foreground_child_that_asks_at_its_root(agent, work):
         session.delegate(child_session_id=delegate.id, description="other"),
         agent("x").delegate(child_session_id=delegate.id),
     ]
-    assert [refused(answer)[0] for answer in refusals] == [400, 400, 409, 409, 400, 404]
+    invalid, delegated = (400, "VALIDATION_ERROR"), (409, "DELEGATE_SESSION")
+    assert list(map(refused, refusals)) == [
+        invalid,
+        invalid,
+        delegated,
+        delegated,
+        invalid,
+        (404, "NOT_FOUND"),
+    ]
     second = body(session.delegate(child_session_id=delegate.id, prompt="again"), 201)
     assert (second["generation"], second["status"], "make it" in session.asked[-1].text) == (
         2,
@@ -118,7 +132,7 @@ def test_a_goal_with_a_foreground_child_that_asks_at_its_root(agent, work):
         True,
     )
     body(session.send("DELETE"), 200)
-    assert refused(delegate.send("GET"))[0] == 404
+    assert refused(delegate.send("GET")) == (404, "NOT_FOUND")
 
 
 def test_a_background_child_is_steered_and_reports_once(agent):

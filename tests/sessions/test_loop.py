@@ -34,7 +34,10 @@ def test_a_run_streams_uses_tools_and_counts_usage(agent, work, backend):
         for frame in stream:
             if frame.event == "assistant_delta":
                 if (said := said + frame.data["text"]).endswith("All "):
-                    assert refused(session.send("POST", "/runs", prompt="busy"))[0] == 409
+                    assert refused(session.send("POST", "/runs", prompt="busy")) == (
+                        409,
+                        "RUN_ACTIVE",
+                    )
                     gate.set()
                 continue
             frames.append(frame)
@@ -62,7 +65,7 @@ def test_a_run_streams_uses_tools_and_counts_usage(agent, work, backend):
         with session.follow(last_id, **query) as stream:
             assert stream.take(2)[1].data["sequence_id"] == first
     assert session.get("/events", limit=0)["events"] == []
-    assert refused(session.send("GET", "/events?after_sequence_id=1"))[0] == 400
+    assert refused(session.send("GET", "/events?after_sequence_id=1")) == (400, "VALIDATION_ERROR")
 
 
 @pytest.mark.sqlite_only
@@ -114,7 +117,7 @@ def test_broken_calls_and_odd_text_get_results_and_the_run_goes_on(agent):
 def test_steers_join_the_run_and_queued_items_follow_it_once_each(agent):
     gate = threading.Event()
     session = agent(Say("first", gate=gate), lambda asked: f"heard {asked.turns[-1][1]}")
-    assert refused(session.send("POST", "/steering", instruction="idle"))[0] == 409
+    assert refused(session.send("POST", "/steering", instruction="idle")) == (409, "NO_ACTIVE_RUN")
     run_id = session.prompt()
     wait_for(lambda: session.asked)
     for prompt in ("queued", "promoted", "withdrawn"):
@@ -122,8 +125,9 @@ def test_steers_join_the_run_and_queued_items_follow_it_once_each(agent):
             body(session.send("POST", "/inbox", delivery="queue", prompt=prompt), 202)["status"]
             == "pending"
         )
-    assert (
-        refused(session.send("PATCH", "/inbox/2", expected_version=1, delivery="steer"))[0] == 409
+    assert refused(session.send("PATCH", "/inbox/2", expected_version=1, delivery="steer")) == (
+        409,
+        "STALE_VERSION",
     )
     assert (
         body(session.send("PATCH", "/inbox/2", expected_version=0, delivery="steer"))[

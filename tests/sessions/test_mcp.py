@@ -82,9 +82,12 @@ def test_oauth_across_nodes_with_one_redirect_whatever_the_headers(cluster, remo
         page = body(owner.post(f"{path}/oauth/start", headers=headers))["authorization_url"]
         assert httpx.URL(page).params["redirect_uri"] == f"{origin}{path}/oauth/callback"
     back, browser = httpx.URL(httpx.get(page, trust_env=False).headers["location"]), two.stranger()
-    assert refused(browser.get(back.path, params=back.params.set("state", "guess")))[0] == 400
+    assert refused(browser.get(back.path, params=back.params.set("state", "guess"))) == (
+        400,
+        "VALIDATION_ERROR",
+    )
     assert body(browser.get(back.path, params=back.params))["status"] == "connected"
-    assert refused(browser.get(back.path, params=back.params))[0] == 400
+    assert refused(browser.get(back.path, params=back.params)) == (400, "VALIDATION_ERROR")
 
     session = new_agent(owner, model, work, *[echo("hi"), "done"] * 3)
     session.run()
@@ -153,7 +156,10 @@ def test_credentials_stay_with_their_address_and_their_writes_are_limited(embedd
         {"url": "file:///"},
         {"command": "x"},
     ):
-        assert refused(owner.post(SERVERS, json=wanted | {"name": "new"} | bad))[0] == 400
+        assert refused(owner.post(SERVERS, json=wanted | {"name": "new"} | bad)) == (
+            400,
+            "VALIDATION_ERROR",
+        )
     assert refused(owner.patch(f"{SERVERS}/remote", json={"headers": {"X": "y"}})) == (
         429,
         "RATE_LIMITED",

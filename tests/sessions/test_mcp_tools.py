@@ -30,7 +30,7 @@ def test_a_tool_that_is_left_out_is_neither_offered_nor_called(embedded, model, 
 
     # A misspelt denial would leave the tool open, so it is refused and changes nothing.
     typo = owner.patch(path, json={"denied_tools": ["tool-0"]})
-    assert refused(typo)[0] == 400 and "Did you mean tool_0?" in typo.text
+    assert refused(typo) == (400, "VALIDATION_ERROR") and "Did you mean tool_0?" in typo.text
     assert "no wildcards" in owner.patch(path, json={"denied_tools": ["tool_*"]}).text
     body(owner.patch(path, json={"timeout_seconds": 60}))
     server.stop()

@@ -145,7 +145,7 @@ def test_generations_lineage_permissions_and_the_goal(owner, agent, work):
     listed = {entry["summary"]["session_id"] for entry in body(owner.get("/sessions"))}
     assert (id in listed, worker.id in listed) == (True, False)
     body(parent.send("DELETE"))
-    assert refused(worker.send("GET"))[0] == 404
+    assert refused(worker.send("GET")) == (404, "NOT_FOUND")
 
 
 @pytest.mark.sqlite_only
@@ -188,8 +188,8 @@ def test_what_is_refused_and_cancelling(owner, agent):
     assert len(body(owner.get("/sessions"))) == sessions
     child, managed = parent.child(body(parent.delegate(background=True), 201)), Agent(owner, ids[0])
     item = {"delivery": "queue", "prompt": "p"}
-    for status, answers in {
-        400: [
+    for refusal, answers in {
+        (400, "VALIDATION_ERROR"): [
             *(launch(session) for session in (direct, orchestrator, managed, child)),
             *(session.delegate() for session in (orchestrator, managed, child)),
             *(s.send("POST", "/goal", objective="o") for s in (orchestrator, managed, child)),
@@ -199,21 +199,21 @@ def test_what_is_refused_and_cancelling(owner, agent):
             parent.delegate(child_session_id=child.id, description="changed"),
             parent.delegate(child_session_id=child.id, profile="other"),
         ],
-        404: [
+        (404, "NOT_FOUND"): [
             launch(other, orchestrator_session_id=ids[0]),
             other.send("GET", f"/orchestrators/{ids[0]}"),
             other.send("POST", f"/orchestrators/{ids[0]}/cancel"),
             parent.send("GET", f"/orchestrators/{child.id}"),
             parent.send("GET", f"/children/{ids[0]}"),
         ],
-        409: [
+        (409, "DELEGATE_SESSION"): [
             managed.send("DELETE"),
             managed.send("POST", "/inbox", **item),
             managed.send("POST", "/runs", prompt="p"),
-            orchestrator.send("POST", "/steering", instruction="i"),
         ],
+        (409, "NO_ACTIVE_RUN"): [orchestrator.send("POST", "/steering", instruction="i")],
     }.items():
-        assert [refused(answer)[0] for answer in answers] == [status] * len(answers)
+        assert list(map(refused, answers)) == [refusal] * len(answers)
     wait_for(lambda: managed.get()["threads"])
     assert body(parent.send("POST", f"/orchestrators/{ids[0]}/cancel"))["status"] == "cancelled"
     assert (managed.get()["threads"][0]["status"], len(parent.get("/inbox"))) == ("cancelled", 1)

@@ -51,12 +51,16 @@ def test_browsing_over_one_connection(owner, sshd, work):
         assert body(browse(owner, path=f"{work}/{name}"))["path"] == f"{work}/{name}"
     assert body(browse(owner, path="/"))["parent"] is None
     (work / "a b").chmod(0)
-    for path, status in {"file": 400, "file/x": 400, "a b": 403, "a b/x": 403, "none": 404}.items():
-        assert refused(browse(owner, path=f"{work}/{path}"))[0] == status, path
-        assert (
-            refused(owner.post("/projects", json={"ssh_host": "box", "cwd": f"{work}/{path}"}))[0]
-            == status
-        )
+    for refusal, paths in {
+        (400, "VALIDATION_ERROR"): ("file", "file/x"),
+        (403, "FORBIDDEN"): ("a b", "a b/x"),
+        (404, "NOT_FOUND"): ("none",),
+    }.items():
+        for path in (f"{work}/{path}" for path in paths):
+            assert refused(browse(owner, path=path)) == refusal, path
+            assert (
+                refused(owner.post("/projects", json={"ssh_host": "box", "cwd": path})) == refusal
+            )
     assert (sshd.logins, list(work.parent.rglob("pwned"))) == (logins, [])
 
 
@@ -78,10 +82,13 @@ def test_ssh_failures_are_prompt_and_name_their_cause(owner, sshd):
             cases, pool.map(lambda f: browse(owner, **f), cases.values()), strict=True
         ):
             assert (refused(answer), cause in answer.json()["error"]) == ((502, "SSH_FAILED"), True)
-    assert refused(owner.post("/projects", json={"ssh_host": "stranger", "cwd": "/"}))[0] == 502
+    assert refused(owner.post("/projects", json={"ssh_host": "stranger", "cwd": "/"})) == (
+        502,
+        "SSH_FAILED",
+    )
     body(browse(owner, ssh_host="keyless", ssh_identity_file=f"{sshd.directory}/key"))
     for host in ("-oProxyCommand=true", "a b", "$(x)", "a'b", "a\nb", "-l@box", "x@-y", " "):
-        assert refused(browse(owner, ssh_host=host))[0] == 400
+        assert refused(browse(owner, ssh_host=host)) == (400, "VALIDATION_ERROR")
 
 
 def test_an_ssh_project_and_its_sessions(owner, sshd, work):
@@ -100,7 +107,7 @@ def test_an_ssh_project_and_its_sessions(owner, sshd, work):
         inside | {"sandbox": SANDBOX},
         wanted | {"sandbox": SANDBOX},
     ):
-        assert refused(owner.post("/sessions", json=fields))[0] == 400
+        assert refused(owner.post("/sessions", json=fields)) == (400, "VALIDATION_ERROR")
     for fields, status in (({"cwd": str(work)}, 409), (wanted, 200)):
         made = body(owner.post("/sessions", json=fields))["metadata"]
         assert (
@@ -141,7 +148,7 @@ def test_a_sandbox_with_a_folder_of_its_own(server, agent, work):
     session = agent(*steps, sandbox=SANDBOX | {"no_mount_cwd": True})
     session.run()
     assert (session.results()[1], list(work.iterdir())) == ("a\nkept", [work / "host"])
-    assert refused(session.delegate())[0] == 400
+    assert refused(session.delegate()) == (400, "VALIDATION_ERROR")
     (folder,) = (server.deployment.data_dir / "sandboxes").iterdir()
     body(session.send("DELETE"))
     assert not folder.exists()
@@ -154,7 +161,7 @@ def test_a_session_is_refused_where_it_could_not_work(embedded, work):
         answer = owner.post("/sessions", json={"cwd": str(cwd), "sandbox": SANDBOX})
         assert (refused(answer), cause in answer.text) == ((400, "SANDBOX_UNAVAILABLE"), True)
     work.chmod(0)
-    assert refused(owner.post("/projects", json={"cwd": str(work)}))[0] == 403
+    assert refused(owner.post("/projects", json={"cwd": str(work)})) == (403, "FORBIDDEN")
     assert body(owner.get("/sessions")) == []
 
 

@@ -32,13 +32,13 @@ def test_a_project_owns_one_canonical_directory(owner, work):
         "acme/tool",
         0,
     )
-    for cwd, status in {
-        f"{work}/": 409,
-        f"{work}/file": 400,
-        f"{work}/missing": 404,
-        " ": 400,
+    for cwd, refusal in {
+        f"{work}/": (409, "LOCATION_TAKEN"),
+        f"{work}/file": (400, "VALIDATION_ERROR"),
+        f"{work}/missing": (404, "NOT_FOUND"),
+        " ": (400, "VALIDATION_ERROR"),
     }.items():
-        assert refused(owner.post("/projects", json={"cwd": cwd}))[0] == status
+        assert refused(owner.post("/projects", json={"cwd": cwd})) == refusal
     path = f"/projects/{project['project_id']}"
     changed = body(owner.patch(path, json={"description": None, "pinned": True}))
     assert [changed[key] for key in ("name", "description", "presentation_version")] == [
@@ -88,7 +88,7 @@ def test_ordering_presentation_and_link_paging_with_no_token(embedded, work):
         {"project_ids": [*ids, ids[0]]},
         {"expected_versions": dict.fromkeys(ids, 1)},
     ):
-        assert refused(local.put("/projects/order", json=order | wrong))[0] == 409
+        assert refused(local.put("/projects/order", json=order | wrong)) == (409, "STALE_VERSION")
     assert [p["name"] for p in body(local.put("/projects/order", json=order))["projects"]] == list(
         "cba"
     )
@@ -102,10 +102,8 @@ def test_ordering_presentation_and_link_paging_with_no_token(embedded, work):
     one, two = (agent_of(local, new_session(local)) for _ in range(2))
     assert one.get()["metadata"]["cwd"] == str(embedded.directory.resolve())
     body(two.send("PUT", "/presentation", title="Two", pinned=True, expected_version=0))
-    assert (
-        refused(two.send("PUT", "/presentation", title="x", pinned=False, expected_version=0))[0]
-        == 409
-    )
+    stale = two.send("PUT", "/presentation", title="x", pinned=False, expected_version=0)
+    assert refused(stale) == (409, "STALE_VERSION")
     assert [entry["summary"]["title"] for entry in body(local.get("/sessions"))] == ["Two", None]
     failed = one.run()
     assert (failed["failure"], "model_config_id" in failed["message"]) == ("configuration", True)
@@ -125,9 +123,9 @@ def test_what_is_refused(owner, work):
         {"ssh_port": 22},
         {"base_url": "https://user:password@example.com"},
     ):
-        assert refused(new_session(owner, **fields))[0] == 400, fields
-    assert refused(new_session(owner, model_config_id=project))[0] == 404
-    assert refused(owner.get("/sessions/nothing/at/all"))[0] == 404
+        assert refused(new_session(owner, **fields)) == (400, "VALIDATION_ERROR"), fields
+    assert refused(new_session(owner, model_config_id=project)) == (404, "NOT_FOUND")
+    assert refused(owner.get("/sessions/nothing/at/all")) == (404, "NOT_FOUND")
 
 
 def test_model_settings_are_copied_and_a_key_is_never_shown(server, owner, model, work):
@@ -150,7 +148,7 @@ def test_model_settings_are_copied_and_a_key_is_never_shown(server, owner, model
             owner, project_id=project_id, base_url=model.url.replace("127.0.0.1", "localhost")
         ),
     )
-    assert refused(owner.delete(path))[0] == 409
+    assert refused(owner.delete(path)) == (409, "MODEL_CONFIG_IN_USE")
     assert body(owner.patch(path, json={"model": "later"}))["has_api_key"]
     assert session.run()["response"] == redirected.run()["response"] == "hello"
     assert [key in asked.headers["authorization"] for asked in model.requests[name]] == [
@@ -161,4 +159,4 @@ def test_model_settings_are_copied_and_a_key_is_never_shown(server, owner, model
     shown = owner.get("/model-configs").text + str(session.envelopes()) + server.output
     assert key not in shown and "sealed_key" not in shown
     body(owner.delete(path), 204)
-    assert refused(owner.patch(path, json={"name": "gone"}))[0] == 404
+    assert refused(owner.patch(path, json={"name": "gone"})) == (404, "NOT_FOUND")

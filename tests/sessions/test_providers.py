@@ -135,7 +135,7 @@ def test_headers_are_secret_and_go_only_where_they_were_saved_for(agent, model, 
     assert ["x-gateway" in asked.headers for asked in session.asked] == [True, False]
     for headers in ({"Host": "elsewhere"}, {"X-A": "a\r\nX-B: b"}, {"X A": "a"}, {"X-A": "é"}):
         answer = person.patch(f"/model-configs/{id}", json={"extra_headers": headers})
-        assert refused(answer)[0] == 400 and "header" in answer.json()["error"]
+        assert refused(answer) == (400, "VALIDATION_ERROR") and "header" in answer.json()["error"]
 
 
 def test_mistral_gets_its_own_ids_back_and_no_prompt_after_a_result(agent):

@@ -25,16 +25,16 @@ def revoke_all(owner, member, channel):
 
 
 @pytest.mark.parametrize(
-    ("lose", "reason", "status"),
+    ("lose", "reason", "refusal"),
     [
-        (sign_out, "revoked", 401),
-        (remove, "forbidden", 404),
-        (deactivate, "forbidden", 403),
-        (revoke_all, "revoked", 401),
+        (sign_out, "revoked", (401, "TOKEN_REVOKED")),
+        (remove, "forbidden", (404, "NOT_FOUND")),
+        (deactivate, "forbidden", (403, "ACCOUNT_DEACTIVATED")),
+        (revoke_all, "revoked", (401, "TOKEN_REVOKED")),
     ],
 )
 @pytest.mark.usefixtures("processes")  # A race needs the client and the server to run at once.
-def test_losing_access_amid_posts(server, owner, member, lose, reason, status):
+def test_losing_access_amid_posts(server, owner, member, lose, reason, refusal):
     channel = owner.new_channel("private", [member])
     with member.follow(channel) as stream, ThreadPoolExecutor() as pool:
         stream.ready()
@@ -48,7 +48,7 @@ def test_losing_access_amid_posts(server, owner, member, lose, reason, status):
     frames += rest
     assert frames[-1].id < lost_at
     assert frames == owner.replay(channel)[: len(frames)]
-    assert refused(member.get(channel.stream, headers={"Last-Event-ID": "0"}))[0] == status
+    assert refused(member.get(channel.stream, headers={"Last-Event-ID": "0"})) == refusal
 
 
 def test_a_stream_closes_when_its_token_expires_and_resumes_with_a_new_one(embedded):

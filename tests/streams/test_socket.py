@@ -23,8 +23,11 @@ def test_the_handshake_is_guarded_and_only_it_takes_a_token_in_the_url(server, m
             b'{"error":',
         )
     for path in ("/api/events/stream", "/api/activity"):
-        assert refused(server.stranger().get(path, params={"token": member.token}))[0] == 401
-    assert refused(member.get("/api/activity"))[0] == 400
+        assert refused(server.stranger().get(path, params={"token": member.token})) == (
+            401,
+            "AUTH_REQUIRED",
+        )
+    assert refused(member.get("/api/activity")) == (400, "VALIDATION_ERROR")
     with Socket(member, origin=server.url) as socket:
         socket.say({"type": "ping"})
         assert socket.hear() == {"type": "pong"}

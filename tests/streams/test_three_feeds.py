@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from tests.harness.feeds import EVERYTHING, Socket, follow_everything, scope_of
-from tests.harness.people import data, position
+from tests.harness.people import data, position, refused
 
 VERBS = [
     *["post"] * 6,
@@ -71,7 +71,7 @@ class Chat:
                 self.tell(answer, channel, "channel.removed", only_for=(lost := person))
             self.tell(answer, channel, "channel.updated", not_for=lost)
         elif not self.sees(person, channel):
-            assert person.try_say(channel, "refused").status_code == 404
+            assert refused(person.try_say(channel, "refused")) == (404, "NOT_FOUND")
         elif verb in ("post", "reply"):
             root = messages[0]["id"] if messages and verb == "reply" else None
             self.tell(
