@@ -2,13 +2,24 @@ import argparse
 import os
 import platform
 
-from bench import agents, bypasses, chart, fanout, flooding, growing, posting, rebuilding, resuming
+from bench import (
+    agents,
+    bypasses,
+    chart,
+    fanout,
+    flooding,
+    growing,
+    lists,
+    posting,
+    rebuilding,
+    resuming,
+)
 from bench.rig import reported
 from infra.runtime.processes import tune_process
 from tests.harness.chat import load_chat
 from tests.harness.services import MissingProgram
 
-MODULES = (posting, fanout, resuming, growing, rebuilding, flooding, agents, bypasses)
+MODULES = (posting, lists, fanout, resuming, growing, rebuilding, flooding, agents, bypasses)
 BENCHMARKS = {module.__name__.removeprefix("bench."): module for module in MODULES}
 ENGINES = ["sqlite", "postgresql"]
 

@@ -1,4 +1,4 @@
-"""What posting is compared with. Run as `python -m bench.baselines PORT`."""
+"""What posting and reading are compared with. Run as `python -m bench.baselines PORT`."""
 
 import sys
 
@@ -19,6 +19,11 @@ class Post(BaseModel):
 class Message(Aggregate):
     def __init__(self, content):
         self.content = content
+
+
+@app.get("/empty")
+async def empty_page():
+    return {}
 
 
 @app.post("/empty", status_code=201)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.rig import RUNS, at_least, at_most, fresh_deployment, ratios, report
 from infra.log.row import MAX_POSITION
-from infra.readmodels.build import CHECKPOINT
+from infra.readmodels.checkpoint import CHECKPOINT
 from projections.chat.messages import MESSAGES, TOTALS, messages
 from projections.registry import PROJECTIONS
 from tests.harness.deployment import THREADLOG
@@ -109,11 +109,7 @@ def run(engine, chat):
 
         deployment.run("projections", "rebuild", *(PROJECTIONS.keys() - {"messages"}))
         server = deployment.serve()
-        # By sender, since a node would keep a plain first page.
-        pages = [
-            request("GET", f"{one.messages}?senderId={people[0].id}", owner.token)
-            for one in channels
-        ]
+        pages = [request("GET", one.messages, owner.token) for one in channels]
         quiet, busy = [], []
         for _ in range(RUNS):
             quiet.append(read_p99(server, pages, lambda number: number < QUIET_READS))

@@ -1,0 +1,81 @@
+"""A server that an office has used for a while, with at least a full page in each of its lists."""
+
+import itertools
+import random
+
+from bench.rig import fresh_deployment, wait_until_caught_up
+from tests.harness.agents import CHAT, body
+from tests.harness.devices import Device
+from tests.harness.governance import (
+    KNOWLEDGE,
+    new_bot,
+    new_page,
+    new_rule,
+    new_space,
+)
+from tests.harness.model import ModelServer, call
+from tests.harness.people import data
+from tests.harness.seeding import seed_messages
+
+MESSAGES, PEOPLE, CHANNELS, SESSIONS = 196_000, 300, 100, 500
+ROWS = 60
+"""How many rows each of the other lists has."""
+
+
+class Office:
+    def __init__(self, stack, engine, chat):
+        self.deployment = stack.enter_context(fresh_deployment(engine))
+        self.store = stack.enter_context(self.deployment.store())
+        self.server = self.deployment.serve(auth_token_ttl=86_400)
+        self.owner = owner = self.server.bootstrap()
+        self.random = random.Random(1)
+        self.people = [owner.new_user(name=f"Person {number}") for number in range(PEOPLE)]
+        self.admins = [owner, *(owner.new_user("admin") for _ in range(7))]
+        self.public = [owner.new_channel(members=self._some(30)) for _ in range(CHANNELS * 3 // 4)]
+        private = [owner.new_channel("private", self._some(30)) for _ in range(CHANNELS // 4)]
+        self._fill_other_lists(stack.enter_context(ModelServer()))
+
+        channels, choose = self.public + private, self.random.choice
+        lines = itertools.islice(itertools.cycle(chat), MESSAGES)
+        posts = ((choose(self.people), choose(channels), line.content) for line in lines)
+        seed_messages(self.store, posts)
+        wait_until_caught_up(self.store)
+        for channel in self.public:
+            for message in data(owner.get(channel.messages))[::8]:
+                data(choose(self.people).put(f"{channel.messages}/{message['id']}/reactions/👍"))
+                choose(self.people).mark(channel, message)
+        wait_until_caught_up(self.store)
+
+    def _some(self, count):
+        return self.random.sample(self.people, count)
+
+    def _fill_other_lists(self, model):
+        owner, channel = self.owner, self.public[0]
+        self.spaces = [new_space(owner) for _ in range(ROWS)]
+        self.pages = [new_page(owner, self.spaces[0])["id"] for _ in range(ROWS)]
+        publish = call("publish_page", page_id=self.pages[1], revision=1)
+        for number in range(ROWS):
+            name = f"Number {number}"
+            team = data(owner.post("/api/teams", json={"name": name}))
+            data(owner.post("/api/projects", json={"name": name, "teamId": team["id"]}))
+            data(owner.post(f"{channel.path}/threads", json={"title": name}))
+            data(owner.patch(self.public[1].path, json={"label": f"label-{number}"}))
+            data(
+                owner.patch(
+                    f"{KNOWLEDGE}/pages/{self.pages[0]}",
+                    json={"title": name, "body": name, "expectedRevision": number + 1},
+                )
+            )
+            secret = {"name": name, "value": "a value", "scopeType": "organization"}
+            data(owner.post("/api/secrets", json=secret))
+            data(new_rule(owner, "tool read_thread", "allow", "agent:*"))
+            Device(self.server).approved_by(owner)
+            owner.again()
+            bot = new_bot(owner, model, channel, publish, "done")
+            bot.ask(owner)
+            bot.approval()
+        config = {"name": "test", "backend": CHAT, "model": "unused", "base_url": model.url}
+        config_id = body(owner.post("/model-configs", json=config))["config_id"]
+        wanted = {"cwd": str(self.deployment.directory), "model_config_id": config_id}
+        for _ in range(SESSIONS):
+            body(owner.post("/sessions", json=wanted))
