@@ -1,6 +1,6 @@
 """The state of one API process, which all of its routes share."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING
 
@@ -14,16 +14,13 @@ from commands.access.denials import Denials
 from commands.identity.tokens import Tokens
 from infra.live.pubsub import open_pubsub
 from infra.log.log import Log, following
+from infra.log.row import Row
 from infra.ratelimit.limiter import Limiter
 from infra.readmodels.reader import Reader
 from infra.runtime.concurrency import BoundedExecutor, ConcurrencyLimit, alongside
 from infra.settings import Settings
 from infra.store.store import Store
-from projections.audit.index import audit
 from projections.chat.channels import MEMBERS, channels
-from projections.chat.first_pages import FirstPages
-from projections.chat.messages import messages
-from projections.chat.search import search
 from projections.registry import PROJECTIONS
 
 if TYPE_CHECKING:
@@ -67,22 +64,19 @@ class Node:
         # These reads can be slow, so they have threads of their own.
         self.audits = BoundedExecutor("audit reads", threads=2, backlog=256)
         self.verifications = BoundedExecutor("verifications", threads=1, backlog=4)
-        executors = {search: BoundedExecutor("searches", threads=2, backlog=64), audit: self.audits}
-        # SQLite gives up the GIL for each row, so two threads read slower than one.
-        executors[messages] = BoundedExecutor(
-            "message reads", threads=3 if settings.clustered else 1
-        )
+        self.costly_reads = BoundedExecutor("searches and summaries", threads=2, backlog=64)
         self.readers = {
-            projection: Reader(
-                projection, store.catalog, store.signals, executors.get(projection, self.reads)
-            )
+            projection: Reader(projection, store.catalog, store.signals, self.reads)
             for projection in PROJECTIONS.values()
         }
-        self.first_pages = FirstPages(log.tail, self.readers[messages])
+
+    async def rows_at(self, positions: Sequence[int]) -> list[Row]:
+        """Read a page of the log's rows, in log order."""
+        return await self.log.recorder.page_at(positions, self.reads)
 
     async def members_of(self, channel_id: str) -> list[str]:
         user_ids, position = await self.readers[channels].read(
-            lambda connection: MEMBERS.user_ids(connection, channel_id), self.log.tail.position
+            MEMBERS.user_ids(channel_id), self.log.tail.position
         )
         # Each of them must be found among the aggregates.
         await self.log.tail.wait_for_position(position)

@@ -5761,6 +5761,8 @@ export interface operations {
                 senderId?: string | null;
                 /** @description List the replies to this message instead. */
                 rootMessageId?: string | null;
+                /** @description Start with the page in whose middle this message is. For a reply, that is a page of its root's replies. */
+                around?: string | null;
             };
             header?: never;
             path: {

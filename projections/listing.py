@@ -2,20 +2,16 @@
 
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, select
+from sqlalchemy import Column, ColumnElement, Table, select
 
-from commands.access.decision import Visible
 from infra.log.model import Event
-from infra.readmodels.pager import Page, Pager
+from infra.readmodels.listing import Listing
 from infra.readmodels.projection import NUMBER, TEXT
-from projections.searching import Search
-
-Query = Select[*tuple[Any, ...]]
+from infra.readmodels.query import AnySelect, Parameter, among
+from projections.searching import Searchable
 
 # Release 0.1.0 kept all these lists in one table, and signed its cursors for that table's name.
-# Selecting from a subquery of the same name keeps those cursors valid. Both engines flatten the
-# subquery, so it is read through the table's own indexes.
-_SIGNED_AS = "items"
+_OLD_NAME = "items"
 
 
 def listed_columns() -> list[Column[Any]]:
@@ -32,20 +28,23 @@ def listed_row(id: str, event: Event[Any], **columns: str | int | None) -> dict[
     return {"id": id, "organization": event.organization, "position": event.position, **columns}
 
 
-def is_visible(private_channel: Column[Any], scope: Visible) -> ColumnElement[bool]:
-    """Match the rows that belong to no private channel, or to one that is in scope."""
-    return private_channel.is_(None) | private_channel.in_(list(scope.channels))
+def of_organization(table: Table) -> AnySelect:
+    """Select the ids of the rows of the organization that is given as `organization`."""
+    ids = select(table.c.id, table.c.position)
+    return ids.where(table.c.organization == Parameter("organization"))
 
 
-def page_by_age(
-    connection: Connection, pager: Pager, query: Query, *, newest_first: bool = False
-) -> Page:
-    """Page through a query that selects `position`. The page has no total."""
-    rows = query.subquery(_SIGNED_AS)
-    return pager.page(connection, select(rows), [rows.c.position], descending=newest_first)
+def is_visible(private_channel: Column[Any]) -> ColumnElement[bool]:
+    """Match the rows that belong to no private channel, or to one of the parameter `channels`."""
+    return private_channel.is_(None) | among(private_channel, "channels")
 
 
-def page_by_search(connection: Connection, pager: Pager, query: Query, search: Search) -> Page:
-    """Search, sort and count a query that selects `position`, and a `sort_key` as `name`."""
-    rows: Any = query.subquery(_SIGNED_AS)
-    return search.page(connection, pager, select(rows), rows.c.position, name=rows.c.name)
+def by_age(query: AnySelect, *filters: ColumnElement[bool]) -> Listing:
+    """Declare a list in the order of its `position`. Its pages have no total."""
+    return Listing(query, [query.selected_columns.position], filters=filters, old_name=_OLD_NAME)
+
+
+def by_name(table: Table, *conditions: ColumnElement[bool]) -> Searchable:
+    """Declare an organization's list that is searched and sorted by a `sort_key` in `name`."""
+    query = of_organization(table).add_columns(table.c.name).where(*conditions)
+    return Searchable(query, table.c.position, {"name": table.c.name}, old_name=_OLD_NAME)

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Index, Select, Table, exists, select
+from sqlalchemy import Column, ColumnElement, Index, Select, Table, exists, select
 
 from infra.log.model import Event
+from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Delete, Insert, Projection
+from infra.readmodels.query import Parameter, Query, Statement
 
 
 class Members:
@@ -30,6 +32,14 @@ class Members:
             Column("place_id", TEXT, primary_key=True),
             Column("count", NUMBER, nullable=False),
         )
+        members, totals, group_id = self._members.c, self._totals.c, Parameter("group_id")
+        its = select(members.user_id).where(members.place_id == group_id)
+        self._ids = Statement(its.order_by(members.position))
+        self._list = Listing(
+            its.add_columns(members.joined_at, members.position),
+            [members.position],
+            total=select(totals["count"]).where(totals.place_id == group_id),
+        )
 
     def added(self, group_id: str, user_id: str, event: Event[Any]) -> Iterator[Change]:
         when = {"position": event.position, "joined_at": event.at}
@@ -40,19 +50,12 @@ class Members:
         yield Delete(self._members, (group_id, user_id))
         yield Count(self._totals, group_id, -1)
 
-    def page(self, connection: Connection, pager: Pager, group_id: str) -> Page:
-        members, totals = self._members, self._totals
-        total = connection.scalar(select(totals.c["count"]).where(totals.c.place_id == group_id))
-        query = select(members).where(members.c.place_id == group_id)
-        return pager.page(connection, query, [members.c.position], total=total or 0)
+    def page(self, pager: Pager, group_id: str) -> Query[Page]:
+        return pager.page(self._list, group_id=group_id)
 
-    def user_ids(self, connection: Connection, group_id: str) -> list[str]:
-        """Return the ids of all of a group's members, in the order that they joined."""
-        members = self._members.c
-        query = (
-            select(members.user_id).where(members.place_id == group_id).order_by(members.position)
-        )
-        return list(connection.scalars(query))
+    def user_ids(self, group_id: str) -> Query[list[str]]:
+        """Find the ids of all of a group's members, in the order that they joined."""
+        return self._ids.scalars(group_id=group_id)
 
     def has_any_but(self, group_id: Column[str], user_ids: Select[Any]) -> ColumnElement[bool]:
         """Return a condition that holds if the group has a member who is not among `user_ids`."""

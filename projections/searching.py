@@ -1,10 +1,14 @@
 """Filtering and sorting for the lists that take the parameters `q`, `sort` and `order`."""
 
+import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, false, func, or_
+from sqlalchemy import Column, ColumnElement, or_
 
+from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
+from infra.readmodels.query import AnySelect, Parameter, Query
 from infra.text import folded
 
 MAX_SORT_KEY = 400
@@ -20,26 +24,39 @@ class Search(NamedTuple):
     sort: str
     descending: bool
 
-    def page(
-        self,
-        connection: Connection,
-        pager: Pager,
-        query: Select[*tuple[Any, ...]],
-        position: Column[Any],
-        also: ColumnElement[bool] | None = None,
-        /,
-        **keys: Column[Any],
-    ) -> Page:
-        """Filter and sort a query, and return one page of it.
 
-        `keys` maps each value of `sort` to a column that was filled by `sort_key`. Any other value
-        sorts by `position`. A row matches if one of those columns contains the text, or if the
-        condition `also` holds for it.
-        """
-        if self.text:
-            wanted = folded(self.text)
-            matches = [key.contains(wanted, autoescape=True) for key in keys.values()]
-            query = query.where(or_(*matches, false() if also is None else also))
-        order = [keys[self.sort], position] if self.sort in keys else [position]
-        total = connection.scalar(query.with_only_columns(func.count(), maintain_column_froms=True))
-        return pager.page(connection, query, order, descending=self.descending, total=total)
+class Searchable:
+    """A list that can be searched and sorted, and whose pages have a total.
+
+    `keys` maps each value of `sort` to a column that was filled by `sort_key`. Any other value
+    sorts by `position`. A row matches a search if one of those columns contains the text, or if any
+    condition in `also` holds for it.
+    """
+
+    def __init__(
+        self,
+        query: AnySelect,
+        position: Column[Any],
+        keys: dict[str, Column[Any]],
+        *,
+        filters: Iterable[ColumnElement[bool]] = (),
+        also: Iterable[ColumnElement[bool]] = (),
+        old_name: str | None = None,
+    ) -> None:
+        matches = or_(*(key.like(Parameter("pattern"), escape="/") for key in keys.values()), *also)
+        filters = [*filters, matches]
+
+        def sorted_by(*order: Column[Any]) -> Listing:
+            return Listing(query, order, filters=filters, total="count", old_name=old_name)
+
+        self._by_age = sorted_by(position)
+        self._by_key = {sort: sorted_by(key, position) for sort, key in keys.items()}
+
+    def page(self, pager: Pager, search: Search, **values: Any) -> Query[Page]:
+        pattern = f"%{_escaped(folded(search.text))}%" if search.text else None
+        listing = self._by_key.get(search.sort, self._by_age)
+        return pager.page(listing, descending=search.descending, pattern=pattern, **values)
+
+
+def _escaped(text: str) -> str:
+    return re.sub("[/%_]", r"/\g<0>", text)

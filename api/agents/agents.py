@@ -60,7 +60,7 @@ async def list_agents(call: Call[Resource], query: NameQuery) -> Reply[Paged[Age
     """List the organization's agents."""
     page, position = await call.read(
         governance,
-        lambda c: agent_list.list_agents(c, call.pager(query), call.organization, search_of(query)),
+        agent_list.list_agents(call.pager(query), call.organization, search_of(query)),
     )
     views = [await _view(call, agent) for agent in await load_page(call, Agent, page)]
     return paged(views, page, position)

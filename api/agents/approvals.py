@@ -41,8 +41,7 @@ async def list_approvals(call: Call[Resource], query: ApprovalQuery) -> Reply[Pa
     """List the approvals in the channels that you can read, newest first."""
     page, position = await call.read(
         governance,
-        lambda c: approval_list.list_approvals(
-            c,
+        approval_list.list_approvals(
             call.pager(query),
             visible(call.caller),
             channel_id=query.channel_id,

@@ -46,7 +46,7 @@ class ModelView(TypedDict):
 async def list_models(call: Call[Owned[Inference]], query: PageQuery) -> Reply[Paged[ModelView]]:
     """List the organization's models, oldest first."""
     page, position = await call.read(
-        governance, lambda c: inference.list_models(c, call.pager(query), call.organization)
+        governance, inference.list_models(call.pager(query), call.organization)
     )
     catalog = call.resource.it
     return paged([_view(catalog, id) for id in ids_among(catalog.models, page)], page, position)

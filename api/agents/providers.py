@@ -58,7 +58,7 @@ async def list_providers_of_models(
 ) -> Reply[Paged[ModelProviderView]]:
     """List the organization's model providers, oldest first."""
     page, position = await call.read(
-        governance, lambda c: inference.list_providers(c, call.pager(query), call.organization)
+        governance, inference.list_providers(call.pager(query), call.organization)
     )
     catalog = call.resource.it
     return paged([_view(catalog, id) for id in ids_among(catalog.providers, page)], page, position)

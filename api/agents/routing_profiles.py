@@ -47,7 +47,7 @@ async def list_routing_profiles(
 ) -> Reply[Paged[ProfileView]]:
     """List the organization's routing profiles, oldest first."""
     page, position = await call.read(
-        governance, lambda c: inference.list_profiles(c, call.pager(query), call.organization)
+        governance, inference.list_profiles(call.pager(query), call.organization)
     )
     catalog = call.resource.it
     return paged([_view(catalog, id) for id in ids_among(catalog.profiles, page)], page, position)

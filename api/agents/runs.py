@@ -35,8 +35,7 @@ async def list_runs(call: Call[Resource], query: RunQuery) -> Reply[Paged[RunVie
     """List the runs in the channels that you can read, newest first."""
     page, position = await call.read(
         governance,
-        lambda c: run_list.list_runs(
-            c,
+        run_list.list_runs(
             call.pager(query),
             visible(call.caller),
             channel_id=query.channel_id,

@@ -43,11 +43,9 @@ async def list_audit_entries(call: Call[Resource], query: AuditQuery) -> Reply[P
     organization, newest_first = query.organization(call), query.order == "desc"
     page, position = await call.read(
         audit.audit,
-        lambda c: audit.list_positions(
-            c, call.pager(query), organization, query.wanted(), newest_first
-        ),
+        audit.list_positions(call.pager(query), organization, query.wanted(), newest_first),
     )
-    rows = await call.node.reads.run(call.node.log.recorder.at, [row.position for row in page.rows])
+    rows = await call.node.rows_at([row.position for row in page.rows])
     return paged(list(map(entry_view, sorted(rows, reverse=newest_first))), page, position)
 
 
@@ -57,9 +55,7 @@ async def summarize_audit_entries(call: Call[Resource], query: SummaryQuery) -> 
     organization = query.organization(call)
     page, position = await call.read(
         audit.audit,
-        lambda c: audit.summarize(
-            c, call.pager(query), organization, query.wanted(), query.group_by
-        ),
+        audit.summarize(call.pager(query), organization, query.wanted(), query.group_by),
     )
     return paged([Group(key=key or None, count=count) for key, count in page.rows], page, position)
 
@@ -68,7 +64,7 @@ async def summarize_audit_entries(call: Call[Resource], query: SummaryQuery) -> 
 async def get_audit_entry(call: Call[Resource], query: AuditScope) -> Reply[Data[AuditEntry]]:
     """Read one entry."""
     organization, id = query.organization(call), call.ids["entryId"]
-    for row in await call.node.reads.run(call.node.log.recorder.at, [position_of_entry(id)]):
+    for row in await call.node.rows_at([position_of_entry(id)]):
         if row.organization == organization and entry_id(row) == id:
             return ok(entry_view(row))
     raise not_found()

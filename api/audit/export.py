@@ -1,9 +1,8 @@
 """The route that exports the revision log. An export is streamed one page at a time."""
 
 from collections.abc import AsyncIterator, Iterator
-from functools import partial
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 import orjson
 from pydantic import Field
@@ -29,6 +28,7 @@ from infra.proofs import exports, merkle
 from infra.proofs.integrity import paired
 from infra.proofs.tree import Leaf
 from infra.readmodels.pager import Pager
+from infra.readmodels.query import NOTHING
 from projections.audit import index as audit
 
 routes = Routes("Revision log")
@@ -78,7 +78,7 @@ class _Export:
         self._erasures = Erasures(self._recorder, self.tree.organization)
 
     async def as_csv(self) -> AsyncIterator[bytes]:
-        await self._call.read(audit.audit, lambda _: None)
+        await self._call.read(audit.audit, NOTHING)
 
         async def chunks() -> AsyncIterator[bytes]:
             yield spreadsheet.header(bool(self._query.include))
@@ -99,7 +99,7 @@ class _Export:
             else await consistency_proof(call, self.tree, old_size, checkpoint.size)
         )
         if query.given():
-            await call.read(audit.audit, lambda _: None)
+            await call.read(audit.audit, NOTHING)
 
         async def chunks() -> AsyncIterator[bytes]:
             consistency = None if proof is None else {"from": old_size, "proof": proof}
@@ -161,14 +161,10 @@ class _Export:
         call, cursor = self._call, None
         while True:
             pager = Pager(call.keys.cursors, PAGE_ROWS, cursor)
-            query: Any = partial(
-                audit.list_positions,
-                pager=pager,
-                organization=self.tree.organization,
-                wanted=self._query.wanted(),
-                newest_first=False,
+            query = audit.list_positions(
+                pager, self.tree.organization, self._query.wanted(), newest_first=False
             )
-            page, _ = await call.node.readers[audit.audit].read(query, call.head)
+            page, _ = await call.node.readers[audit.audit].read(query, call.head, self._executor)
             positions = [row.position for row in page.rows if row.position <= call.head]
             yield sorted(await self._executor.run(self._recorder.at, positions))
             if len(positions) < PAGE_ROWS or not (cursor := page.next_cursor):

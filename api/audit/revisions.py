@@ -139,7 +139,7 @@ async def _page(
 ) -> tuple[Page, int]:
     organization, (kind, id) = scope.organization(call), _resource_of(call)
     page, position = await call.read(
-        audit.audit, lambda c: audit.list_revisions(c, pager, organization, kind, id, newest_first)
+        audit.audit, audit.list_revisions(pager, organization, kind, id, newest_first)
     )
     if not (page.rows or pager.cursor):
         raise NotFound(

@@ -72,8 +72,7 @@ async def list_channels(call: Call[Resource], query: ChannelQuery) -> Reply[Page
     direct_matches = await _direct_channels_named(call, query.q) if query.q else []
     page, position = await call.read(
         read_model.channels,
-        lambda connection: read_model.list_channels(
-            connection,
+        read_model.list_channels(
             call.pager(query),
             visible(call.caller),
             call.caller.id,
@@ -182,7 +181,7 @@ async def remove_channel_member(call: Call[ChannelMember]) -> Reply[None]:
 async def _answer(call: Call[Any], channel: Channel) -> Reply[Data[ChannelView]]:
     activity, _ = await call.read(
         read_model.channels,
-        lambda connection: read_model.find_channel(connection, channel.id, call.caller.id),
+        read_model.find_channel(channel.id, call.caller.id),
     )
     return ok(await _view(call, channel, activity))
 

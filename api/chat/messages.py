@@ -1,7 +1,6 @@
 """The routes for messages and reactions."""
 
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -17,8 +16,8 @@ from commands.access.rules import Action
 from commands.chat import messages, reactions
 from commands.chat.message import Message
 from commands.chat.posting import post_with_mentions
+from infra.errors import Invalid
 from projections.chat import messages as read_model
-from projections.chat.first_pages import Listing
 from projections.chat.messages import ReactionView
 from projections.chat.views import MessageView, message_views
 
@@ -46,6 +45,11 @@ class MessageQuery(PageQuery):
     sender_id: Id | None = None
     root_message_id: Id | None = Field(
         None, description="List the replies to this message instead."
+    )
+    around: Id | None = Field(
+        None,
+        description="Start with the page in whose middle this message is."
+        " For a reply, that is a page of its root's replies.",
     )
 
 
@@ -101,34 +105,29 @@ async def list_messages(call: Call[InThread], query: MessageQuery) -> Reply[Page
 
     A stream resumed from the answer's `X-Log-Position` repeats nothing and misses nothing.
     """
-    thread_id, root_id = call.resource.thread.id, query.root_message_id
-    if root_id:
-        await readable(
-            call.unit, call.caller, resources.message, threadId=thread_id, messageId=root_id
-        )
-
-    def page_with_reactions(connection: Any) -> Listing:
-        page = read_model.list_messages(
-            connection,
+    around = None
+    if query.around:
+        middle = await _readable(call, query.around)
+        if query.root_message_id not in (None, middle.root_message_id):
+            raise Invalid.at("query", "around", "is not a reply to rootMessageId")
+        query.root_message_id = middle.root_message_id
+        around = None if query.cursor else middle.posted_position
+    elif query.root_message_id:
+        await _readable(call, query.root_message_id)
+    page, position = await call.read(
+        read_model.messages,
+        read_model.list_messages(
             call.pager(query),
-            root_id or thread_id,
+            query.root_message_id or call.resource.thread.id,
             sender_id=query.sender_id,
             newest_first=query.order == "desc",
-        )
-        undeleted = [row.id for row in page.rows if not row.deleted_at]
-        return page, read_model.reactions_to(connection, undeleted)
-
-    read = partial(call.read, read_model.messages, page_with_reactions)
-    if query.cursor or query.sender_id or root_id:
-        (page, reactions_by_id), position = await read()
-    else:
-        (page, reactions_by_id), position = await call.node.first_pages.of(thread_id, query, read)
-        await call.unit.confirm()  # The page may be newer than the access decision.
+            around=around,
+        ),
+    )
     views = await message_views(call.node.log.aggregates, call.caller.organization, page.rows)
-    listed: list[ListedMessage] = [
-        {**view, "replyCount": row.replies or 0, "reactions": reactions_by_id.get(row.id, [])}
-        for row, view in zip(page.rows, views, strict=True)
-    ]
+    listed = cast(list[ListedMessage], views)
+    for row, view in zip(page.rows, listed, strict=True):
+        view["replyCount"], view["reactions"] = row.replies or 0, read_model.reactions_of(row)
     return paged(listed, page, position)
 
 
@@ -167,6 +166,11 @@ async def react(call: Call[AtMessage]) -> Reply[None]:
     emoji = reactions.canonical_emoji(call.ids["emoji"])
     await reactions.react(call.unit, call.keys, call.caller.id, message, emoji, added)
     return no_content()
+
+
+async def _readable(call: Call[InThread], id: str) -> Message:
+    ids = {"threadId": call.resource.thread.id, "messageId": id}
+    return (await readable(call.unit, call.caller, resources.message, **ids)).message
 
 
 async def _view(call: Call[Any], message: Message) -> MessageView:

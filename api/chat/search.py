@@ -43,8 +43,8 @@ async def search_messages(call: Call[Resource], query: MessageSearch) -> Reply[P
     wanted, aggregates = SearchTerms(query.q), call.node.log.aggregates
     page, position = await call.read(
         read_model.search,
-        lambda c: read_model.find_messages(
-            c, call.pager(query), visible(call.caller), wanted, query.channel_id, query.sender_id
+        read_model.find_messages(
+            call.pager(query), visible(call.caller), wanted, query.channel_id, query.sender_id
         ),
     )
     found = [await aggregates.find(Message, row.id) for row in page.rows]

@@ -45,7 +45,7 @@ async def list_threads(call: Call[InChannel], query: PageQuery) -> Reply[Paged[T
     """List a channel's threads, oldest first."""
     page, position = await call.read(
         read_model.channels,
-        lambda c: read_model.list_threads(c, call.pager(query), call.resource.channel.id),
+        read_model.list_threads(call.pager(query), call.resource.channel.id),
     )
     return paged([_view(await call.unit.get(Thread, row.id)) for row in page.rows], page, position)
 
@@ -64,7 +64,7 @@ async def mark_thread_read(call: Call[InThread], body: Reading) -> Reply[Data[Ma
     """
     thread, id, message = call.resource.thread, body.last_read_message_id, None
     if id is None:
-        id, _ = await call.read(messages.messages, lambda c: messages.latest_in(c, thread.id))
+        id, _ = await call.read(messages.messages, messages.latest_in(thread.id))
     if id:
         found = await readable(
             call.unit, call.caller, resources.message, threadId=thread.id, messageId=id

@@ -68,7 +68,7 @@ async def _view(call: Call[Resource], ledger: Ledger) -> BudgetView | None:
         return None
     since = current.start(clock.now())
     (tokens, cost), _ = await call.read(
-        spending.ledger, lambda c: spending.spent_since(c, ledger.organization, since)
+        spending.ledger, spending.spent_since(ledger.organization, since)
     )
     return {
         "mode": current.mode,

@@ -76,7 +76,7 @@ class VerdictView(TypedDict):
 async def list_rules(call: Call[Resource], query: PageQuery) -> Reply[Paged[RuleView]]:
     """List the rules, oldest first."""
     page, position = await call.read(
-        governance, lambda c: rule_list.list_rules(c, call.pager(query), call.organization)
+        governance, rule_list.list_rules(call.pager(query), call.organization)
     )
     rules = call.caller.policy.rules
     return paged([_view(id, rules[id]) for id in ids_among(rules, page)], page, position)

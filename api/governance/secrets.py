@@ -62,7 +62,7 @@ async def list_secrets(call: Call[Resource], query: NameQuery) -> Reply[Paged[Se
     """List the secrets that you made or were granted. Admins also see every non-personal one."""
     page, position = await call.read(
         governance,
-        lambda c: secret_list.list_secrets(c, call.pager(query), call.caller, search_of(query)),
+        secret_list.list_secrets(call.pager(query), call.caller, search_of(query)),
     )
     views = [_view(secret) for secret in await load_page(call, Secret, page)]
     return paged(views, page, position)

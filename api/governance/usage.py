@@ -47,9 +47,7 @@ async def summarize_tokens(call: Call[Resource], query: SummaryQuery) -> Reply[D
     """Sum up the tokens and the cost of model calls. The period is rounded to whole UTC days."""
     # Days are compared as text, in which "~" comes after every date.
     days = (query.since or "")[:10], (query.until or "~")[:10]
-    groups, _ = await call.read(
-        ledger, lambda c: usage_by(c, call.caller.organization, query.group_by, *days)
-    )
+    groups, _ = await call.read(ledger, usage_by(call.caller.organization, query.group_by, *days))
     breakdowns: list[Breakdown] = [
         {**_usage(groups[key]), "key": key or None} for key in sorted(groups)
     ]

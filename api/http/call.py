@@ -21,6 +21,7 @@ from infra.log.unit import UnitOfWork
 from infra.net.origins import network_of
 from infra.readmodels.pager import Pager
 from infra.readmodels.projection import Projection
+from infra.readmodels.query import Query
 from infra.secrets.keys import KeyRing
 from projections.searching import Search
 
@@ -29,8 +30,9 @@ R = TypeVar("R")
 
 MAX_KEY_CHARACTERS = 255
 # A cursor is valid only with the filters that it was made for, apart from these parameters. `since`
-# and `until` may change between pages, because programs compute them from the clock.
-_NOT_IN_CURSOR = {*PageQuery.model_fields, "since", "until"}
+# and `until` may change between pages, because programs compute them from the clock. `around` only
+# says where to start.
+_NOT_IN_CURSOR = {*PageQuery.model_fields, "since", "until", "around"}
 
 
 @dataclass(slots=True)
@@ -144,7 +146,7 @@ class PublicCall:
         backward = query.direction == "backward"
         return Pager(self.keys.cursors, query.limit, query.cursor, backward, list_name)
 
-    async def read(self, projection: Projection, query: Callable[[Any], T]) -> tuple[T, int]:
+    async def read(self, projection: Projection, query: Query[T]) -> tuple[T, int]:
         """Query a read model, and return the result and the log position that it reflects.
 
         Wait until the read model has caught up with `head`, unless the request has the header
@@ -152,13 +154,14 @@ class PublicCall:
         """
         eventual = (self.request.header("X-Consistency") or "").lower() == "eventual"
         reader = self.node.readers[projection]
-        result, position = await reader.read(query, at_least=0 if eventual else self.head)
+        executor = self.node.costly_reads if query.statement.is_costly else None
+        result, position = await reader.read(query, 0 if eventual else self.head, executor)
         # The rows may be newer than the access decision, which must hold for them too.
         await self.node.log.tail.wait_for_position(position)
         await self.unit.confirm()
         return result, position
 
-    async def read_upto(self, projection: Projection, query: Callable[[Any], T]) -> T:
+    async def read_upto(self, projection: Projection, query: Query[T]) -> T:
         """Query a read model that is at least as new as the aggregates that were already read.
 
         Unlike `read`, this does not restart the request if those aggregates have changed since, so

@@ -59,15 +59,14 @@ async def list_logins(call: Call[Resource], query: PageQuery) -> Reply[Paged[Log
     history = await history_of(call.unit)
     page, position = await call.read(
         read_model.logins,
-        lambda connection: read_model.list_live(
-            connection,
+        read_model.list_live(
             call.pager(query),
             call.caller.account,
             clock.now(),
             history.revoked_at,
         ),
     )
-    starts = await call.node.reads.run(call.node.log.recorder.at, [r.position for r in page.rows])
+    starts = await call.node.rows_at([r.position for r in page.rows])
     origins = {start.position: private_values(start) for start in starts}
     views = [
         LoginView(

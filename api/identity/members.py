@@ -32,9 +32,7 @@ async def person(call: Call[Any], user_id: str) -> Membership:
 async def list_members(
     call: Call[Any], members: Members, group_id: str, query: PageQuery
 ) -> Reply[Paged[MemberView]]:
-    page, position = await call.read(
-        members.projection, lambda connection: members.page(connection, call.pager(query), group_id)
-    )
+    page, position = await call.read(members.projection, members.page(call.pager(query), group_id))
     names = await display_names(call.unit, call.caller.organization, (r.user_id for r in page.rows))
     views = [
         MemberView(

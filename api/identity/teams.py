@@ -135,8 +135,8 @@ async def _list(
 ) -> Reply[Paged[PlaceView]]:
     page, position = await call.read(
         directory.directory,
-        lambda connection: directory.list_groups(
-            connection, call.pager(query), call.caller.organization, kind, search_of(query), team_id
+        directory.list_groups(
+            call.pager(query), call.caller.organization, kind, search_of(query), team_id
         ),
     )
     found: list[Any] = [await call.unit.get(kind, row.id) for row in page.rows]

@@ -59,9 +59,7 @@ async def list_users(call: Call[Resource], query: UserQuery) -> Reply[Paged[User
     """List the organization's users, deactivated ones included."""
     page, position = await call.read(
         directory.directory,
-        lambda connection: directory.list_users(
-            connection, call.pager(query), call.caller.organization, search_of(query)
-        ),
+        directory.list_users(call.pager(query), call.caller.organization, search_of(query)),
     )
     return paged([await _view(call, await person(call, r.id)) for r in page.rows], page, position)
 

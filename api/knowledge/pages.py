@@ -67,7 +67,7 @@ async def list_pages(call: Call[Owned[Space]], query: PagesQuery) -> Reply[Paged
     scope, space_id = visible(call.caller), call.resource.it.id
     found, position = await call.read(
         knowledge,
-        lambda c: page_list.list_pages(c, call.pager(query), scope, space_id, query.status),
+        page_list.list_pages(call.pager(query), scope, space_id, query.status),
     )
     views = [await _page_view(call, page) for page in await load_page(call, Page, found)]
     return paged(views, found, position)
@@ -107,7 +107,7 @@ async def list_page_versions(call: Call[AtPage], query: PageQuery) -> Reply[Page
     """List a page's revisions, newest first."""
     scope, page_id = visible(call.caller), call.resource.page.id
     found, position = await call.read(
-        knowledge, lambda c: page_list.list_versions(c, call.pager(query), scope, page_id)
+        knowledge, page_list.list_versions(call.pager(query), scope, page_id)
     )
     views = [_version_view(version) for version in await load_page(call, PageVersion, found)]
     return paged(views, found, position)

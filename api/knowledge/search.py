@@ -29,7 +29,7 @@ async def search_knowledge(call: Call[Resource], query: TextQuery) -> Reply[Page
     wanted, hits = SearchTerms(query.q), []
     page, position = await call.read(
         search.search,
-        lambda c: search.find_pages(c, call.pager(query), call.caller.organization, wanted),
+        search.find_pages(call.pager(query), call.caller.organization, wanted),
     )
     for row in page.rows:
         version = await call.unit.get(PageVersion, row.id)

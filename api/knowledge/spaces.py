@@ -42,7 +42,7 @@ async def list_spaces(call: Call[Resource], query: NameQuery) -> Reply[Paged[Spa
     """List spaces."""
     page, position = await call.read(
         knowledge,
-        lambda c: space_list.list_spaces(c, call.pager(query), call.organization, search_of(query)),
+        space_list.list_spaces(call.pager(query), call.organization, search_of(query)),
     )
     views = [_view(space) for space in await load_page(call, Space, page)]
     return paged(views, page, position)

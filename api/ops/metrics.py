@@ -96,7 +96,8 @@ def _of_jobs(monitor: Monitor) -> list[Metric]:
     if not live:
         return []
     with monitor.opening(live[0]) as build:
-        jobs = [job for job in build.snapshot(list_pending_jobs) if not (job.worker or job.waiting)]
+        due, _ = build.read_blocking(list_pending_jobs())
+    jobs = [job for job in due if not (job.worker or job.waiting)]
     age = time.time() - clock.to_seconds(jobs[0].since) if jobs else 0
     return [GaugeMetricFamily("threadlog_job_age_seconds", "Age of the oldest pending job.", age)]
 

@@ -43,7 +43,7 @@ async def list_inbox(call: PublicCall, query: InboxQuery) -> Reply[list[InboxIte
     runs.require_inbox(session := await session_of(call))
     items = await call.read_upto(
         read_model.sessions,
-        lambda c: read_model.list_inbox(c, session.id, query.after, query.limit),
+        read_model.list_inbox(session.id, query.after, query.limit),
     )
     has_more = items and query.limit and items[-1].id < session.inbox_size
     link = next_link(call, str(items[-1].id)) if has_more else []

@@ -176,9 +176,7 @@ async def _location_for(
 
 
 async def _listed(call: PublicCall, project_id: str | None) -> list[SessionRow]:
-    rows, _ = await call.read(
-        read_model.sessions, lambda c: read_model.list_sessions(c, project_id)
-    )
+    rows, _ = await call.read(read_model.sessions, read_model.list_sessions(project_id))
     return rows
 
 

@@ -13,12 +13,10 @@ async def read_messages(call: PublicCall, session: Session, start: int, end: int
     if start == end:
         return []
     positions = await call.read_upto(
-        read_model.sessions, lambda c: read_model.message_positions(c, session.id, start, end)
+        read_model.sessions, read_model.message_positions(session.id, start, end)
     )
     messages = []
     for first in range(0, len(positions), MAX_PAGE):
-        rows = await call.node.reads.run(
-            call.node.log.recorder.at, positions[first : first + MAX_PAGE]
-        )
-        messages += [turn for row in sorted(rows) if (turn := turn_view(decode(row)))]
+        rows = await call.node.rows_at(positions[first : first + MAX_PAGE])
+        messages += [turn for row in rows if (turn := turn_view(decode(row)))]
     return messages

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from sqlalchemy import Connection, Engine, exc
 
 from infra.errors import Unavailable
-from infra.runtime.concurrency import FairSemaphore
+from infra.runtime.concurrency import Executor, FairSemaphore
 
 T = TypeVar("T")
 
@@ -143,6 +143,17 @@ class Database(ABC):
     def fetch(self, connection: Connection, sql: str, parameters: Sequence[object]) -> list[Any]:
         with connection.exec_driver_sql(self.placeholders(sql), tuple(parameters)) as result:
             return list(result.cursor.fetchall())
+
+    @abstractmethod
+    async def query(self, sql: str, values: Sequence[object], executor: Executor) -> list[Any]:
+        """Run a short query for a caller on the event loop, if possible without a thread.
+
+        The SQL has the engine's own numbered placeholders: `?1` or `$1`.
+        """
+
+    @abstractmethod
+    def query_blocking(self, sql: str, values: Sequence[object]) -> list[Any]:
+        """Run the same kind of SQL as `query` does, on the calling thread."""
 
     def placeholders(self, sql: str) -> str:
         """Return the SQL with each `?` replaced by the driver's own placeholder."""

@@ -1,6 +1,7 @@
 """A PostgreSQL database. The log and the tables beside it are in the schema `threadlog`."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 import psycopg
@@ -16,7 +17,9 @@ from infra.database.base import (
     StoreFull,
     StoreUnavailable,
 )
+from infra.database.postgres_async import AsyncConnections
 from infra.errors import SetupError
+from infra.runtime.concurrency import Executor
 
 # With these, a server that stops answering is noticed in seconds. The URL may override any.
 _DEFAULTS = {
@@ -57,22 +60,32 @@ _TRANSIENT = (
 _DAMAGE = (errors.DataCorrupted, errors.IndexCorrupted, errors.UndefinedFile)
 
 
-def connect(url: str) -> psycopg.Connection[Any]:
+ASYNC_CONNECTIONS = 3
+
+
+def _conninfo(url: str) -> str:
     try:
         options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
     except psycopg.ProgrammingError:
         # The driver's message would quote the URL, password and all.
         raise SetupError("THREADLOG_DATABASE_URL: not a valid PostgreSQL URL") from None
-    connection = psycopg.connect(make_conninfo(**options), autocommit=True)
+    return make_conninfo(**options)
+
+
+def connect(url: str) -> psycopg.Connection[Any]:
+    connection = psycopg.connect(_conninfo(url), autocommit=True)
     connection.execute(_SESSION)
     return connection
+
+
+def _driver(connection: Connection) -> psycopg.Connection[Any]:
+    return cast("psycopg.Connection[Any]", connection.connection.driver_connection)
 
 
 def copy_rows(
     connection: Connection, table: str, types: Sequence[str], rows: Iterable[Sequence[Any]]
 ) -> None:
-    driver = cast("psycopg.Connection[Any]", connection.connection.driver_connection)
-    with driver.cursor().copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
+    with _driver(connection).cursor().copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
         copy.set_types(types)
         for row in rows:
             copy.write_row(row)
@@ -85,6 +98,7 @@ class PostgresDatabase(Database):
 
     def __init__(self, url: str, *, connections: int) -> None:
         self.url = url
+        self._async = AsyncConnections(_conninfo(url), _SESSION, ASYNC_CONNECTIONS)
         super().__init__(
             create_engine(
                 "postgresql+psycopg://",
@@ -99,6 +113,31 @@ class PostgresDatabase(Database):
             ),
             connections,
         )
+
+    async def query(
+        self, sql: str, values: Sequence[object], executor: Executor | None = None
+    ) -> list[Any]:
+        with suppress(ConnectionLost), self.translating():
+            return await self._async.rows(sql, values)
+        with self.translating():
+            return await self._async.rows(sql, values)
+
+    def query_blocking(self, sql: str, values: Sequence[object]) -> list[Any]:
+        def run(connection: Connection) -> list[Any]:
+            driver = _driver(connection)
+            try:
+                # The best plan for a costly query depends on its values, so it is not prepared.
+                return psycopg.RawCursor(driver).execute(sql, values, prepare=False).fetchall()
+            finally:
+                if driver.broken:
+                    connection.invalidate()
+                    self.engine.dispose()
+
+        return self.read(run)
+
+    def close(self) -> None:
+        self._async.close()
+        super().close()
 
     def placeholders(self, sql: str) -> str:
         return sql.replace("?", "%s")

@@ -3,7 +3,8 @@
 import sqlite3
 import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
@@ -20,6 +21,7 @@ from infra.database.base import (
 )
 from infra.database.open_files import OpenFiles
 from infra.errors import SetupError
+from infra.runtime.concurrency import Executor
 from infra.runtime.files import partial_file
 
 _TRANSIENT = {
@@ -32,6 +34,14 @@ _TRANSIENT = {
     sqlite3.SQLITE_PROTOCOL,
     sqlite3.SQLITE_READONLY,
 }
+_NOT_TEXT = ("Could not decode to UTF-8", "JSON cannot hold BLOB")
+
+LOOP_SECONDS = 0.002
+"""How long a query may hold the event loop before it is stopped, and run on a thread."""
+LOOP_CHECK_STEPS = 250
+"""The clock is checked after this many steps of SQLite's virtual machine, which is a few rows."""
+OFF_LOOP_FACTOR = 20
+"""After a query overruns, the file is read on threads for this many times as long as it took."""
 
 
 def require_recent_sqlite() -> None:
@@ -58,6 +68,7 @@ class SqliteDatabase(Database):
         of one file should be given the same `files`.
         """
         self._path, self._durable = path, durable
+        self._off_loop_until = 0.0
         self._files = files or (OpenFiles(path) if path else None)
 
         def connect() -> sqlite3.Connection:
@@ -116,6 +127,38 @@ class SqliteDatabase(Database):
                 self.check_files()
             except StoreUnavailable as unavailable:
                 raise OutcomeUnknown(unavailable.cause) from unavailable
+
+    async def query(self, sql: str, values: Sequence[object], executor: Executor) -> list[Any]:
+        """Run the query on the event loop, since most take less time than handing over to a thread.
+
+        One that has many rows to read, or that waits for the disk, is stopped and run on a thread.
+        """
+        has_idle_connection = cast(QueuePool, self.engine.pool).checkedin() > 0
+        is_allowed = has_idle_connection and time.monotonic() >= self._off_loop_until
+        if is_allowed and self._connection_slots.acquire_if_free():
+            try:
+                return self._query_briefly(sql, values)
+            except sqlite3.Error:
+                pass  # If it was not just interrupted, the thread meets the error and reports it.
+            finally:
+                self._connection_slots.release()
+        return await executor.run(self.query_blocking, sql, values)
+
+    def query_blocking(self, sql: str, values: Sequence[object]) -> list[Any]:
+        return self.read(lambda connection: _driver(connection).execute(sql, values).fetchall())
+
+    def _query_briefly(self, sql: str, values: Sequence[object]) -> list[Any]:
+        self._check_files_if_due()
+        pooled, began = self.engine.raw_connection(), time.monotonic()
+        driver, deadline = cast(sqlite3.Connection, pooled.driver_connection), began + LOOP_SECONDS
+        driver.set_progress_handler(lambda: time.monotonic() > deadline, LOOP_CHECK_STEPS)
+        try:
+            return driver.execute(sql, values).fetchall()
+        finally:
+            driver.set_progress_handler(None, 0)
+            pooled.close()
+            if (ended := time.monotonic()) > deadline:
+                self._off_loop_until = ended + (ended - began) * OFF_LOOP_FACTOR
 
     def check_files(self) -> None:
         try:
@@ -185,7 +228,7 @@ class SqliteDatabase(Database):
             return StoreDamaged(cause, self)
         # The log is the only durable database. Its recorder handles this error itself, to show an
         # auditor which row is damaged.
-        if not self._durable and str(error).startswith("Could not decode to UTF-8"):
+        if not self._durable and str(error).startswith(_NOT_TEXT):
             return StoreDamaged(f"{self._path}: a value is not UTF-8", self)
         # A read model has no tables until its first leader has made them.
         is_transient = code in _TRANSIENT or (code and str(error).startswith("no such table"))

@@ -15,13 +15,16 @@ from infra.log.recorder import (
     Versions,
     as_json,
 )
-from infra.log.row import Row
-from infra.runtime.concurrency import BoundedExecutor
+from infra.log.row import COLUMNS, Row
 
 _TYPES = ("int8", "text", "bool", "text", "int8", "text", "int4", *["text"] * 7)
 
 
 class PostgresRecorder(Recorder):
+    AT = f"""
+        SELECT {COLUMNS} FROM events
+        WHERE position = ANY (ARRAY(SELECT json_array_elements_text($1::text::json)::bigint))
+    """
     FIRST_AND_LAST_TWO = """
         SELECT found.* FROM jsonb_array_elements(?::jsonb) AS known, LATERAL (
             SELECT * FROM events WHERE aggregate = known ->> 0 AND version = 1 AND known ->> 1 = '0'
@@ -38,7 +41,6 @@ class PostgresRecorder(Recorder):
         # Only commits, the barrier and health checks use these connections, so no other query can
         # hold them up.
         self.reserved = PostgresDatabase(database.url, connections=2)
-        self._heads = BoundedExecutor("head reads", threads=1)
 
     def append(self, rows: Sequence[Row], expected: Versions, seen: TailPositions = (0, 0)) -> int:
         # One statement locks, inserts and commits, so a frozen process cannot hold the lock.
@@ -73,7 +75,7 @@ class PostgresRecorder(Recorder):
         connection.exec_driver_sql("UPDATE log_home SET identity = database_identity()")
 
     async def current_head(self) -> int:
-        return int((await self._heads.run(self.reserved.rows, HEAD))[0][0])
+        return int((await self.reserved.query(HEAD, ()))[0][0])
 
     def close(self) -> None:
         self.reserved.close()

@@ -15,6 +15,7 @@ from infra.database.base import Database
 from infra.log.codec import RowMapper, StoredRow, decode
 from infra.log.model import A
 from infra.log.row import COLUMNS, MAX_POSITION, Row
+from infra.runtime.concurrency import Executor
 
 Versions = Collection[tuple[str, int]]
 """Pairs of an aggregate's key and a version. Version 0 means that it does not exist yet."""
@@ -40,8 +41,9 @@ class LogReplaced(Exception):
 
 
 class Recorder(ApplicationRecorder):
-    """The base class for access to the `events` table. All methods but `current_head` block."""
+    """The base class for access to the `events` table. Its plain methods block."""
 
+    AT: ClassVar[str]
     FIRST_AND_LAST_TWO: ClassVar[str]
 
     def __init__(self, database: Database) -> None:
@@ -218,6 +220,11 @@ class Recorder(ApplicationRecorder):
     def at(self, positions: Collection[int]) -> list[Row]:
         where = f"position IN ({_marks(positions)})"
         return self._select_despite_damage(where, *positions) if positions else []
+
+    async def page_at(self, positions: Sequence[int], executor: Executor) -> list[Row]:
+        """Return a page of rows as `at` does, but in log order, to a caller on the event loop."""
+        found = await self.database.query(self.AT, [orjson.dumps(positions).decode()], executor)
+        return sorted(map(Row._make, found))
 
     def first_and_last_two(self, known: Versions) -> list[Row]:
         """Return the first event and the last two events of each aggregate, in log order.

@@ -13,6 +13,7 @@ from infra.database.signals import APPENDED, Signals
 from infra.database.sqlite import HeldSqliteDatabase, SqliteDatabase
 from infra.log.recorder import HEAD, Recorder, StaleVersions, TailPositions, Versions, as_json
 from infra.log.row import COLUMNS, Row
+from infra.runtime.concurrency import Executor
 from infra.runtime.diagnostics import logger
 
 _INSERT = f"INSERT INTO events VALUES ({', '.join('?' * len(Row._fields))})"
@@ -32,6 +33,7 @@ _APPEND = f"""
 
 
 class SqliteRecorder(Recorder):
+    AT = f"SELECT {COLUMNS} FROM events WHERE position IN (SELECT value FROM json_each(?1))"
     FIRST_AND_LAST_TWO = f"""{_PAIRS}
         SELECT events.* FROM pairs CROSS JOIN events ON aggregate = key AND version = 1
         WHERE known = 0
@@ -95,6 +97,13 @@ class SqliteRecorder(Recorder):
         if not self.files.fault_of_database():
             with suppress(StoreUnavailable):
                 self.reserved.checkpoint()
+
+    async def page_at(self, positions: Sequence[int], executor: Executor) -> list[Row]:
+        try:
+            return await super().page_at(positions, executor)
+        except sqlite3.OperationalError:
+            # A damaged row has text that is not UTF-8, and an auditor must be told which it is.
+            return sorted(await executor.run(self.at, positions))
 
     def _select_despite_damage(self, where: str, *parameters: object) -> list[Row]:
         try:

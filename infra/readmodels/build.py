@@ -6,13 +6,16 @@ from contextlib import AbstractContextManager, suppress
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Boolean, Column, Connection, MetaData, Table
+from sqlalchemy import Connection, Table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from infra.database.base import Database, StoreDamaged, StoreUnavailable
+from infra.readmodels.checkpoint import CHECKPOINT, Checkpoint
 from infra.readmodels.fulltext import is_searched
-from infra.readmodels.projection import NUMBER, TEXT, Projection
+from infra.readmodels.projection import Projection
+from infra.readmodels.query import Query
+from infra.runtime.concurrency import Executor
 
 T = TypeVar("T")
 Upsert = postgresql.Insert | sqlite.Insert
@@ -37,28 +40,6 @@ class Entry(NamedTuple):
         return f"{self.name}_v{self.version}_{self.number}"
 
 
-class Checkpoint(NamedTuple):
-    """The position up to which a build has folded the log, and whether it has stopped."""
-
-    position: int = 0
-    halted_at: int | None = None
-    error: str | None = None
-    """Why the build has halted. `halted_at` is the position of the event at fault, if any is."""
-    retired: bool = False
-
-    @property
-    def problem(self) -> str | None:
-        return f"at position {self.halted_at}: {self.error}" if self.halted_at else self.error
-
-
-CHECKPOINT = Table(
-    "checkpoint",
-    MetaData(),
-    Column("position", NUMBER, nullable=False),
-    Column("halted_at", NUMBER),
-    Column("error", TEXT),
-    Column("retired", Boolean, nullable=False),
-)
 _READ_CHECKPOINT = CHECKPOINT.select()
 
 
@@ -138,7 +119,7 @@ class Build(ABC):
         with self.database.translating():
             found = connection.execute(_READ_CHECKPOINT).first()
         if found is None:
-            raise StoreDamaged(f"{self.entry.label} has lost its checkpoint", self.database)
+            raise self._lost_checkpoint()
         return Checkpoint(*found)
 
     def create_indexes(self, connection: Connection, projection: Projection) -> None:
@@ -149,6 +130,32 @@ class Build(ABC):
             if is_searched(table):
                 with self.database.transaction(connection):
                     self._index_words(connection, table)
+
+    async def read(self, query: Query[T], executor: Executor) -> tuple[T, int]:
+        """Return a query's result, and the position that it reflects.
+
+        `executor` has the threads for a costly query, and for any that cannot run without blocking.
+        """
+        if query.statement.is_costly:
+            return await executor.run(self.read_blocking, query)
+        return self._result(query, await self.database.query(*self._bound(query), executor))
+
+    def read_blocking(self, query: Query[T]) -> tuple[T, int]:
+        return self._result(query, self.database.query_blocking(*self._bound(query)))
+
+    def _bound(self, query: Query[Any]) -> tuple[str, Sequence[object]]:
+        return query.bound(self.database.engine.name)
+
+    def _result(self, query: Query[T], found: list[Any]) -> tuple[T, int]:
+        if not found:
+            raise self._lost_checkpoint()
+        position, is_retired, *columns = found[0]
+        if is_retired:
+            raise StoreUnavailable("the build is retired")
+        return query.result(*query.statement.decode(columns)), position
+
+    def _lost_checkpoint(self) -> StoreDamaged:
+        return StoreDamaged(f"{self.entry.label} has lost its checkpoint", self.database)
 
     def snapshot(self, query: Callable[[Connection], T]) -> T:
         return self.database.snapshot(lambda connection: query(self.scoped(connection)))

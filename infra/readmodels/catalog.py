@@ -6,7 +6,8 @@ from contextlib import closing, contextmanager, suppress
 from sqlalchemy import Connection
 
 from infra.database.base import Database, StoreDamaged, StoreUnavailable
-from infra.readmodels.build import Build, Checkpoint, Entry, State
+from infra.readmodels.build import Build, Entry, State
+from infra.readmodels.checkpoint import Checkpoint
 from infra.readmodels.projection import Projection
 from infra.runtime.diagnostics import logger
 

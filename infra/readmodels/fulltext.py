@@ -11,14 +11,11 @@ from typing import Any
 from sqlalchemy import (
     Column,
     ColumnElement,
-    Connection,
     Table,
     case,
     func,
-    literal_column,
-    select,
-    text,
 )
+from sqlalchemy.ext.compiler import compiles
 
 from infra.readmodels.projection import TEXT
 from infra.text import folded
@@ -57,18 +54,10 @@ class SearchTerms:
         self._whole = terms_of(typed)
         self.phrases = [*filter(None, dict.fromkeys(map(terms_of, typed.split())))]
 
-    def matches(self, connection: Connection, table: Table) -> list[ColumnElement[bool]]:
+    def matches(self, table: Table) -> list[ColumnElement[bool]]:
         terms = {term for phrase in self.phrases for term in phrase.split()}
         adjacent = [_spaced(table).contains(f" {p} ") for p in self.phrases if " " in p]
-        if connection.dialect.name == "postgresql":
-            query = " & ".join(f"'{term}'" for term in terms)
-            found = text(f"{_VECTOR} @@ CAST(:words AS tsquery)").bindparams(words=query)
-            return [found, *adjacent]  # type: ignore[list-item]
-        query = " ".join(f'"{term}"' for term in terms)
-        index = f"{table.name}_words"
-        rows: Any = select(literal_column("rowid")).select_from(text(index))
-        rows = rows.where(text(f"{index} MATCH :words").bindparams(words=query))
-        return [next(iter(table.primary_key)).in_(rows), *adjacent]
+        return [_HasWords(table, terms), *adjacent]
 
     def score(self, table: Table) -> ColumnElement[int]:
         """Return an SQL expression for a row's relevance, in which higher is better.
@@ -94,6 +83,21 @@ class SearchTerms:
         start = max(min(first - SNIPPET_CHARACTERS // 4, len(content) - SNIPPET_CHARACTERS), 0)
         end = start + SNIPPET_CHARACTERS
         return "…" * (start > 0) + content[start:end] + "…" * (end < len(content))
+
+
+class _HasWords(ColumnElement[bool]):
+    inherit_cache = False
+
+    def __init__(self, table: Table, terms: set[str]) -> None:
+        self.searched, self.terms = table, terms
+
+
+@compiles(_HasWords)
+def _has_words(it: _HasWords, compiler: Any, **_: Any) -> str:
+    if compiler.dialect.name == "postgresql":
+        return f"{_VECTOR} @@ CAST('{' & '.join(it.terms)}' AS tsquery)"
+    index, words = f"{it.searched.name}_words", " ".join(f'"{term}"' for term in it.terms)
+    return f"position IN (SELECT rowid FROM {index} WHERE {index} MATCH '{words}')"
 
 
 def _spaced(table: Table) -> ColumnElement[str]:

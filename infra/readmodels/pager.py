@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import orjson
-from sqlalchemy import Connection, Select, literal, select, tuple_
 
 from infra.errors import Invalid
+from infra.readmodels.listing import Listing, Range
+from infra.readmodels.query import Query
 
 T = TypeVar("T")
 
@@ -35,37 +36,50 @@ class Pager:
     list_name: str = ""
     """The name of the list, with its filters. A cursor is signed for it, and fits no other list."""
 
-    def page(
-        self,
-        connection: Connection,
-        query: Select[*tuple[Any, ...]],
-        order: Sequence[Any],
-        *,
-        descending: bool = False,
-        total: int | None = None,
-        by_index: bool = False,
-    ) -> Page:
-        """Return one page of the query's rows.
-
-        The columns in `order` must be selected by the query, and must be unique together.
-
-        Set `by_index` for a query on one table that has an index in that order. The limit is then
-        hidden from PostgreSQL's planner, which would otherwise sort a whole list if its statistics
-        say that the list is short.
-        """
-        ordering = f"{[column.name for column in order]} {descending}"
-        downward = descending != self.backward
+    def page(self, listing: Listing, /, *, descending: bool = False, **values: Any) -> Query[Page]:
+        """Return the query for one page of a list. `values` are for the list's parameters."""
+        ordering = f"{listing.order_names} {descending}"
+        values["limit"] = self.limit + 1
         if self.cursor:
             # Release 0.1.0 signed a cursor for its table, and clients may have stored those.
-            cursor_key = self._decode_cursor(
-                self.cursor, self._scope(ordering), f"{order[0].table.name} {ordering}"
+            scopes = self._scope(ordering), f"{listing.old_name} {ordering}"
+            values |= _key_values(self._decode_cursor(self.cursor, *scopes))
+        wanted: Range = (
+            "down" if descending != self.backward else "up",
+            "past the key" if self.cursor else "all",
+        )
+
+        def make_page(found: list[Any], counted: list[Any] | None = None) -> Page:
+            return self._make_page(found, _key_in(listing), ordering, _total(counted))
+
+        return Query(listing.statement(values, wanted), values, make_page)
+
+    def page_around(
+        self, listing: Listing, /, *, key: list[Any], descending: bool = False, **values: Any
+    ) -> Query[Page]:
+        """Return the query for the page in whose middle is the row with this sort key.
+
+        Near an end of the list, the page has more rows from the other side.
+        """
+        values |= _key_values(key) | {"limit": self.limit + 1}
+        earlier: Range = ("up" if descending else "down", "past the key")
+        later: Range = ("down" if descending else "up", "from the key")
+
+        def make_page(
+            before: list[Any], after: list[Any], counted: list[Any] | None = None
+        ) -> Page:
+            above = min(len(before), max(self.limit // 2, self.limit - len(after)))
+            below = self.limit - above
+            return self._with_cursors(
+                before[:above][::-1] + after[:below],
+                _key_in(listing),
+                f"{listing.order_names} {descending}",
+                _total(counted),
+                has_prev=len(before) > above,
+                has_next=len(after) > below,
             )
-            key = tuple_(*order)
-            query = query.where(key < tuple(cursor_key) if downward else key > tuple(cursor_key))
-        query = query.order_by(*(column.desc() if downward else column for column in order))
-        limit = select(literal(self.limit + 1)).scalar_subquery() if by_index else self.limit + 1
-        found = connection.execute(query.limit(limit)).all()
-        return self._make_page(found, lambda row: [row._mapping[c] for c in order], ordering, total)
+
+        return Query(listing.statement(values, earlier, later), values, make_page)
 
     def page_of(self, items: Iterable[T], key: Callable[[T], list[Any]]) -> Page:
         """Page through items that are already loaded, in the order of a key that is unique."""
@@ -85,20 +99,27 @@ class Pager:
     ) -> Page:
         """Make a page from the rows past the cursor, which are given in the order of paging."""
         has_more, rows = len(found) > self.limit, found[: self.limit]
+        has_prev, has_next = bool(self.cursor), has_more
         if self.backward:
-            rows = rows[::-1]
+            rows, has_prev, has_next = rows[::-1], has_next, has_prev
+        return self._with_cursors(rows, key, ordering, total, has_prev=has_prev, has_next=has_next)
 
-        def cursor_at(index: int, has_rows_beyond: bool) -> str | None:
-            if not (rows and has_rows_beyond):
-                return None
-            return self._encode_cursor(key(rows[index]), self._scope(ordering))
-
-        has_cursor = bool(self.cursor)
+    def _with_cursors(
+        self,
+        rows: Sequence[T],
+        key: Callable[[T], list[Any]],
+        ordering: str,
+        total: int | None,
+        *,
+        has_prev: bool,
+        has_next: bool,
+    ) -> Page:
+        scope = self._scope(ordering)
         return Page(
             rows,
-            has_more,
-            next_cursor=cursor_at(-1, has_cursor if self.backward else has_more),
-            prev_cursor=cursor_at(0, has_more if self.backward else has_cursor),
+            has_more=has_prev if self.backward else has_next,
+            next_cursor=self._encode_cursor(key(rows[-1]), scope) if rows and has_next else None,
+            prev_cursor=self._encode_cursor(key(rows[0]), scope) if rows and has_prev else None,
             total=total,
         )
 
@@ -123,3 +144,16 @@ class Pager:
         except (ValueError, TypeError):
             pass
         raise Invalid.at("query", "cursor", "damaged, or from another list, filter or sort order")
+
+
+def _key_in(listing: Listing) -> Callable[[Any], list[Any]]:
+    return lambda row: [getattr(row, name) for name in listing.order_names]
+
+
+def _key_values(key: list[Any]) -> dict[str, Any]:
+    return {f"key_{number}": value for number, value in enumerate(key)}
+
+
+def _total(counted: list[Any] | None) -> int | None:
+    """Read a list's total, if it has one. An empty list may have no row that holds its total."""
+    return None if counted is None else counted[0][0] if counted else 0

@@ -11,6 +11,7 @@ from infra.database.postgres import PostgresDatabase, copy_rows
 from infra.readmodels.build import Build, Entry, State
 from infra.readmodels.fulltext import postgres_index
 from infra.readmodels.projection import Projection
+from infra.readmodels.query import SCHEMA, Query
 
 LEADER_SILENCE_SECONDS = 5
 
@@ -79,6 +80,10 @@ class PostgresBuild(Build):
 
     def scoped(self, connection: Connection) -> Connection:
         return connection.execution_options(schema_translate_map={None: self._schema})
+
+    def _bound(self, query: Query[Any]) -> tuple[str, Sequence[object]]:
+        sql, values = super()._bound(query)
+        return sql.replace(f"{SCHEMA}.", f'"{self._schema}".'), values
 
     def exists(self) -> bool:
         return bool(self.database.read(self._table_names))

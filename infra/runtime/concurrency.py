@@ -8,12 +8,16 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import Any, Generic, TypeVar, TypeVarTuple
+from typing import Any, Generic, Protocol, TypeVar, TypeVarTuple
 
 from infra.errors import Overloaded
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
+
+
+class Executor(Protocol):
+    async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T: ...
 
 
 class BoundedExecutor:
@@ -51,6 +55,12 @@ class FairSemaphore:
     def __init__(self, size: int) -> None:
         self._free, self._changing = size, threading.Lock()
         self._waiting: deque[threading.Event] = deque()
+
+    def acquire_if_free(self) -> bool:
+        with self._changing:
+            is_free = self._free > 0
+            self._free -= is_free
+            return is_free
 
     def acquire(self, seconds: float) -> bool:
         with self._changing:

@@ -4,17 +4,20 @@ from collections.abc import Iterator
 
 from sqlalchemy import (
     Column,
-    Connection,
     Index,
     Table,
-    select,
 )
 
 from commands.agents.agent import AgentConfigured, AgentCreated, AgentDeleted
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import TEXT, Change, Delete, Insert, Update
+from infra.readmodels.query import Query
 from projections.governance.read_model import governance
-from projections.listing import listed_columns, listed_row, page_by_search
+from projections.listing import (
+    by_name,
+    listed_columns,
+    listed_row,
+)
 from projections.searching import Search, sort_key
 
 AGENTS = Table(
@@ -22,6 +25,7 @@ AGENTS = Table(
     governance.tables,
     *listed_columns(),
     Column("name", TEXT, nullable=False),
+    Index("agents_by_name", "organization", "name", "position"),
     Index("agents_by_age", "organization", "position"),
 )
 
@@ -42,6 +46,8 @@ def _deleted(event: AgentDeleted) -> Iterator[Change]:
     yield Delete(AGENTS, event.id)
 
 
-def list_agents(connection: Connection, pager: Pager, organization: str, search: Search) -> Page:
-    query = select(AGENTS).where(AGENTS.c.organization == organization)
-    return page_by_search(connection, pager, query, search)
+_LIST = by_name(AGENTS)
+
+
+def list_agents(pager: Pager, organization: str, search: Search) -> Query[Page]:
+    return _LIST.page(pager, search, organization=organization)

@@ -5,7 +5,12 @@ from functools import partial
 
 from commands.agents.approval import ApprovalRequested, ApprovalResolved
 from infra.readmodels.projection import Change, Insert, Update
-from projections.agents.channel_lists import channel_row, channel_table, list_in_channels
+from projections.agents.channel_lists import (
+    channel_list,
+    channel_row,
+    channel_table,
+    list_in_channels,
+)
 from projections.governance.read_model import governance
 
 APPROVALS = channel_table("approvals")
@@ -21,4 +26,4 @@ def _resolved(event: ApprovalResolved) -> Iterator[Change]:
     yield Update(APPROVALS, event.id, {"status": event.status})
 
 
-list_approvals = partial(list_in_channels, APPROVALS)
+list_approvals = partial(list_in_channels, channel_list(APPROVALS))

@@ -2,15 +2,23 @@
 
 from typing import Any
 
-from sqlalchemy import Column, Connection, Index, Table, select
+from sqlalchemy import Column, Index, Table
 
 from commands.access.decision import Visible
 from commands.agents.approval import ApprovalRequested
 from commands.sessions.model.chat_events import RunQueued
+from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import TEXT
+from infra.readmodels.query import Parameter, Query
 from projections.governance.read_model import governance
-from projections.listing import is_visible, listed_columns, listed_row, page_by_age
+from projections.listing import (
+    by_age,
+    is_visible,
+    listed_columns,
+    listed_row,
+    of_organization,
+)
 
 
 def channel_table(name: str) -> Table:
@@ -40,24 +48,20 @@ def channel_row(event: RunQueued | ApprovalRequested, status: str) -> dict[str, 
     )
 
 
+def channel_list(table: Table) -> Listing:
+    filters = (table.c[name] == Parameter(name) for name in ("channel_id", "agent_id", "status"))
+    return by_age(of_organization(table).where(is_visible(table.c.private_channel)), *filters)
+
+
 def list_in_channels(
-    table: Table,
-    connection: Connection,
+    listing: Listing,
     pager: Pager,
     scope: Visible,
     *,
     channel_id: str | None = None,
     agent_id: str | None = None,
     status: str | None = None,
-) -> Page:
-    """List the table's rows in the channels that are in scope, newest first."""
-    query = select(table).where(
-        table.c.organization == scope.organization, is_visible(table.c.private_channel, scope)
-    )
-    if channel_id:
-        query = query.where(table.c.channel_id == channel_id)
-    if agent_id:
-        query = query.where(table.c.agent_id == agent_id)
-    if status:
-        query = query.where(table.c.status == status)
-    return page_by_age(connection, pager, query, newest_first=True)
+) -> Query[Page]:
+    """List the rows in the channels that are in scope, newest first."""
+    filters = {"channel_id": channel_id, "agent_id": agent_id, "status": status}
+    return pager.page(listing, descending=True, **scope._asdict(), **filters)

@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 
 from sqlalchemy import (
-    Connection,
     Index,
     Table,
-    select,
 )
 
 from commands.agents.inference import InferenceItemDeleted, ModelSaved, ProfileSaved, ProviderSaved
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import Change, Delete, Insert
+from infra.readmodels.query import Query
 from projections.governance.read_model import governance
-from projections.listing import listed_columns, listed_row, page_by_age
+from projections.listing import (
+    by_age,
+    listed_columns,
+    listed_row,
+    of_organization,
+)
 
 PROVIDERS = Table(
     "providers",
@@ -60,13 +64,16 @@ def _deleted(event: InferenceItemDeleted) -> Iterator[Change]:
         yield Delete(table, event.item_id)
 
 
-def list_providers(connection: Connection, pager: Pager, organization: str) -> Page:
-    return page_by_age(connection, pager, select(PROVIDERS).filter_by(organization=organization))
+_PROVIDERS, _MODELS, _PROFILES = (by_age(of_organization(t)) for t in (PROVIDERS, MODELS, PROFILES))
 
 
-def list_models(connection: Connection, pager: Pager, organization: str) -> Page:
-    return page_by_age(connection, pager, select(MODELS).filter_by(organization=organization))
+def list_providers(pager: Pager, organization: str) -> Query[Page]:
+    return pager.page(_PROVIDERS, organization=organization)
 
 
-def list_profiles(connection: Connection, pager: Pager, organization: str) -> Page:
-    return page_by_age(connection, pager, select(PROFILES).filter_by(organization=organization))
+def list_models(pager: Pager, organization: str) -> Query[Page]:
+    return pager.page(_MODELS, organization=organization)
+
+
+def list_profiles(pager: Pager, organization: str) -> Query[Page]:
+    return pager.page(_PROFILES, organization=organization)

@@ -7,7 +7,12 @@ from typing import Any
 from commands.sessions.model.chat_events import RunQueued
 from infra.log.model import Event
 from infra.readmodels.projection import Change, Insert, Update
-from projections.agents.channel_lists import channel_row, channel_table, list_in_channels
+from projections.agents.channel_lists import (
+    channel_list,
+    channel_row,
+    channel_table,
+    list_in_channels,
+)
 from projections.agents.views import RUN_STATUS_AFTER
 from projections.governance.read_model import governance
 
@@ -29,4 +34,4 @@ for _event in RUN_STATUS_AFTER:
         governance.on(_event)(_status_changed)
 
 
-list_runs = partial(list_in_channels, RUNS)
+list_runs = partial(list_in_channels, channel_list(RUNS))

@@ -4,6 +4,7 @@ Nothing here depends on a particular event, so a new kind of event needs no audi
 """
 
 from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -11,10 +12,8 @@ import orjson
 from sqlalchemy import (
     Column,
     ColumnElement,
-    Connection,
     Index,
     Table,
-    bindparam,
     exists,
     func,
     select,
@@ -23,8 +22,10 @@ from sqlalchemy import (
 )
 
 from infra.log.row import Row
+from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Insert, Projection
+from infra.readmodels.query import Parameter, Query
 from projections.audit.entries import Outcome, indexed_fields
 
 audit = Projection("audit", version=1)
@@ -79,6 +80,8 @@ ZONES = Table(
     *(Column(name, TEXT, nullable=False) for name in ("least", "greatest")),
 )
 ZONE_POSITIONS = 2048
+MAX_LISTINGS = 64
+"""How many combinations of filters are kept compiled. There are thousands in all."""
 
 
 @audit.on_any_row
@@ -111,84 +114,104 @@ GROUPS: dict[str, Callable[[Any], ColumnElement[str]]] = {
 }
 
 
+_ORGANIZATION = Parameter("organization")
+_TOTAL = select(TOTALS.c["count"]).where(TOTALS.c.organization == _ORGANIZATION)
+
+
 def list_positions(
-    connection: Connection, pager: Pager, organization: str, wanted: AuditFilter, newest_first: bool
-) -> Page:
-    total = None
-    if not any(wanted):
-        counted = select(TOTALS.c["count"]).where(TOTALS.c.organization == organization)
-        total = connection.scalar(counted) or 0
-    entries, conditions = _matching(connection, organization, wanted)
-    query = select(entries.position).where(*conditions)
-    return pager.page(connection, query, [entries.position], descending=newest_first, total=total)
+    pager: Pager, organization: str, wanted: AuditFilter, newest_first: bool
+) -> Query[Page]:
+    listing = _entries(_given(wanted), wanted.outcome)
+    return pager.page(listing, descending=newest_first, **_values(organization, wanted))
 
 
 def list_revisions(
-    connection: Connection, pager: Pager, organization: str, kind: str, id: str, newest_first: bool
-) -> Page:
+    pager: Pager, organization: str, kind: str, id: str, newest_first: bool
+) -> Query[Page]:
     """Page through the positions of a resource's events, including those of its parts."""
+    values = {"organization": organization, "resource_id": id, "resource_type": kind}
+    return pager.page(_revisions(), descending=newest_first, **values)
+
+
+def summarize(pager: Pager, organization: str, wanted: AuditFilter, by: str) -> Query[Page]:
+    listing = _groups(_given(wanted), wanted.outcome, by)
+    return pager.page(listing, **_values(organization, wanted))
+
+
+def _given(wanted: AuditFilter) -> tuple[str, ...]:
+    return tuple(name for name, value in zip(wanted._fields, wanted, strict=True) if value)
+
+
+def _values(organization: str, wanted: AuditFilter) -> dict[str, Any]:
+    # Times are compared as text, in which "~" comes after every date.
+    period = {"since": wanted.since or "", "until": wanted.until or "~"}
+    return wanted._asdict() | period | {"organization": organization}
+
+
+@lru_cache(MAX_LISTINGS)
+def _entries(given: tuple[str, ...], outcome: Outcome | None) -> Listing:
+    entries, conditions = _matching(given, outcome)
+    # An index serves only one filter, so with more of them a page may have to skip any number of
+    # rows.
+    is_costly = len(set(given) - {"since", "until"}) > 1
+    query = select(entries.position).where(*conditions)
+    return Listing(query, [entries.position], total=None if given else _TOTAL, is_costly=is_costly)
+
+
+@cache
+def _revisions() -> Listing:
+    kind = Parameter("resource_type")
     its_own = select(ENTRIES.c.position).filter_by(
-        organization=organization, resource_id=id, resource_type=kind
+        organization=_ORGANIZATION, resource_id=Parameter("resource_id"), resource_type=kind
     )
-    entries, conditions = _matching(connection, organization, AuditFilter(resource_id=id))
+    entries, conditions = _matching(("resource_id",), None)
     of_a_part = entries.whole_id.is_not(None) & exists(its_own.correlate(None))
     query = select(entries.position).where(*conditions, of_a_part | (entries.resource_type == kind))
-    return pager.page(connection, query, [entries.position], descending=newest_first)
+    return Listing(query, [entries.position])
 
 
-def summarize(
-    connection: Connection, pager: Pager, organization: str, wanted: AuditFilter, by: str
-) -> Page:
-    entries, conditions = _matching(connection, organization, wanted)
+@lru_cache(MAX_LISTINGS)
+def _groups(given: tuple[str, ...], outcome: Outcome | None, by: str) -> Listing:
+    entries, conditions = _matching(given, outcome)
     found = select(GROUPS[by](entries).label("key")).where(*conditions).subquery("groups")
-    return pager.page(
-        connection, select(found.c.key, func.count()).group_by(found.c.key), [found.c.key]
-    )
+    query = select(found.c.key, func.count()).group_by(found.c.key)
+    return Listing(query, [found.c.key], is_costly=True)
 
 
 def _matching(
-    connection: Connection, organization: str, wanted: AuditFilter
+    given: tuple[str, ...], outcome: Outcome | None
 ) -> tuple[Any, list[ColumnElement[bool]]]:
-    """Return the columns to select from, and the conditions that apply a filter to them.
+    """Return the columns to select from, and the conditions for the filters that are given.
 
     A filter that can match either of two columns becomes a union, so that each side is read in
     order from its own index. PostgreSQL does that only if the conditions are outside the union.
     """
-    either = {name: columns for name, columns in _EITHER.items() if getattr(wanted, name)}
+    either = {name: columns for name, columns in _EITHER.items() if name in given}
     choices = (
         [ENTRIES.c[column].label(f"any_{name}") for column in columns]
         for name, columns in either.items()
     )
     sides = [select(ENTRIES, *choice) for choice in product(*choices)]
     entries = union_all(*sides).subquery("entries_found").c if either else ENTRIES.c
-    conditions = [
-        entries.organization == organization,
-        *_in_time(connection, entries, organization, wanted),
-    ]
-    conditions += [entries[f"any_{name}"] == getattr(wanted, name) for name in either]
     exact = ("action", "actor_id", "resource_type", "channel_id")
-    conditions += [entries[name] == value for name in exact if (value := getattr(wanted, name))]
-    # The value is sent as a literal, so that the planner can use the partial index.
-    if wanted.outcome:
-        conditions.append(
-            entries.outcome == bindparam("outcome", wanted.outcome, literal_execute=True)
-        )
+    conditions = [
+        entries.organization == _ORGANIZATION,
+        *(entries[f"any_{name}"] == Parameter(name) for name in either),
+        *(entries[name] == Parameter(name) for name in exact if name in given),
+        *(_in_period(entries) if "since" in given or "until" in given else ()),
+    ]
+    # The outcome is part of the SQL, so that the planner can use the partial index.
+    if outcome:
+        conditions.append(entries.outcome == outcome)
     return entries, conditions
 
 
-def _in_time(
-    connection: Connection, entries: Any, organization: str, wanted: AuditFilter
-) -> list[ColumnElement[bool]]:
-    if not (wanted.since or wanted.until):
-        return []
-    since, until, zones = wanted.since or "", wanted.until or "~", ZONES.c
-    overlapping = (
-        zones.organization == organization,
-        zones.greatest >= since,
-        zones.least <= until,
-    )
-    first, last = connection.execute(
-        select(func.min(zones.number), func.max(zones.number)).where(*overlapping)
-    ).one()
-    span = (0, 0) if first is None else (first * ZONE_POSITIONS, (last + 1) * ZONE_POSITIONS)
-    return [entries.at >= since, entries.at <= until, entries.position.between(*span)]
+def _in_period(entries: Any) -> list[ColumnElement[bool]]:
+    since, until, zones = Parameter("since"), Parameter("until"), ZONES.c
+    overlaps = (zones.organization == _ORGANIZATION, zones.greatest >= since, zones.least <= until)
+    first = select(func.min(zones.number) * ZONE_POSITIONS).where(*overlaps)
+    last = select((func.max(zones.number) + 1) * ZONE_POSITIONS).where(*overlaps)
+    return [
+        entries.at.between(since, until),
+        entries.position.between(first.scalar_subquery(), last.scalar_subquery()),
+    ]

@@ -7,12 +7,8 @@ from sqlalchemy import (
     Boolean,
     Column,
     ColumnElement,
-    Connection,
     Index,
-    Select,
     Table,
-    func,
-    or_,
     select,
 )
 
@@ -28,11 +24,13 @@ from commands.chat.channel import (
 )
 from commands.chat.thread import ThreadCreated
 from commands.identity.membership import UserDeactivated, UserReactivated
+from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
+from infra.readmodels.query import AnySelect, Parameter, Query, Statement, among
 from projections.chat.unread import Activity
 from projections.members import Members
-from projections.searching import Search, sort_key
+from projections.searching import Search, Searchable, sort_key
 
 channels = Projection("channels", version=2, personal=True)
 
@@ -102,16 +100,50 @@ def _thread_created(event: ThreadCreated) -> Iterator[Change]:
     )
 
 
-def within(table: Table, scope: Visible) -> ColumnElement[bool]:
-    """Return a condition that limits any read model's table of channels to the visible ones."""
-    open_to_them = or_(
-        table.c.visibility == Visibility.PUBLIC.value, table.c.id.in_(list(scope.channels))
+def within(table: Table) -> ColumnElement[bool]:
+    """Return a condition that limits any read model's table of channels to the visible ones.
+
+    Its parameters are the fields of `Visible`.
+    """
+    open_to_them = (table.c.visibility == Visibility.PUBLIC.value) | among(table.c.id, "channels")
+    return (table.c.organization == Parameter("organization")) & open_to_them
+
+
+def _searchable(query: AnySelect) -> Searchable:
+    return Searchable(
+        query.add_columns(CHANNELS.c.position, CHANNELS.c.folded_label),
+        CHANNELS.c.position,
+        {"label": CHANNELS.c.folded_label},
+        filters=[
+            CHANNELS.c.team_id == Parameter("team_id"),
+            CHANNELS.c.archived == Parameter("archived"),
+        ],
+        also=[among(CHANNELS.c.id, "direct_matches")],
     )
-    return (table.c.organization == scope.organization) & open_to_them
+
+
+_DEACTIVATED = select(DEACTIVATED.c.user_id).where(
+    DEACTIVATED.c.organization == Parameter("organization")
+)
+_ORPHANED = _searchable(
+    select(CHANNELS.c.id).where(
+        CHANNELS.c.organization == Parameter("organization"),
+        CHANNELS.c.visibility == Visibility.PRIVATE.value,
+        ~CHANNELS.c.direct,
+        ~MEMBERS.has_any_but(CHANNELS.c.id, _DEACTIVATED),
+    )
+)
+_WITH_ACTIVITY = select(CHANNELS.c.id, *ACTIVITY.columns(CHANNELS.c.id, Parameter("user_id")))
+_VISIBLE = _searchable(_WITH_ACTIVITY.where(within(CHANNELS)))
+_ONE = Statement(_WITH_ACTIVITY.where(CHANNELS.c.id == Parameter("channel_id")))
+_THREADS = Listing(
+    select(THREADS.c.id, THREADS.c.position).where(THREADS.c.channel_id == Parameter("channel_id")),
+    [THREADS.c.position],
+    total="count",
+)
 
 
 def list_channels(
-    connection: Connection,
     pager: Pager,
     scope: Visible,
     user_id: str,
@@ -120,46 +152,27 @@ def list_channels(
     include_archived: bool,
     orphaned: bool,
     direct_matches: list[str],
-) -> Page:
+) -> Query[Page]:
     """Page through the visible channels, with their unread counts and last message times.
 
     With `orphaned`, list instead the private channels that have no active member, without those two
     columns. `direct_matches` has the ids of the direct channels that match the search. The caller
     finds them, because a direct channel's row has no label.
     """
-    if orphaned:
-        query = select(CHANNELS).where(_is_orphaned(scope.organization))
-    else:
-        query = _with_activity(user_id).where(within(CHANNELS, scope))
-    if team_id:
-        query = query.where(CHANNELS.c.team_id == team_id)
-    if not include_archived:
-        query = query.where(~CHANNELS.c.archived)
-    also = CHANNELS.c.id.in_(direct_matches)
-    return search.page(
-        connection, pager, query, CHANNELS.c.position, also, label=CHANNELS.c.folded_label
+    return (_ORPHANED if orphaned else _VISIBLE).page(
+        pager,
+        search,
+        **scope._asdict(),
+        user_id=user_id,
+        team_id=team_id,
+        archived=None if include_archived else False,
+        direct_matches=direct_matches,
     )
 
 
-def find_channel(connection: Connection, channel_id: str, user_id: str) -> Any:
-    return connection.execute(_with_activity(user_id).where(CHANNELS.c.id == channel_id)).first()
+def find_channel(channel_id: str, user_id: str) -> Query[Any]:
+    return _ONE.first(channel_id=channel_id, user_id=user_id)
 
 
-def list_threads(connection: Connection, pager: Pager, channel_id: str) -> Page:
-    its = THREADS.c.channel_id == channel_id
-    total = connection.scalar(select(func.count()).where(its))
-    return pager.page(connection, select(THREADS).where(its), [THREADS.c.position], total=total)
-
-
-def _with_activity(user_id: str) -> Select[*tuple[Any, ...]]:
-    return select(CHANNELS, *ACTIVITY.columns(CHANNELS.c.id, user_id))
-
-
-def _is_orphaned(organization: str) -> ColumnElement[bool]:
-    deactivated = select(DEACTIVATED.c.user_id).where(DEACTIVATED.c.organization == organization)
-    return (
-        (CHANNELS.c.organization == organization)
-        & (CHANNELS.c.visibility == Visibility.PRIVATE.value)
-        & ~CHANNELS.c.direct
-        & ~MEMBERS.has_any_but(CHANNELS.c.id, deactivated)
-    )
+def list_threads(pager: Pager, channel_id: str) -> Query[Page]:
+    return pager.page(_THREADS, channel_id=channel_id)

@@ -1,15 +1,16 @@
 """The messages read model: the current state of each thread's messages, and their reactions."""
 
-from collections import namedtuple
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Column, Connection, Index, Table, bindparam, select
+from sqlalchemy import Column, Index, Table, Text, func, select
 from typing_extensions import TypedDict
 
 from commands.chat.message import MessageDeleted, MessageEdited, MessageErased, MessagePosted
 from commands.chat.reactions import Reacted
+from infra.log.row import MAX_POSITION
+from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import (
     NUMBER,
@@ -21,6 +22,7 @@ from infra.readmodels.projection import (
     Projection,
     Update,
 )
+from infra.readmodels.query import Parameter, Query, Statement
 
 messages = Projection("messages", version=1, personal=True)
 
@@ -106,54 +108,60 @@ def _reacted(event: Reacted) -> Iterator[Change]:
         yield Delete(REACTIONS, tuple(key.values()))
 
 
-_REPLIES = select(TOTALS.c["count"]).where(TOTALS.c.parent_id == MESSAGES.c.id).scalar_subquery()
-_WITH_REPLIES = select(MESSAGES, _REPLIES.label("replies"))
-_TOTAL = select(TOTALS.c["count"]).where(TOTALS.c.parent_id == bindparam("id"))
-_REACTIONS = (
-    select(REACTIONS)
-    .where(REACTIONS.c.message_id.in_(bindparam("ids")))
-    .order_by(REACTIONS.c.position)
+_PARENT = Parameter("parent_id")
+_REPLIES = select(TOTALS.c["count"]).where(TOTALS.c.parent_id == MESSAGES.c.id)
+# No emoji or id has a space in it, so a message's reactions can be sent as one text.
+_REACTION = REACTIONS.c.position.cast(Text) + " " + REACTIONS.c.emoji + " " + REACTIONS.c.user_id
+_REACTIONS = select(func.aggregate_strings(_REACTION, " ")).where(
+    REACTIONS.c.message_id == MESSAGES.c.id
 )
-# A named tuple's attributes are several times quicker to read than those of a SQLAlchemy row.
-_Listed: Any = namedtuple("_Listed", _WITH_REPLIES.selected_columns.keys())  # type: ignore[misc]
+_LIST = Listing(
+    select(
+        *(column for column in MESSAGES.c if column is not MESSAGES.c.parent_id),
+        _REPLIES.scalar_subquery().label("replies"),
+        _REACTIONS.scalar_subquery().label("reactions"),
+    ).where(MESSAGES.c.parent_id == _PARENT),
+    [MESSAGES.c.position],
+    filters=[MESSAGES.c.user_id == Parameter("sender_id")],
+    total=select(TOTALS.c["count"]).where(TOTALS.c.parent_id == _PARENT),
+)
+_LATEST_IDS = Statement(
+    select(MESSAGES.c.id)
+    .where(MESSAGES.c.parent_id == _PARENT, MESSAGES.c.position <= Parameter("upto"))
+    .where(MESSAGES.c.deleted_at.is_(None))
+    .order_by(MESSAGES.c.position.desc())
+    .limit(Parameter("limit"))
+)
+_LATEST = Statement(select(TOTALS.c.latest_id).where(TOTALS.c.parent_id == _PARENT))
 
 
 def list_messages(
-    connection: Connection,
     pager: Pager,
     parent_id: str,
     *,
-    sender_id: str | None,
-    newest_first: bool,
-) -> Page:
+    sender_id: str | None = None,
+    newest_first: bool = True,
+    around: int | None = None,
+) -> Query[Page]:
     """Page through a thread's top-level messages, or through the replies to one message.
 
-    A deleted message stays in the list, and counts towards the total.
+    A deleted message stays in the list, and counts towards the total. `around` is the position at
+    which the message in the middle of the page was posted.
     """
-    query, total = _WITH_REPLIES.where(MESSAGES.c.parent_id == parent_id), None
-    if sender_id:
-        query = query.where(MESSAGES.c.user_id == sender_id)
-    else:
-        total = connection.scalar(_TOTAL, {"id": parent_id}) or 0
-    order = [MESSAGES.c.position]
-    page = pager.page(connection, query, order, descending=newest_first, total=total, by_index=True)
-    return replace(page, rows=[_Listed(*row) for row in page.rows])
+    page = pager.page if around is None else partial(pager.page_around, key=[around])
+    return page(_LIST, descending=newest_first, parent_id=parent_id, sender_id=sender_id)
 
 
-def latest_ids(connection: Connection, parent_id: str, upto: int | None, limit: int) -> list[str]:
-    """Return the ids of the last `limit` undeleted messages under a parent, oldest first."""
-    query = select(MESSAGES.c.id).filter_by(parent_id=parent_id, deleted_at=None)
-    if upto is not None:
-        query = query.where(MESSAGES.c.position <= upto)
-    return list(connection.scalars(query.order_by(MESSAGES.c.position.desc()).limit(limit)))[::-1]
+def latest_ids(parent_id: str, upto: int | None, limit: int) -> Query[list[str]]:
+    """Find the ids of the last `limit` undeleted messages under a parent, oldest first."""
+    upto = MAX_POSITION if upto is None else upto
+    found = _LATEST_IDS.scalars(parent_id=parent_id, upto=upto, limit=limit)
+    return found.then(lambda ids: ids[::-1])
 
 
-def latest_in(connection: Connection, thread_id: str) -> str | None:
-    """Return the id of a thread's latest message, which may be a reply, or None if it has none."""
-    found: str | None = connection.scalar(
-        select(TOTALS.c.latest_id).where(TOTALS.c.parent_id == thread_id)
-    )
-    return found
+def latest_in(thread_id: str) -> Query[str | None]:
+    """Find the id of a thread's latest message, which may be a reply, or None if it has none."""
+    return _LATEST.first(parent_id=thread_id).then(lambda row: row and row.latest_id)
 
 
 class ReactionView(TypedDict):
@@ -162,12 +170,15 @@ class ReactionView(TypedDict):
     userIds: list[str]
 
 
-def reactions_to(connection: Connection, ids: list[str]) -> dict[str, list[ReactionView]]:
-    """Return each message's reactions by its id, in the order that the emojis were first used."""
-    found: dict[str, dict[str, list[str]]] = {id: {} for id in ids}
-    for row in connection.execute(_REACTIONS, {"ids": ids}):
-        found[row.message_id].setdefault(row.emoji, []).append(row.user_id)
-    return {
-        id: [ReactionView(emoji=e, count=len(users), userIds=users) for e, users in its.items()]
-        for id, its in found.items()
-    }
+def reactions_of(row: Any) -> list[ReactionView]:
+    """Return a listed message's reactions, in the order that the emojis were first used."""
+    if row.deleted_at or not row.reactions:
+        return []
+    words = row.reactions.split(" ")
+    users_by_emoji: dict[str, list[str]] = {}
+    for _, emoji, user in sorted(zip(map(int, words[::3]), words[1::3], words[2::3], strict=True)):
+        users_by_emoji.setdefault(emoji, []).append(user)
+    return [
+        ReactionView(emoji=emoji, count=len(users), userIds=users)
+        for emoji, users in users_by_emoji.items()
+    ]

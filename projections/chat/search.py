@@ -4,16 +4,19 @@ A search returns only ids. The results are then rendered from their aggregates.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
-from sqlalchemy import Boolean, Column, ColumnElement, Connection, Table, select
+from sqlalchemy import Boolean, Column, ColumnElement, Table, select
 
 from commands.access.decision import Visible
 from commands.chat.channel import ChannelCreated
 from commands.chat.message import MessageDeleted, MessageEdited, MessagePosted
 from commands.knowledge import page
 from infra.readmodels.fulltext import SearchTerms, terms_column, terms_of
+from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
+from infra.readmodels.query import NOTHING, Query
 from projections.chat.channels import within
 
 search = Projection("search", version=2, personal=True)
@@ -90,43 +93,37 @@ def _published(event: page.PagePublished) -> Iterator[Change]:
 
 
 def find_messages(
-    connection: Connection,
     pager: Pager,
     scope: Visible,
     wanted: SearchTerms,
     channel_id: str | None,
     sender_id: str | None,
-) -> Page:
-    channels = select(CHANNELS.c.id).where(within(CHANNELS, scope))
+) -> Query[Page]:
+    channels = select(CHANNELS.c.id).where(within(CHANNELS))
     conditions: list[ColumnElement[bool]] = [TEXTS.c.channel_id.in_(channels)]
     if channel_id:
         conditions.append(TEXTS.c.channel_id == channel_id)
     if sender_id:
         conditions.append(TEXTS.c.author_id == sender_id)
-    return _ranked(connection, pager, TEXTS, wanted, *conditions)
+    return _ranked(pager, TEXTS, wanted, *conditions, **scope._asdict())
 
 
-def find_pages(
-    connection: Connection, pager: Pager, organization: str, wanted: SearchTerms
-) -> Page:
+def find_pages(pager: Pager, organization: str, wanted: SearchTerms) -> Query[Page]:
     """Search an organization's published pages. Each row has the id of a page's version."""
-    return _ranked(
-        connection, pager, PAGES, wanted, PAGES.c.organization == organization, PAGES.c.published
-    )
+    return _ranked(pager, PAGES, wanted, PAGES.c.organization == organization, PAGES.c.published)
 
 
 def _ranked(
-    connection: Connection,
     pager: Pager,
     table: Table,
     wanted: SearchTerms,
     *conditions: ColumnElement[bool],
-) -> Page:
+    **values: Any,
+) -> Query[Page]:
     """Page through the matching rows, by descending score and then newest first."""
     if not wanted.phrases:
-        return Page([], False, None, None, None)
+        return NOTHING.then(lambda _: Page([], False, None, None, None))
     found = select(table.c.id, table.c.position, wanted.score(table).label("score"))
-    ranked = found.where(*wanted.matches(connection, table), *conditions).subquery("ranked")
-    return pager.page(
-        connection, select(ranked), [ranked.c.score, ranked.c.position], descending=True
-    )
+    ranked = found.where(*wanted.matches(table), *conditions).subquery("ranked")
+    listing = Listing(select(ranked), [ranked.c.score, ranked.c.position], is_costly=True)
+    return pager.page(listing, descending=True, **values)

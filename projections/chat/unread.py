@@ -103,7 +103,9 @@ class Activity:
         projection.on(UserCreated)(self._on_joined_organization)
         projection.on(UserErased)(self._on_erased)
 
-    def columns(self, channel_id: Column[str], user_id: str) -> list[ColumnElement[Any]]:
+    def columns(
+        self, channel_id: Column[str], user_id: ColumnElement[str]
+    ) -> list[ColumnElement[Any]]:
         posted = self._posted
         last = select(func.max(posted.c.last_message_at)).where(posted.c.channel_id == channel_id)
         unread = (

@@ -2,13 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache
+from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Column, Connection, Table, func, literal, select
+from sqlalchemy import Column, Table, Text, func, literal, select
 
 from commands.governance.ledger import MONEY_SCALE
 from commands.sessions.model.run_events import UsageCounted
 from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Projection
+from infra.readmodels.query import Parameter, Query, Statement
 
 ledger = Projection("ledger", version=1)
 
@@ -51,26 +54,36 @@ def _counted(event: UsageCounted) -> Iterator[Change]:
 
 
 def usage_by(
-    connection: Connection,
-    organization: str,
-    by: str | None,
-    first_day: str = "",
-    last_day: str = "~",
-) -> dict[str, Totals]:
+    organization: str, by: str | None, first_day: str = "", last_day: str = "~"
+) -> Query[dict[str, Totals]]:
     """Sum each measure, grouped by the column `by`. With no `by`, the only group's key is empty."""
+    days = {"first_day": first_day, "last_day": last_day}
+    return _sums(by).rows(organization=organization, **days).then(_by_group)
+
+
+def spent_since(organization: str, first_day: str) -> Query[tuple[int, int]]:
+    """Sum the tokens and the cost, in billionths, that have been used since that day began."""
+    totals = usage_by(organization, None, first_day).then(itemgetter(""))
+    return totals.then(lambda used: (used["input"] + used["output"], used["cost"]))
+
+
+@cache
+def _sums(by: str | None) -> Statement:
     usage, groups = USAGE.c, [USAGE.c[by]] if by else []
-    query: Any = select(usage.measure, func.sum(usage["count"]), USAGE.c[by] if by else literal(""))
-    within = (usage.organization == organization, usage.day >= first_day, usage.day <= last_day)
+    # PostgreSQL's sum may be too large for JSON's readers, which would round it.
+    amount = func.sum(usage["count"]).cast(Text).label("amount")
+    query: Any = select(usage.measure, amount, (usage[by] if by else literal("")).label("key"))
+    query = query.where(
+        usage.organization == Parameter("organization"),
+        usage.day.between(Parameter("first_day"), Parameter("last_day")),
+    )
+    return Statement(query.group_by(usage.measure, *groups), is_costly=True)
+
+
+def _by_group(rows: list[Any]) -> dict[str, Totals]:
     found: defaultdict[str, Totals] = defaultdict(Counter)
-    rows: Any = connection.execute(query.where(*within).group_by(usage.measure, *groups))
     for measure, amount, key in rows:
         found[key][measure] = int(amount)
     for totals in found.values():
         totals["cost"] += totals.pop("whole_cost", 0) * MONEY_SCALE
     return found
-
-
-def spent_since(connection: Connection, organization: str, first_day: str) -> tuple[int, int]:
-    """Return the tokens and the cost, in billionths, that have been used since that day began."""
-    totals = usage_by(connection, organization, None, first_day)[""]
-    return totals["input"] + totals["output"], totals["cost"]

@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 
 from sqlalchemy import (
-    Connection,
     Index,
     Table,
-    select,
 )
 
 from commands.governance.policy import RuleAdded, RuleDeleted
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import Change, Delete, Insert
+from infra.readmodels.query import Query
 from projections.governance.read_model import governance
-from projections.listing import listed_columns, listed_row, page_by_age
+from projections.listing import (
+    by_age,
+    listed_columns,
+    listed_row,
+    of_organization,
+)
 
 RULES = Table(
     "policy_rules",
@@ -33,5 +37,8 @@ def _deleted(event: RuleDeleted) -> Iterator[Change]:
     yield Delete(RULES, event.rule_id)
 
 
-def list_rules(connection: Connection, pager: Pager, organization: str) -> Page:
-    return page_by_age(connection, pager, select(RULES).filter_by(organization=organization))
+_LIST = by_age(of_organization(RULES))
+
+
+def list_rules(pager: Pager, organization: str) -> Query[Page]:
+    return pager.page(_LIST, organization=organization)

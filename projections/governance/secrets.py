@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 from sqlalchemy import (
     Column,
-    ColumnElement,
-    Connection,
     Index,
     Table,
     select,
@@ -23,8 +21,13 @@ from commands.governance.secret import (
 )
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Delete, Insert
+from infra.readmodels.query import Parameter, Query, Statement, among
 from projections.governance.read_model import governance
-from projections.listing import listed_columns, listed_row, page_by_search
+from projections.listing import (
+    by_name,
+    listed_columns,
+    listed_row,
+)
 from projections.searching import Search, sort_key
 
 SECRETS = Table(
@@ -35,6 +38,7 @@ SECRETS = Table(
     Column("scope_type", TEXT, nullable=False),
     Column("scope_id", TEXT, nullable=False),
     Column("creator_id", TEXT),
+    Index("secrets_by_name", "organization", "name", "position"),
     Index("secrets_by_age", "organization", "position"),
 )
 GRANTS = Table(
@@ -75,25 +79,27 @@ def _grant_withdrawn(event: SecretGrantWithdrawn) -> Iterator[Change]:
     yield Delete(GRANTS, (event.user_id, event.id))
 
 
-def list_secrets(connection: Connection, pager: Pager, caller: Caller, search: Search) -> Page:
-    query = select(SECRETS).where(SECRETS.c.organization == caller.organization, _seen_by(caller))
-    return page_by_search(connection, pager, query, search)
+_CALLER = Parameter("user_id")
+_IS_GRANTED = SECRETS.c.id.in_(select(GRANTS.c.secret_id).where(GRANTS.c.user_id == _CALLER))
+_IS_OWN = (SECRETS.c.creator_id == _CALLER) & among(SECRETS.c.scope_id, "own_scopes")
+_IS_PERSONAL = SECRETS.c.scope_type == ScopeType.PERSONAL.value
+_FOR_ANYONE = by_name(SECRETS, _IS_GRANTED | _IS_OWN)
+_FOR_ADMINS = by_name(SECRETS, ~_IS_PERSONAL | _IS_GRANTED | _IS_OWN)
+_PERSONAL = Statement(select(SECRETS.c.id).where(_IS_PERSONAL), is_costly=True)
 
 
-def personal_secret_ids(connection: Connection) -> list[str]:
-    """Return the ids of the personal secrets of every organization."""
-    query = select(SECRETS.c.id).where(SECRETS.c.scope_type == ScopeType.PERSONAL.value)
-    return list(connection.scalars(query))
-
-
-def _seen_by(caller: Caller) -> ColumnElement[bool]:
-    """Match the secrets that the caller was granted, or made for themselves or for their channels.
+def list_secrets(pager: Pager, caller: Caller, search: Search) -> Query[Page]:
+    """List the secrets that the caller was granted, or made for themselves or for their channels.
 
     An admin also sees every secret that is not personal.
     """
+    secrets = _FOR_ADMINS if may(caller, Action.MANAGE_ORGANIZATION) else _FOR_ANYONE
     own_scopes = [caller.id, *caller.membership.channels]
-    seen = (SECRETS.c.creator_id == caller.id) & SECRETS.c.scope_id.in_(own_scopes)
-    seen |= SECRETS.c.id.in_(select(GRANTS.c.secret_id).where(GRANTS.c.user_id == caller.id))
-    if may(caller, Action.MANAGE_ORGANIZATION):
-        seen |= SECRETS.c.scope_type != ScopeType.PERSONAL.value
-    return seen
+    return secrets.page(
+        pager, search, organization=caller.organization, user_id=caller.id, own_scopes=own_scopes
+    )
+
+
+def personal_secret_ids() -> Query[list[str]]:
+    """Find the ids of the personal secrets of every organization."""
+    return _PERSONAL.scalars()

@@ -5,7 +5,7 @@ It holds only what lists filter and sort by. The fields that they show come from
 
 from collections.abc import Iterator
 
-from sqlalchemy import Column, Connection, Index, Table, select
+from sqlalchemy import Column, Index, Table, select
 
 from commands.identity import membership, team
 from commands.identity.account import AccountCreated, AccountErased
@@ -13,8 +13,9 @@ from commands.identity.membership import UserCreated, UserRenamed
 from commands.identity.team import ProjectCreated, ProjectRenamed, TeamCreated, TeamRenamed
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
+from infra.readmodels.query import Parameter, Query
 from projections.members import Members
-from projections.searching import Search, sort_key
+from projections.searching import Search, Searchable, sort_key
 
 directory = Projection("directory", version=1, personal=True)
 
@@ -94,25 +95,32 @@ directory.on(membership.ProjectMemberAdded)(lambda e: MEMBERS.added(e.project_id
 directory.on(membership.ProjectMemberRemoved)(lambda e: MEMBERS.removed(e.project_id, e.user_id))
 
 
-def list_users(connection: Connection, pager: Pager, organization: str, search: Search) -> Page:
-    query = (
-        select(USERS, ACCOUNTS.c.email)
-        .join(ACCOUNTS, ACCOUNTS.c.id == USERS.c.id)
-        .where(USERS.c.organization == organization)
-    )
-    keys = {"displayName": USERS.c.name, "email": ACCOUNTS.c.email}
-    return search.page(connection, pager, query, USERS.c.position, **keys)
+_USERS = Searchable(
+    select(USERS, ACCOUNTS.c.email)
+    .join(ACCOUNTS, ACCOUNTS.c.id == USERS.c.id)
+    .where(USERS.c.organization == Parameter("organization")),
+    USERS.c.position,
+    {"displayName": USERS.c.name, "email": ACCOUNTS.c.email},
+)
+_GROUPS = Searchable(
+    select(PLACES.c.id, PLACES.c.name, PLACES.c.position).where(
+        PLACES.c.organization == Parameter("organization"), PLACES.c.kind == Parameter("kind")
+    ),
+    PLACES.c.position,
+    {"name": PLACES.c.name},
+    filters=[PLACES.c.team_id == Parameter("team_id")],
+)
+
+
+def list_users(pager: Pager, organization: str, search: Search) -> Query[Page]:
+    return _USERS.page(pager, search, organization=organization)
 
 
 def list_groups(
-    connection: Connection,
     pager: Pager,
     organization: str,
     kind: type[team.Team | team.Project],
     search: Search,
     team_id: str | None = None,
-) -> Page:
-    query = select(PLACES).where(PLACES.c.organization == organization, PLACES.c.kind == kind.KIND)
-    if team_id:
-        query = query.where(PLACES.c.team_id == team_id)
-    return search.page(connection, pager, query, PLACES.c.position, name=PLACES.c.name)
+) -> Query[Page]:
+    return _GROUPS.page(pager, search, organization=organization, kind=kind.KIND, team_id=team_id)

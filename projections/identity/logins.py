@@ -6,12 +6,14 @@ filters them out.
 
 from collections.abc import Iterator
 
-from sqlalchemy import Column, Connection, Index, Table, func, select
+from sqlalchemy import Column, Index, Table, select
 
 from commands.identity.account import Account
 from commands.identity.login import LoginKept, LoginRevoked, LoginStarted, TokenRotated
+from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
+from infra.readmodels.query import Parameter, Query
 
 logins = Projection("logins", version=1)
 
@@ -60,17 +62,22 @@ def _revoked(event: LoginRevoked) -> Iterator[Change]:
     yield Delete(LOGINS, event.id)
 
 
-def list_live(connection: Connection, pager: Pager, account: Account, now: str, after: int) -> Page:
+_LIVE = Listing(
+    select(LOGINS).where(
+        LOGINS.c.user_id == Parameter("user_id"),
+        LOGINS.c.token_version == Parameter("token_version"),
+        LOGINS.c.expires_at > Parameter("now"),
+        LOGINS.c.position > Parameter("after"),
+    ),
+    [LOGINS.c.position],
+    total="count",
+)
+
+
+def list_live(pager: Pager, account: Account, now: str, after: int) -> Query[Page]:
     """Page through an account's live logins, newest first.
 
     `after` is the position of the last restore that ended every login, or 0 if there was none.
     """
-    live = (
-        LOGINS.c.user_id == account.id,
-        LOGINS.c.token_version == account.token_version,
-        LOGINS.c.expires_at > now,
-        LOGINS.c.position > after,
-    )
-    total = connection.scalar(select(func.count()).where(*live))
-    order = [LOGINS.c.position]
-    return pager.page(connection, select(LOGINS).where(*live), order, descending=True, total=total)
+    whose = {"user_id": account.id, "token_version": account.token_version}
+    return pager.page(_LIVE, descending=True, now=now, after=after, **whose)

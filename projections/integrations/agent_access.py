@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 from sqlalchemy import (
     Column,
-    Connection,
     Index,
     Table,
-    select,
 )
 
 from commands.access.caller import Caller
@@ -16,8 +14,14 @@ from commands.access.rules import Action
 from commands.integrations.agent_access import AgentAccessDecided
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import TEXT, Change, Insert
+from infra.readmodels.query import Parameter, Query
 from projections.governance.read_model import governance
-from projections.listing import listed_columns, listed_row, page_by_age
+from projections.listing import (
+    by_age,
+    listed_columns,
+    listed_row,
+    of_organization,
+)
 
 AGENT_ACCESS = Table(
     "agent_access",
@@ -35,9 +39,10 @@ def _decided(event: AgentAccessDecided) -> Iterator[Change]:
         yield Insert(AGENT_ACCESS, listed_row(event.id, event, user_id=event.user_id))
 
 
-def list_agent_access(connection: Connection, pager: Pager, caller: Caller) -> Page:
+_LIST = by_age(of_organization(AGENT_ACCESS), AGENT_ACCESS.c.user_id == Parameter("user_id"))
+
+
+def list_agent_access(pager: Pager, caller: Caller) -> Query[Page]:
     """List what the caller has approved, newest first. An admin sees what anyone has approved."""
-    query = select(AGENT_ACCESS).where(AGENT_ACCESS.c.organization == caller.organization)
-    if not may(caller, Action.MANAGE_ORGANIZATION):
-        query = query.where(AGENT_ACCESS.c.user_id == caller.id)
-    return page_by_age(connection, pager, query, newest_first=True)
+    user_id = None if may(caller, Action.MANAGE_ORGANIZATION) else caller.id
+    return pager.page(_LIST, descending=True, organization=caller.organization, user_id=user_id)

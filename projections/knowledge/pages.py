@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from sqlalchemy import (
     Boolean,
     Column,
-    Connection,
     Index,
     Table,
     bindparam,
@@ -22,8 +21,14 @@ from commands.knowledge.page import (
 )
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, AfterBatch, Change, Delete, Insert, Update
+from infra.readmodels.query import Parameter, Query
 from projections.knowledge.read_model import knowledge
-from projections.listing import is_visible, listed_columns, listed_row, page_by_age
+from projections.listing import (
+    by_age,
+    is_visible,
+    listed_columns,
+    listed_row,
+)
 
 PAGES = Table(
     "pages",
@@ -106,21 +111,26 @@ def _version_erased(event: VersionErased) -> Iterator[Change]:
     yield AfterBatch(1, _UNPUBLISH_IF_ERASED, {"saved_at": event.saved_at_position})
 
 
+_PAGES = by_age(
+    select(PAGES.c.id, PAGES.c.position).where(
+        PAGES.c.space_id == Parameter("space_id"), is_visible(PAGES.c.private_channel)
+    ),
+    PAGES.c.status == Parameter("status"),
+)
+_VERSIONS = by_age(
+    select(VERSIONS.c.id, VERSIONS.c.position).where(
+        VERSIONS.c.page_id == Parameter("page_id"), is_visible(VERSIONS.c.private_channel)
+    )
+)
+
+
 def list_pages(
-    connection: Connection, pager: Pager, scope: Visible, space_id: str, status: str | None = None
-) -> Page:
+    pager: Pager, scope: Visible, space_id: str, status: str | None = None
+) -> Query[Page]:
     """List a space's pages, oldest first. The space must be one that the reader may see."""
-    query = select(PAGES).where(
-        PAGES.c.space_id == space_id, is_visible(PAGES.c.private_channel, scope)
-    )
-    if status:
-        query = query.where(PAGES.c.status == status)
-    return page_by_age(connection, pager, query)
+    return pager.page(_PAGES, channels=scope.channels, space_id=space_id, status=status)
 
 
-def list_versions(connection: Connection, pager: Pager, scope: Visible, page_id: str) -> Page:
+def list_versions(pager: Pager, scope: Visible, page_id: str) -> Query[Page]:
     """List a page's versions, newest first. The page must be one that the reader may see."""
-    query = select(VERSIONS).where(
-        VERSIONS.c.page_id == page_id, is_visible(VERSIONS.c.private_channel, scope)
-    )
-    return page_by_age(connection, pager, query, newest_first=True)
+    return pager.page(_VERSIONS, descending=True, channels=scope.channels, page_id=page_id)

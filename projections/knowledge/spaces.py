@@ -4,17 +4,21 @@ from collections.abc import Iterator
 
 from sqlalchemy import (
     Column,
-    Connection,
     Index,
     Table,
-    select,
 )
 
 from commands.knowledge.page import SpaceSaved
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import TEXT, Change, Insert, Update
+from infra.readmodels.query import Parameter, Query, Statement
 from projections.knowledge.read_model import knowledge
-from projections.listing import listed_columns, listed_row, page_by_search
+from projections.listing import (
+    by_name,
+    listed_columns,
+    listed_row,
+    of_organization,
+)
 from projections.searching import Search, sort_key
 
 SPACES = Table(
@@ -22,6 +26,7 @@ SPACES = Table(
     knowledge.tables,
     *listed_columns(),
     Column("name", TEXT, nullable=False),
+    Index("spaces_by_name", "organization", "name", "position"),
     Index("spaces_by_age", "organization", "position"),
 )
 
@@ -35,12 +40,14 @@ def _saved(event: SpaceSaved) -> Iterator[Change]:
         yield Update(SPACES, event.id, {"name": name})
 
 
-def list_spaces(connection: Connection, pager: Pager, organization: str, search: Search) -> Page:
-    query = select(SPACES).where(SPACES.c.organization == organization)
-    return page_by_search(connection, pager, query, search)
+_LIST = by_name(SPACES)
+_OLDEST = Statement(of_organization(SPACES).order_by(SPACES.c.position).limit(Parameter("limit")))
 
 
-def space_ids(connection: Connection, organization: str, limit: int) -> list[str]:
-    """Return the ids of the organization's spaces, oldest first."""
-    query = select(SPACES.c.id).where(SPACES.c.organization == organization)
-    return list(connection.scalars(query.order_by(SPACES.c.position).limit(limit)))
+def list_spaces(pager: Pager, organization: str, search: Search) -> Query[Page]:
+    return _LIST.page(pager, search, organization=organization)
+
+
+def space_ids(organization: str, limit: int) -> Query[list[str]]:
+    """Find the ids of the organization's spaces, oldest first."""
+    return _OLDEST.scalars(organization=organization, limit=limit)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import Boolean, Column, Connection, Table, select
+from sqlalchemy import Boolean, Column, Table, select
 
 from commands.agents.approval import ApprovalRequested, ApprovalResolved
 from commands.audit.erasure import ErasureCompleted, ErasureRequested
@@ -13,6 +13,7 @@ from commands.sessions.sandboxes import SandboxRemovalRequested, SandboxRemoved
 from infra import clock
 from infra.log.model import Event
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
+from infra.readmodels.query import Parameter, Query, Statement
 
 pending_jobs = Projection("owed", version=2)
 
@@ -77,9 +78,13 @@ class PendingJob(NamedTuple):
     waiting: bool
 
 
-def list_pending_jobs(connection: Connection) -> list[PendingJob]:
-    """Return the jobs that are due, oldest first."""
-    due = select(PENDING_JOBS).where(
-        (PENDING_JOBS.c.job != EXPIRY) | (PENDING_JOBS.c.since <= clock.now())
-    )
-    return [PendingJob(*row) for row in connection.execute(due.order_by(PENDING_JOBS.c.since))]
+_DUE = Statement(
+    select(PENDING_JOBS)
+    .where((PENDING_JOBS.c.job != EXPIRY) | (PENDING_JOBS.c.since <= Parameter("now")))
+    .order_by(PENDING_JOBS.c.since)
+)
+
+
+def list_pending_jobs() -> Query[list[PendingJob]]:
+    """Find the jobs that are due, oldest first."""
+    return _DUE.rows(now=clock.now()).then(lambda rows: [PendingJob(*row) for row in rows])

@@ -6,7 +6,8 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from infra.database.base import StoreUnavailable
-from infra.readmodels.build import Checkpoint, Entry, State
+from infra.readmodels.build import Entry, State
+from infra.readmodels.checkpoint import Checkpoint
 from infra.readmodels.projection import Projection
 from infra.store.monitor import Monitor
 from infra.store.store import Store

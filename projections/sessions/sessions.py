@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from sqlalchemy import Column, Connection, Index, Table, bindparam, select
+from sqlalchemy import Column, Index, Table, bindparam, select
 
 from commands.sessions.model import run_events as run
 from commands.sessions.model import session_events as life
 from commands.sessions.model.session import InboxItem, Kind
 from commands.sessions.model.work_events import InboxAdded, InboxUpdated
 from infra.log.model import Event
+from infra.log.row import MAX_POSITION
 from infra.readmodels.projection import (
     NUMBER,
     TEXT,
@@ -20,6 +21,7 @@ from infra.readmodels.projection import (
     Projection,
     Update,
 )
+from infra.readmodels.query import Parameter, Query, Statement
 
 sessions = Projection("sessions", version=1, personal=True)
 
@@ -170,38 +172,38 @@ def _item_updated(event: InboxUpdated) -> Iterator[Change]:
     yield Update(INBOX, (event.id, event.item_id), values)
 
 
-def list_sessions(connection: Connection, project_id: str | None) -> list[SessionRow]:
+_ALL = select(SESSIONS).order_by(SESSIONS.c.position)
+_IN_PROJECT = (
+    select(SESSIONS.c.id).where(SESSIONS.c.project_id == Parameter("project_id")).correlate(None)
+)
+_SESSIONS = Statement(_ALL)
+_OF_PROJECT = Statement(
+    _ALL.where(SESSIONS.c.id.in_(_IN_PROJECT) | SESSIONS.c.parent_id.in_(_IN_PROJECT))
+)
+_POSITIONS = Statement(
+    select(TRANSCRIPT.c.position)
+    .where(TRANSCRIPT.c.session_id == Parameter("session_id"))
+    .where(TRANSCRIPT.c.message_index >= Parameter("start"))
+    .where(TRANSCRIPT.c.message_index < Parameter("end"))
+    .order_by(TRANSCRIPT.c.message_index)
+)
+_ITEMS = Statement(
+    select(*(column for column in INBOX.c if column is not INBOX.c.session_id))
+    .where(INBOX.c.session_id == Parameter("session_id"), INBOX.c.id > Parameter("after"))
+    .order_by(INBOX.c.id)
+    .limit(Parameter("limit"))
+)
+
+
+def list_sessions(project_id: str | None) -> Query[list[SessionRow]]:
     """List sessions, oldest first. Filtering by project keeps its sessions' delegates too."""
-    query = select(SESSIONS).order_by(SESSIONS.c.position)
-    if project_id:
-        own = select(SESSIONS.c.id).where(SESSIONS.c.project_id == project_id).correlate(None)
-        query = query.where(SESSIONS.c.id.in_(own) | SESSIONS.c.parent_id.in_(own))
-    rows: list[Any] = list(connection.execute(query))
-    return rows
+    return (_OF_PROJECT if project_id else _SESSIONS).rows(project_id=project_id)
 
 
-def message_positions(connection: Connection, session_id: str, start: int, end: int) -> list[int]:
-    index = TRANSCRIPT.c.message_index
-    wanted = (TRANSCRIPT.c.session_id == session_id, index >= start, index < end)
-    return list(connection.scalars(select(TRANSCRIPT.c.position).where(*wanted).order_by(index)))
+def message_positions(session_id: str, start: int, end: int) -> Query[list[int]]:
+    return _POSITIONS.scalars(session_id=session_id, start=start, end=end)
 
 
-def list_inbox(
-    connection: Connection, session_id: str, after: int, limit: int | None
-) -> list[InboxItem]:
-    query = select(INBOX).where(INBOX.c.session_id == session_id, INBOX.c.id > after)
-    return [
-        InboxItem(
-            id=row.id,
-            delivery=row.delivery,
-            prompt=row.prompt,
-            origin=row.origin,
-            target_run_id=row.target_run_id,
-            created_at=row.created_at,
-            updated_at=row.updated_at,
-            status=row.status,
-            delivered_run_id=row.delivered_run_id,
-            version=row.version,
-        )
-        for row in connection.execute(query.order_by(INBOX.c.id).limit(limit))
-    ]
+def list_inbox(session_id: str, after: int, limit: int | None) -> Query[list[InboxItem]]:
+    found = _ITEMS.rows(session_id=session_id, after=after, limit=limit or MAX_POSITION)
+    return found.then(lambda rows: [InboxItem(**row._asdict()) for row in rows])

@@ -155,7 +155,7 @@ def test_a_damaged_cursor_is_refused(member, channel):
     )
 
 
-def test_a_kept_first_page_shows_every_change(owner, member, channel):
+def test_the_first_page_shows_every_change(owner, member, channel):
     def page():
         owner.get(channel.messages)
         answer = owner.get(channel.messages)

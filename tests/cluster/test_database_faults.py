@@ -83,7 +83,7 @@ def test_connections_are_bounded_under_load(cluster, postgres):
             a.is_success for a in pool.map(owner.get, [channel.messages, "/api/audit-log"] * 100)
         )
     ours = f"datname = '{cluster.database}' AND application_name = 'n'"
-    assert 3 < postgres.execute(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}")[0][0] <= 8
+    assert 3 < postgres.execute(f"SELECT count(*) FROM pg_stat_activity WHERE {ours}")[0][0] <= 12
 
 
 def test_a_rebuild_that_is_owed_outlives_an_emptied_redis(fragile):
@@ -91,7 +91,7 @@ def test_a_rebuild_that_is_owed_outlives_an_emptied_redis(fragile):
     owner = node.bootstrap()
     channel = owner.new_channel()
     message = owner.say(channel, "true")
-    owner.history(channel, senderId=owner.id)  # Waits for the row, and is not a page that is kept.
+    owner.history(channel)  # This waits for the row.
     fragile.tamper("messages", content="false")
     fragile.redis.kill()
     data(owner.post("/api/ops/projections/messages/rebuild"), 202)

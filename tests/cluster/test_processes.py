@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from infra.database.base import StoreUnavailable
-from infra.readmodels.build import CHECKPOINT, State
+from infra.readmodels.build import State
+from infra.readmodels.checkpoint import CHECKPOINT
 from projections.registry import PROJECTIONS
 from tests.harness.deployment import is_gone
 from tests.harness.forks import FOLDER_VARIABLE

@@ -14,6 +14,7 @@ from commands.ops import projection_control
 from infra.ids import new_id
 from infra.log.codec import EventMetadata
 from infra.log.log import following
+from infra.readmodels.query import NOTHING
 from infra.settings import load_settings
 from infra.store.cluster import POOL_SIZE
 
@@ -25,15 +26,17 @@ async def busy_node(deployment):
         settings = load_settings()
     with deployment.store() as store, deployment.store() as other:
         async with running_node(settings, store, "http://127.0.0.1") as node:
-            builds = [await reader.live_build() for reader in node.readers.values()]
+            for reader in node.readers.values():
+                await reader.read(NOTHING, at_least=0)
+            builds = [reader._build for reader in node.readers.values()]
             pools = [build.database for build in builds] * 2 + [store.database] * 2
             with ExitStack() as held:
                 for pool in [store.database] * POOL_SIZE if deployment.postgres else pools:
                     held.enter_context(pool.connect())
                 held.callback((done := threading.Event()).set)
-                executors = {reader._executor for reader in node.readers.values()}
+                executors = [node.reads, node.costly_reads, node.audits]
                 queries = [
-                    asyncio.create_task(executor.run(done.wait)) for executor in [*executors] * 4
+                    asyncio.create_task(executor.run(done.wait)) for executor in executors * 4
                 ]
                 async with following(other.recorder, other.signals) as log:
                     await log.execute(

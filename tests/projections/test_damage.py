@@ -32,9 +32,7 @@ class Chat:
         self.server = self.deployment.serve(**options)
 
     def list(self):
-        """By sender, since a node would keep the plain first page."""
-        owner = self.owner.on(self.server)
-        return owner.get(self.channel.messages, params={"senderId": owner.id})
+        return self.owner.on(self.server).get(self.channel.messages)
 
     def contents(self):
         return [message["content"] for message in data(self.list())]
@@ -146,12 +144,11 @@ def test_a_corrupt_log_is_not_blamed_on_a_read_model(cluster):
 
 
 def test_a_query_that_names_no_table_causes_no_rebuild(deployment, tmp_path):
-    query = "(query(connection), position) if"
-    mistaken = (
-        '(connection.exec_driver_sql("SELECT * FROM typo")'
-        ' if __import__("os").path.exists("mistake") else query(connection), position) if'
-    )
-    release = make_release(tmp_path / "release", [("infra/readmodels/reader.py", query, mistaken)])
+    bound = "return query.bound(self.database.engine.name)"
+    mistaken = f"""if __import__("os").path.exists("mistake") and query.values:
+            return "SELECT * FROM typo", ()
+        {bound}"""
+    release = make_release(tmp_path / "release", [("infra/readmodels/build.py", bound, mistaken)])
     chat = Chat(deployment, program=release)
     before = chat.live()
     (deployment.directory / "mistake").touch()

@@ -102,8 +102,7 @@ def test_verify_prints_the_rows_that_differ_and_a_requested_rebuild_repairs_them
     owner = deployment.serve().bootstrap()
     channel = owner.new_channel()
     message = owner.say(channel, "true")
-    # By sender, since a node would keep the plain first page from before the damage.
-    stored = partial(owner.history, channel, senderId=owner.id)
+    stored = partial(owner.history, channel)
     assert stored() == [message]
     for damage, sides in [
         ({"content": "false"}, [("false", "true")]),

@@ -229,7 +229,7 @@ class AgentLoop:
         if budget := ledger.budget:
             since = budget.start(clock.now())
             spent = await self._services.read_models.read(
-                spending.ledger, lambda c: spending.spent_since(c, organization, since)
+                spending.ledger, spending.spent_since(organization, since)
             )
             if budget.is_spent(*spent):
 

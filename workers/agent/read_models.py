@@ -1,10 +1,10 @@
 """The read models that runs consult."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from infra.log.log import Log
 from infra.readmodels.projection import Projection
+from infra.readmodels.query import Query
 from infra.readmodels.reader import Reader
 from infra.runtime.concurrency import BoundedExecutor
 from infra.store.store import Store
@@ -21,7 +21,7 @@ class ReadModels:
         )
         self._readers: dict[Projection, Reader] = {}
 
-    async def read(self, projection: Projection, query: Callable[[Any], T]) -> T:
+    async def read(self, projection: Projection, query: Query[T]) -> T:
         """Read behind the barrier. Raises `Unavailable` if the read model has not caught up."""
         if projection not in self._readers:
             self._readers[projection] = Reader(

@@ -23,7 +23,7 @@ async def keep_erasing_secrets(store: Store, log: Log) -> None:
 
     async def request_erasures() -> None:
         with closing(Reader(governance, store.catalog, store.signals, executor)) as reader:
-            ids, _ = await reader.read(personal_secret_ids, at_least=log.tail.position)
+            ids, _ = await reader.read(personal_secret_ids(), at_least=log.tail.position)
         for id in ids:
             request = partial(request_if_owner_erased, keys=store.keys, secret_id=id)
             await log.execute(request, EventMetadata(new_id()))

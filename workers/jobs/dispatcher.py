@@ -27,7 +27,7 @@ async def dispatch(
     reader = Reader(pending_jobs, store.catalog, store.signals, executor)
 
     async def jobs_that_need_a_worker() -> list[PendingJob]:
-        jobs, _ = await reader.read(list_pending_jobs, at_least=0)
+        jobs, _ = await reader.read(list_pending_jobs(), at_least=0)
         restored_at = (await history_of(log.aggregates)).revoked_at
         live_workers = await executor.run(Leases(store.database).holders) if jobs else set()
         return [

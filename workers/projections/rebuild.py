@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from infra.errors import SetupError
-from infra.readmodels.build import Checkpoint, Entry, State
+from infra.readmodels.build import Entry, State
+from infra.readmodels.checkpoint import Checkpoint
 from infra.readmodels.projection import Projection
 from infra.store.store import Store
 from workers.projections.runner import Runner

@@ -10,7 +10,8 @@ from infra.database.base import StoreUnavailable
 from infra.log.batches import BatchReader
 from infra.log.row import MAX_POSITION, Row
 from infra.readmodels.batch import Batch
-from infra.readmodels.build import CHECKPOINT, Build, Checkpoint, State
+from infra.readmodels.build import Build, State
+from infra.readmodels.checkpoint import CHECKPOINT, Checkpoint
 from infra.readmodels.projection import Projection
 from infra.runtime.diagnostics import describe
 from infra.store.store import Store

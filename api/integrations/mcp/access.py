@@ -69,7 +69,7 @@ async def decide_agent_access(call: Call[Resource], body: Decision) -> Reply[Dat
 async def list_agent_access(call: Call[Resource], query: PageQuery) -> Reply[Paged[AccessView]]:
     """List the credentials that you have approved, newest first. Admins see everyone's."""
     page, position = await call.read(
-        governance, lambda c: agent_access.list_agent_access(c, call.pager(query), call.caller)
+        governance, agent_access.list_agent_access(call.pager(query), call.caller)
     )
     views = [_view(access) for access in await load_page(call, AgentAccess, page)]
     return paged(views, page, position)

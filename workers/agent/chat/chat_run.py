@@ -184,7 +184,7 @@ class ChatRun(RunStrategy):
         assert question
         parent, upto = chat.root_message_id or chat.thread_id, question.posted_position - 1
         earlier = await self._services.read_models.read(
-            read_model.messages, lambda c: read_model.latest_ids(c, parent, upto, OPENING_MESSAGES)
+            read_model.messages, read_model.latest_ids(parent, upto, OPENING_MESSAGES)
         )
         ids = [*filter(None, [chat.root_message_id]), *earlier, question.id]
         await step(partial(_note_reading, {"messages": ids}))

@@ -67,7 +67,7 @@ class ReadMessages(Lookup):
             upto = message.posted_position - 1 if id == self.before else upto
         parent = self.replies_to or thread.id
         ids = await library.read_models.read(
-            messages.messages, lambda c: messages.latest_ids(c, parent, upto, self.limit)
+            messages.messages, messages.latest_ids(parent, upto, self.limit)
         )
         return {"messages": ids}
 
@@ -90,7 +90,7 @@ class SearchMessages(_Searching):
         wanted = self.wanted()
         page = await library.read_models.read(
             search.search,
-            lambda c: search.find_messages(c, Pager(b"", 20), library.scope, wanted, None, None),
+            search.find_messages(Pager(b"", 20), library.scope, wanted, None, None),
         )
         return {"messages": [row.id for row in page.rows]}
 
@@ -103,7 +103,7 @@ class SearchKnowledge(_Searching):
     async def find(self, library: Library) -> Found:
         wanted, organization = self.wanted(), library.run.organization
         page = await library.read_models.read(
-            search.search, lambda c: search.find_pages(c, Pager(b"", 5), organization, wanted)
+            search.search, search.find_pages(Pager(b"", 5), organization, wanted)
         )
         return {"pages": [row.id for row in page.rows]}
 
@@ -127,9 +127,7 @@ class ListSpaces(Lookup):
 
     async def find(self, library: Library) -> Found:
         organization = library.run.organization
-        ids = await library.read_models.read(
-            knowledge, lambda c: space_ids(c, organization, MAX_SPACES)
-        )
+        ids = await library.read_models.read(knowledge, space_ids(organization, MAX_SPACES))
         return {"spaces": ids}
 
 
