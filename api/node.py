@@ -18,6 +18,7 @@ from infra.log.row import Row
 from infra.ratelimit.limiter import Limiter
 from infra.readmodels.reader import Reader
 from infra.runtime.concurrency import BoundedExecutor, ConcurrencyLimit, alongside
+from infra.runtime.fairness import FairExecutor
 from infra.settings import Settings
 from infra.store.store import Store
 from projections.chat.channels import MEMBERS, channels
@@ -62,9 +63,9 @@ class Node:
             BoundedExecutor("file reads and writes", threads=4),
         )
         # These reads can be slow, so they have threads of their own.
-        self.audits = BoundedExecutor("audit reads", threads=2, backlog=256)
+        self.searches = FairExecutor("searches", threads=2)
+        self.reports = FairExecutor("audit reads and summaries", threads=2)
         self.verifications = BoundedExecutor("verifications", threads=1, backlog=4)
-        self.costly_reads = BoundedExecutor("searches and summaries", threads=2, backlog=64)
         self.readers = {
             projection: Reader(projection, store.catalog, store.signals, self.reads)
             for projection in PROJECTIONS.values()

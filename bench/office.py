@@ -68,10 +68,10 @@ class Office:
             )
             secret = {"name": name, "value": "a value", "scopeType": "organization"}
             data(owner.post("/api/secrets", json=secret))
-            data(new_rule(owner, "tool read_thread", "allow", "agent:*"))
             Device(self.server).approved_by(owner)
             owner.again()
             bot = new_bot(owner, model, channel, publish, "done")
+            data(new_rule(owner, "tool read_page", "deny", f"agent:{bot.id}"))
             bot.ask(owner)
             bot.approval()
         config = {"name": "test", "backend": CHAT, "model": "unused", "base_url": model.url}

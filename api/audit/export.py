@@ -73,7 +73,7 @@ class _Export:
 
     def __init__(self, call: Call[Resource], query: ExportQuery) -> None:
         self._call, self._query, self.tree = call, query, query.tree(call)
-        self._recorder, self._executor = call.node.log.recorder, call.node.audits
+        self._recorder, self._executor = call.node.log.recorder, call.share_of(call.node.reports)
         self._writer = exports.Writer(self.tree.signer)
         self._erasures = Erasures(self._recorder, self.tree.organization)
 

@@ -159,7 +159,7 @@ async def _replayed(
 
     The replay stops at the first row that is not `wanted`.
     """
-    recorder, executor = call.node.log.recorder, call.node.audits
+    recorder, executor = call.node.log.recorder, call.share_of(call.node.reports)
     (row,) = await executor.run(recorder.at, [at])
     audiences = await executor.run(recorder.audiences_of, row.aggregate)
     cleared = {

@@ -22,7 +22,9 @@ from infra.net.origins import network_of
 from infra.readmodels.pager import Pager
 from infra.readmodels.projection import Projection
 from infra.readmodels.query import Query
+from infra.runtime.fairness import FairExecutor, Share
 from infra.secrets.keys import KeyRing
+from projections.chat.search import search
 from projections.searching import Search
 
 T = TypeVar("T")
@@ -139,6 +141,10 @@ class PublicCall:
     def organization(self) -> str | None:
         return None
 
+    def share_of(self, threads: FairExecutor) -> Share:
+        """Return the part of these threads that this request's costly work may use."""
+        return threads.share(self.organization or "", self.unit.metadata.actor or "")
+
     def pager(self, query: PageQuery) -> Pager:
         filters = query.model_dump(by_alias=True, exclude_defaults=True, exclude=_NOT_IN_CURSOR)
         named = [self.request.scope["route"].name, self.organization, self.ids, filters]
@@ -154,7 +160,11 @@ class PublicCall:
         """
         eventual = (self.request.header("X-Consistency") or "").lower() == "eventual"
         reader = self.node.readers[projection]
-        executor = self.node.costly_reads if query.statement.is_costly else None
+        executor = None
+        if query.statement.is_costly:
+            executor = self.share_of(
+                self.node.searches if projection is search else self.node.reports
+            )
         result, position = await reader.read(query, 0 if eventual else self.head, executor)
         # The rows may be newer than the access decision, which must hold for them too.
         await self.node.log.tail.wait_for_position(position)

@@ -34,7 +34,7 @@ async def busy_node(deployment):
                 for pool in [store.database] * POOL_SIZE if deployment.postgres else pools:
                     held.enter_context(pool.connect())
                 held.callback((done := threading.Event()).set)
-                executors = [node.reads, node.costly_reads, node.audits]
+                executors = [node.reads, node.searches._executor, node.reports._executor]
                 queries = [
                     asyncio.create_task(executor.run(done.wait)) for executor in executors * 4
                 ]
