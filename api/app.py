@@ -106,14 +106,15 @@ def build_api() -> FastAPI:
 
 def declared_route_finder(api: FastAPI) -> Callable[[Scope], ASGIApp | None]:
     """FastAPI's router finds the same routes, but takes over ten times as long for most of them."""
-    by_method = defaultdict(list)
+    by_shape = defaultdict(list)
     for route in api.routes:
         if isinstance(route, DeclaredRoute):
-            by_method[route.declaration.method].append(route)
+            by_shape[route.declaration.method, route.path.count("/")].append(route)
 
     def find(scope: Scope) -> ASGIApp | None:
-        for route in by_method.get(scope["method"], ()):
-            if found := route.path_regex.match(scope["path"]):
+        path = scope["path"]
+        for route in by_shape.get((scope["method"], path.count("/")), ()):
+            if found := route.path_regex.match(path):
                 scope["route"], scope["path_params"] = route, found.groupdict()
                 return route.app
         return None

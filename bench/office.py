@@ -40,10 +40,12 @@ class Office:
         posts = ((choose(self.people), choose(channels), line.content) for line in lines)
         seed_messages(self.store, posts)
         wait_until_caught_up(self.store)
+        self.edited = []
         for channel in self.public:
             for message in data(owner.get(channel.messages))[::8]:
                 data(choose(self.people).put(f"{channel.messages}/{message['id']}/reactions/👍"))
                 choose(self.people).mark(channel, message)
+            self.edited.append(data(owner.edit(channel, owner.say(channel, "a"), "b"))["id"])
         wait_until_caught_up(self.store)
 
     def _some(self, count):

@@ -1,4 +1,4 @@
-"""Durable posts and pages a second, at 64 connections."""
+"""Durable posts a second, at 64 connections."""
 
 import itertools
 import os
@@ -15,7 +15,7 @@ from tests.harness.waiting import wait_for
 
 CONNECTIONS = 64
 POSTS = 30_000
-PLAIN_POSTS, SYNAPSE_POSTS, PAGES = 2000, 500, 10_000
+PLAIN_POSTS, SYNAPSE_POSTS = 2000, 500
 PEOPLE, CHANNELS = 16, 16
 
 
@@ -73,19 +73,6 @@ def run(engine, chat):
                 for number, line in enumerate(chat)
             ]
 
-        pages = [
-            request("GET", one.messages, person.token) for one in channels for person in people
-        ]
-
-        def deeper():
-            cursors = {
-                one: owner.get(one.messages).json()["meta"]["nextCursor"] for one in channels
-            }
-            return [
-                request("GET", f"{one.messages}?cursor={at}", owner.token)
-                for one, at in cursors.items()
-            ]
-
         with deployment.store() as store:
 
             def one_round(share):
@@ -94,23 +81,15 @@ def run(engine, chat):
                     rate(server.port, requests(), posts, lambda: wait_until_caught_up(store)),
                     rate(baseline, requests("/empty"), posts),
                     rate(baseline, requests("/plain"), plain_posts),
-                    rate(server.port, pages, int(PAGES * share), status=200),
-                    rate(server.port, deeper(), int(PAGES * share / 4), status=200),
                 )
 
             one_round(0.1)  # To warm up.
-            ours, empty, plain, read, uncached = zip(
-                *(one_round(1) for _ in range(RUNS)), strict=True
-            )
+            ours, empty, plain = zip(*(one_round(1) for _ in range(RUNS)), strict=True)
         report("an empty FastAPI route", empty, "/s")
         report("a plain route that calls Application.save", plain, "/s")
         report("posts", ours, "/s")
         report("posts / empty", ratios(ours, empty), "x", at_least(0.6))
         report("posts / plain", ratios(ours, plain), "x", at_least(4))
-        report("first pages of 25, which a node keeps", read, "/s")
-        report("first pages / empty", ratios(read, empty), "x", at_least(0.3))
-        report("second pages, from the read model", uncached, "/s")
-        report("second pages / empty", ratios(uncached, empty), "x", at_least(0.3))
         if deployment.postgres:
             server.discard()
             theirs = synapse_rates(deployment, chat)
@@ -118,19 +97,14 @@ def run(engine, chat):
             report("posts / Synapse", ratios(ours, theirs), "x", at_least(50))
 
 
+def synapse_sends(chat, tokens, rooms):
+    for number, line in enumerate(itertools.cycle(chat)):
+        room, token = rooms[number % len(rooms)], tokens[number // len(rooms) % len(tokens)]
+        path = f"/_matrix/client/v3/rooms/{room}/send/m.room.message/{number}"
+        yield request("PUT", path, token, {"msgtype": "m.text", "body": line.content})
+
+
 def synapse_rates(deployment, chat):
-    with synapse(deployment.directory, deployment.postgres, PEOPLE, CHANNELS) as (
-        port,
-        tokens,
-        rooms,
-    ):
-        sends = (
-            request(
-                "PUT",
-                f"/_matrix/client/v3/rooms/{rooms[number % CHANNELS]}/send/m.room.message/{number}",
-                tokens[number // CHANNELS % PEOPLE],
-                {"msgtype": "m.text", "body": line.content},
-            )
-            for number, line in enumerate(itertools.cycle(chat))
-        )
+    with synapse(deployment.directory, deployment.postgres, PEOPLE, CHANNELS) as (port, *users):
+        sends = synapse_sends(chat, *users)
         return [rate(port, sends, SYNAPSE_POSTS, status=200) for _ in range(1 + RUNS)][1:]

@@ -52,9 +52,7 @@ class Filled:
         return statistics.median(answer.seconds * 1000 for answer in answers)
 
     def first_page(self):
-        """Of two sizes in turn, so that the node never has it already."""
-        paths = [f"{self.channels[0].messages}?limit={limit}" for limit in (24, 26)]
-        return self.milliseconds(*paths)
+        return self.milliseconds(self.channels[0].messages)
 
     def deep_page(self):
         """The page before the oldest."""

@@ -46,7 +46,7 @@ async def list_audit_entries(call: Call[Resource], query: AuditQuery) -> Reply[P
         audit.list_positions(call.pager(query), organization, query.wanted(), newest_first),
     )
     rows = await call.node.rows_at([row.position for row in page.rows])
-    return paged(list(map(entry_view, sorted(rows, reverse=newest_first))), page, position)
+    return paged(list(map(entry_view, rows[::-1] if newest_first else rows)), page, position)
 
 
 @routes(f"GET {AUDIT_LOG}/summary", Action.READ_AUDIT_LOG)

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 import orjson
 from pydantic import AfterValidator, Field
-from pydantic.alias_generators import to_camel
 from starlette.responses import StreamingResponse
 from typing_extensions import TypedDict
 
@@ -28,11 +27,13 @@ from infra.log.row import Row
 from infra.readmodels.pager import Page, Pager
 from projections.audit import index as audit
 from projections.audit import revisions
-from projections.audit.entries import AuditEntry, entry_view
+from projections.audit.entries import AuditEntry, entry_view, to_camel
 from projections.audit.revisions import FieldChange, Step
 
 routes = Routes("Revision log")
 RESOURCE = "{resourceType}/{resourceId}"
+SHORT_EVENTS, SHORT_CHARACTERS = 64, 128 * 1024
+"""A history within both bounds is replayed on the event loop, and any other on a thread."""
 
 
 class RevisionQuery(PageQuery, AuditScope):
@@ -77,7 +78,8 @@ async def list_revisions(call: Call[Resource], query: RevisionQuery) -> Reply[Pa
         return paged([], page, position)
 
     def views(steps: Iterator[Step]) -> list[Revision]:
-        found = [_revision(call, step) for step in steps if step.row.position in positions]
+        resource = _resource_of(call)
+        found = [_revision(step, *resource) for step in steps if step.row.position in positions]
         return found[::-1] if newest_first else found
 
     last = max(positions)
@@ -160,31 +162,35 @@ async def _replayed(
     The replay stops at the first row that is not `wanted`.
     """
     recorder, executor = call.node.log.recorder, call.share_of(call.node.reports)
-    (row,) = await executor.run(recorder.at, [at])
-    audiences = await executor.run(recorder.audiences_of, row.aggregate)
+    first = await recorder.first_of_aggregate_at(at, SHORT_EVENTS + 1, call.node.reads)
+    size = sum(len(row.body) + len(row.private) for row in first)
+    is_short = len(first) <= SHORT_EVENTS and size <= SHORT_CHARACTERS
+    if is_short:
+        history, audiences = iter(first), [row.audience for row in first]
+    else:
+        history = revisions.rows_of(recorder, first[0].aggregate)
+        audiences = await executor.run(recorder.audiences_of, first[0].aggregate)
     cleared = {
-        audience: await clearance(call.unit, call.caller, audience) for audience in audiences
+        audience: await clearance(call.unit, call.caller, audience) for audience in set(audiences)
     }
     withheld, shown = [a for a, given in cleared.items() if given is Clearance.WITHHELD], set()
 
     def steps() -> Iterator[Step]:
-        rows = takewhile(
-            lambda row: row.audience in cleared and wanted(row),
-            revisions.rows_of(recorder, row.aggregate),
-        )
+        rows = takewhile(lambda row: row.audience in cleared and wanted(row), history)
         for step in revisions.replay(rows, withheld):
-            shown.update([cleared[step.row.audience]] if step.text else [])
+            if step.text:
+                shown.add(cleared[step.row.audience])
             yield step
 
-    result = await executor.run(lambda: view(steps()))
+    result = view(steps()) if is_short else await executor.run(view, steps())
     record_text_read(call.unit, scope.organization(call), *_resource_of(call), shown)
     return result
 
 
-def _revision(call: Call[Resource], step: Step) -> Revision:
+def _revision(step: Step, resource_type: str, id: str) -> Revision:
     return {
         **entry_view(step.row),
-        "changes": revisions.changes(step, *_resource_of(call)),
+        "changes": revisions.changes(step, resource_type, id),
         "text": {to_camel(name): value for name, value in step.text.items()},
         "withheld": list(map(to_camel, step.withheld)),
         "erased": list(map(to_camel, step.erased)),

@@ -1,5 +1,6 @@
 """The routes for channels, direct channels and their members."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field
@@ -7,11 +8,12 @@ from typing_extensions import TypedDict
 
 from api.http.call import Call, search_of
 from api.http.inputs import Id, Input, Keyword, PageQuery, SearchQuery, Strict, Title
+from api.http.listing import load_page
 from api.http.replies import Data, Paged, Reply, created, no_content, ok, paged
 from api.http.route import Routes
 from api.identity.members import MemberView, NewMember, list_members, person
 from commands.access import resources
-from commands.access.decision import may, require, visible, with_steward
+from commands.access.decision import may_manage, require, visible
 from commands.access.resources import ChannelMember, InChannel, OrphanedChannel, Owned, Resource
 from commands.access.rules import Action
 from commands.chat import channels
@@ -83,10 +85,8 @@ async def list_channels(call: Call[Resource], query: ChannelQuery) -> Reply[Page
             direct_matches,
         ),
     )
-    views = [
-        await _view(call, await call.unit.get(Channel, row.id), None if query.orphaned else row)
-        for row in page.rows
-    ]
+    found = await load_page(call, Channel, page)
+    views = await _views(call, found, [None] * len(found) if query.orphaned else page.rows)
     return paged(views, page, position)
 
 
@@ -201,23 +201,29 @@ async def _direct_channels_named(call: Call[Any], text: str) -> list[str]:
 
 
 async def _view(call: Call[Any], channel: Channel, activity: Any) -> ChannelView:
-    # Read the membership again, because the caller may have joined the channel in this request.
-    viewer = call.caller._replace(
-        membership=await call.unit.get(Membership, call.caller.membership.id)
-    )
-    in_channel = await with_steward(call.unit, viewer, Action.MANAGE_CHANNEL, InChannel(channel))
-    return {
-        "id": channel.id,
-        "label": await _label(call, channel),
-        "type": channel.type,
-        "visibility": channel.visibility,
-        "projectId": channel.project_id,
-        "projectName": (await call.unit.get(Project, channel.project_id)).name,
-        "teamId": channel.team_id,
-        "defaultThreadId": channel.default_thread_id,
-        "unreadCount": activity.unread_count if activity else 0,
-        "lastMessageAt": activity.last_message_at if activity else None,
-        "archivedAt": channel.archived_at,
-        "viewerCanManage": may(viewer, Action.MANAGE_CHANNEL, in_channel),
-        "viewerIsMember": channel.id in viewer.membership.channels,
-    }
+    return (await _views(call, [channel], [activity]))[0]
+
+
+async def _views(call: Call[Any], found: list[Channel], rows: Sequence[Any]) -> list[ChannelView]:
+    """Render channels, each with its row of activity, or with None if it is to show none."""
+    # The caller may have joined a channel in this request.
+    viewer = call.caller._replace(membership=call.unit.latest(call.caller.membership))
+    projects = {id: await call.unit.get(Project, id) for id in {one.project_id for one in found}}
+    return [
+        {
+            "id": channel.id,
+            "label": await _label(call, channel),
+            "type": channel.type,
+            "visibility": channel.visibility,
+            "projectId": channel.project_id,
+            "projectName": projects[channel.project_id].name,
+            "teamId": channel.team_id,
+            "defaultThreadId": channel.default_thread_id,
+            "unreadCount": activity.unread_count if activity else 0,
+            "lastMessageAt": activity.last_message_at if activity else None,
+            "archivedAt": channel.archived_at,
+            "viewerCanManage": await may_manage(call.unit, viewer, channel),
+            "viewerIsMember": channel.id in viewer.membership.channels,
+        }
+        for channel, activity in zip(found, rows, strict=True)
+    ]

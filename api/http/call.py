@@ -167,8 +167,10 @@ class PublicCall:
             )
         result, position = await reader.read(query, 0 if eventual else self.head, executor)
         # The rows may be newer than the access decision, which must hold for them too.
-        await self.node.log.tail.wait_for_position(position)
-        await self.unit.confirm()
+        tail = self.node.log.tail
+        await tail.wait_for_position(position)
+        if tail.position != self.head:
+            await self.unit.confirm()
         return result, position
 
     async def read_upto(self, projection: Projection, query: Query[T]) -> T:

@@ -9,13 +9,12 @@ from api.http.call import Call, search_of
 from api.http.inputs import Input, Keyword, Name, SearchQuery, Strict
 from api.http.replies import Data, Paged, Reply, created, ok, paged
 from api.http.route import Routes
-from api.identity.members import person
 from commands.access import resources
 from commands.access.resources import Owned, Resource
 from commands.access.rules import Action
 from commands.identity import members, people
 from commands.identity.account import Account
-from commands.identity.membership import Membership, Role
+from commands.identity.membership import Membership, Role, membership_id
 from commands.identity.signin import require_passwords
 from infra.crypto.passwords import MAX_PASSWORD, MIN_PASSWORD
 from projections.identity import directory
@@ -61,7 +60,10 @@ async def list_users(call: Call[Resource], query: UserQuery) -> Reply[Paged[User
         directory.directory,
         directory.list_users(call.pager(query), call.caller.organization, search_of(query)),
     )
-    return paged([await _view(call, await person(call, r.id)) for r in page.rows], page, position)
+    found = [
+        await call.unit.get(Membership, membership_id(r.id, call.organization)) for r in page.rows
+    ]
+    return paged([await _view(call, member) for member in found], page, position)
 
 
 @routes("POST /api/users", Action.CREATE_USER, status=201)

@@ -33,7 +33,7 @@ from commands.access.rules import (
     controls_secret,
 )
 from commands.chat.channel import Channel, Visibility
-from commands.governance.policy import EVERYONE, Policy
+from commands.governance.policy import EVERYONE, Policy, rules_by_act
 from commands.identity.membership import Membership, Role, membership_id
 from commands.knowledge.page import Page
 from commands.sessions.model.session import Session
@@ -104,14 +104,15 @@ def verdict_on(caller: Caller, action: Action, resource: Resource) -> Verdict:
     """
     if not sees(caller, resource):
         return _NO
-    if caller.policy.rules and action in GOVERNED:
+    governed = caller.policy.rules and GOVERNED.get(action)
+    if governed and governed.act in rules_by_act(caller.policy):
         role, channel = (
             caller.membership.role,
             resource.channel if isinstance(resource, InChannel) else None,
         )
         names = {f"role:{role}", f"user:{caller.id}", f"role:{EVERYONE}", f"user:{EVERYONE}"}
         exempt = action is Action.MANAGE_POLICY and role is Role.OWNER
-        by_policy = _policy_verdict(caller.policy, GOVERNED[action].act, channel, names)
+        by_policy = _policy_verdict(caller.policy, governed.act, channel, names)
         unmanageable = action is Action.MANAGE_CHANNEL and channel and channel.between
         if by_policy and not (exempt or unmanageable):
             return by_policy
@@ -191,6 +192,14 @@ async def authorize(
         resource = await with_steward(unit, caller, action, resource)
         require(caller, action, resource)
     return resource
+
+
+async def may_manage(unit: UnitOfWork, caller: Caller, channel: Channel) -> bool:
+    """Return whether the caller may manage a channel, as its steward if in no other way."""
+    action, resource = Action.MANAGE_CHANNEL, InChannel(channel)
+    if may(caller, action, resource):
+        return True
+    return (await with_steward(unit, caller, action, resource)).steward is not None
 
 
 async def with_steward(unit: UnitOfWork, caller: Caller, action: Action, resource: R) -> R:

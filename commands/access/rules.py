@@ -23,6 +23,8 @@ from commands.identity.membership import Membership, Role
 class Action(Enum):
     """Each value finishes the sentence "You may not ..."."""
 
+    __hash__ = object.__hash__  # Every decision looks an action up, and an enum's own hash is slow.
+
     READ = "read this"
     MANAGE_OWN_ACCOUNT = "manage your account"
     MANAGE_ORGANIZATION = "manage the organization, its teams or its projects"

@@ -1,6 +1,7 @@
 """An organization's policy rules. The access decision evaluates them."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from infra.log.model import Aggregate, Event
@@ -32,16 +33,23 @@ class Policy(Aggregate, kind="policy"):
         """
         applying = [
             (id, rule)
-            for id, rule in self.rules.items()
-            if (rule.resource_type, rule.action) == act
-            and rule.scope_id in scope_ids
-            and not names.isdisjoint(rule.bindings)
+            for id, rule in rules_by_act(self).get(act, ())
+            if rule.scope_id in scope_ids and not names.isdisjoint(rule.bindings)
         ]
         return max(
             applying,
             key=lambda found: (found[1].effect == "deny", found[1].requires_approval),
             default=None,
         )
+
+
+@lru_cache(maxsize=256)
+def rules_by_act(policy: Policy) -> dict[tuple[str, str], list[tuple[str, Rule]]]:
+    """Group the rules, with their ids. An aggregate never changes, so the result can be kept."""
+    found: dict[tuple[str, str], list[tuple[str, Rule]]] = {}
+    for id, rule in policy.rules.items():
+        found.setdefault((rule.resource_type, rule.action), []).append((id, rule))
+    return found
 
 
 class RuleAdded(Event[Policy], name="policy.rule_added"):

@@ -65,6 +65,8 @@ class Database(ABC):
     BEGIN_SNAPSHOT: ClassVar[str]
     BEGIN_WRITE: ClassVar[str]
     NOW_MILLISECONDS: ClassVar[str]
+    NUMBERED_MARK: ClassVar[str]
+    """What comes before the number of a placeholder in the SQL for `query`."""
 
     def __init__(self, engine: Engine, connections: int) -> None:
         self.engine, self._connection_slots = engine, FairSemaphore(connections)
@@ -146,10 +148,7 @@ class Database(ABC):
 
     @abstractmethod
     async def query(self, sql: str, values: Sequence[object], executor: Executor) -> list[Any]:
-        """Run a short query for a caller on the event loop, if possible without a thread.
-
-        The SQL has the engine's own numbered placeholders: `?1` or `$1`.
-        """
+        """Run a short query for a caller on the event loop, if possible without a thread."""
 
     @abstractmethod
     def query_blocking(self, sql: str, values: Sequence[object]) -> list[Any]:

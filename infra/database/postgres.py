@@ -94,6 +94,7 @@ def copy_rows(
 class PostgresDatabase(Database):
     BEGIN_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
     BEGIN_WRITE = "BEGIN"
+    NUMBERED_MARK = "$"
     NOW_MILLISECONDS = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
 
     def __init__(self, url: str, *, connections: int) -> None:

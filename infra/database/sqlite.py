@@ -56,6 +56,7 @@ def require_recent_sqlite() -> None:
 class SqliteDatabase(Database):
     BEGIN_SNAPSHOT = "BEGIN"
     BEGIN_WRITE = "BEGIN IMMEDIATE"
+    NUMBERED_MARK = "?"
     NOW_MILLISECONDS = "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)"
 
     def __init__(

@@ -1,5 +1,6 @@
 """The log on PostgreSQL."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -75,7 +76,10 @@ class PostgresRecorder(Recorder):
         connection.exec_driver_sql("UPDATE log_home SET identity = database_identity()")
 
     async def current_head(self) -> int:
-        return int((await self.reserved.query(HEAD, ()))[0][0])
+        # If this is cancelled, the driver would first wait for a frozen server to confirm that.
+        reading = asyncio.ensure_future(self.reserved.query(HEAD, ()))
+        reading.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return int((await asyncio.shield(reading))[0][0])
 
     def close(self) -> None:
         self.reserved.close()

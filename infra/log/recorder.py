@@ -226,6 +226,18 @@ class Recorder(ApplicationRecorder):
         found = await self.database.query(self.AT, [orjson.dumps(positions).decode()], executor)
         return sorted(map(Row._make, found))
 
+    async def first_of_aggregate_at(
+        self, position: int, limit: int, executor: Executor
+    ) -> list[Row]:
+        """Return the first rows of the aggregate that has an event at this position."""
+        mark = self.database.NUMBERED_MARK
+        sql = (
+            f"SELECT {COLUMNS} FROM events WHERE aggregate ="
+            f" (SELECT aggregate FROM events WHERE position = {mark}1)"
+            f" ORDER BY version LIMIT {mark}2"
+        )
+        return list(map(Row._make, await self.database.query(sql, [position, limit], executor)))
+
     def first_and_last_two(self, known: Versions) -> list[Row]:
         """Return the first event and the last two events of each aggregate, in log order.
 

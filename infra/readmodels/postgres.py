@@ -10,10 +10,11 @@ from sqlalchemy.dialects import postgresql
 from infra.database.postgres import PostgresDatabase, copy_rows
 from infra.readmodels.build import Build, Entry, State
 from infra.readmodels.fulltext import postgres_index
-from infra.readmodels.projection import Projection
+from infra.readmodels.projection import TEXT, Projection
 from infra.readmodels.query import SCHEMA, Query
 
 LEADER_SILENCE_SECONDS = 5
+ASSUMED_DISTINCT = 200
 
 # A leader holds a session-level lock, and writes through that same session. Ending a silent
 # leader's session therefore both frees the lock and refuses that leader's later writes. The query
@@ -64,8 +65,20 @@ class PostgresBuild(Build):
         if self.entry.state is State.BUILDING:
             # Without statistics, the first reads would be planned as if the tables were empty.
             with self.database.translating():
-                for table in projection.tables.tables:
-                    connection.exec_driver_sql(f'ANALYZE "{self._schema}"."{table}"')
+                for table in projection.tables.tables.values():
+                    self._analyze(connection, table)
+
+    def _analyze(self, connection: Connection, table: Table) -> None:
+        name = f'"{self._schema}"."{table.name}"'
+        # A list's plan serves every value of a filter. If a column had few distinct values, the
+        # planner would pass over its index, and a page for a rare one would read the whole table.
+        for column in {c for index in table.indexes for c in index.columns if c.type is TEXT} - {
+            *table.primary_key
+        }:
+            connection.exec_driver_sql(
+                f'ALTER TABLE {name} ALTER "{column.name}" SET (n_distinct = {ASSUMED_DISTINCT})'
+            )
+        connection.exec_driver_sql(f"ANALYZE {name}")
 
     @staticmethod
     def upsert(table: Table) -> postgresql.Insert:

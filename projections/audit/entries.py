@@ -1,18 +1,20 @@
 """Rendering a stored event as an entry of the revision log."""
 
-from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Literal
 
 import orjson
-from pydantic.alias_generators import to_camel
+from pydantic import alias_generators
 from typing_extensions import TypedDict
 
 from infra.errors import Conflict
-from infra.log.codec import ADDRESS, USER_AGENT, private_values
+from infra.log.codec import ADDRESS, USER_AGENT
 from infra.log.model import EVENTS
 from infra.log.row import DAMAGE, Row, is_well_formed
 
 Outcome = Literal["success", "denied"]
+
+to_camel = lru_cache(maxsize=4096)(alias_generators.to_camel)
 
 
 def indexed_fields(row: Row, body: dict[str, Any]) -> dict[str, Any]:
@@ -66,13 +68,15 @@ def entry_view(row: Row) -> AuditEntry:
     `metadata` holds only the event's plain fields, so it never has a person's words or a secret.
     """
     if is_well_formed(row):
-        with suppress(*DAMAGE):
+        try:
             return _entry(row)
+        except DAMAGE:
+            pass
     raise Conflict(f"The event at position {row.position} is damaged.", code="LOG_TAMPERED")
 
 
 def _entry(row: Row) -> AuditEntry:
-    body, private = orjson.loads(row.body), private_values(row)
+    body, private = orjson.loads(row.body), orjson.loads(row.private)
     indexed = indexed_fields(row, body)
     return {
         "id": entry_id(row),
@@ -88,8 +92,8 @@ def _entry(row: Row) -> AuditEntry:
         "outcome": indexed["outcome"],
         "channelId": indexed["channel_id"],
         "requestId": body["request"],
-        "ipAddress": private.get(ADDRESS),
-        "userAgent": private.get(USER_AGENT),
+        "ipAddress": private[ADDRESS][2] if ADDRESS in private else None,
+        "userAgent": private[USER_AGENT][2] if USER_AGENT in private else None,
         "metadata": {to_camel(name): value for name, value in body["fields"].items()},
         "causedByPosition": body.get("cause"),
     }

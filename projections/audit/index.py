@@ -28,7 +28,7 @@ from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Insert, Pro
 from infra.readmodels.query import Parameter, Query
 from projections.audit.entries import Outcome, indexed_fields
 
-audit = Projection("audit", version=1)
+audit = Projection("audit", version=2)
 
 
 def _index(name: str, where: str | None = None) -> Index:

@@ -5,16 +5,17 @@ Nothing here depends on a particular event or aggregate, so a new one needs no a
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import orjson
-from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
 from infra.log.codec import decode
 from infra.log.model import Aggregate
 from infra.log.recorder import Recorder
 from infra.log.row import Row
+from projections.audit.entries import to_camel
 
 PAGE_ROWS = 1000
 _BOOKKEEPING = {"key", "organization", "version", "position"}
@@ -60,10 +61,12 @@ def replay(rows: Iterator[Row], withheld_audiences: Collection[str]) -> Iterator
     state, is_partial = None, False
     for row in rows:
         event, text, withheld = decode(row), {}, []
-        had = [name for name in orjson.loads(row.body)["digests"] if name in event.PRIVATE]
-        erased = [name for name in had if getattr(event, name) is None]
-        for name in had:
-            if name in erased:
+        erased = [name for name in event.PRIVATE if getattr(event, name) is None]
+        if erased:
+            had = orjson.loads(row.body)["digests"]
+            erased = [name for name in erased if name in had]
+        for name in event.PRIVATE:
+            if getattr(event, name) is None:
                 continue
             if name in event.SECRET:
                 setattr(event, name, _Secret(row.position))
@@ -84,8 +87,12 @@ def state_of(aggregate: Aggregate | None, resource_type: str, id: str) -> dict[s
 
 
 def changes(step: Step, resource_type: str, id: str) -> list[FieldChange]:
+    old, new = (_attributes(_resource(s, resource_type, id)) for s in (step.before, step.after))
+    # An event replaces the values that it changes, so the others need not be compared in depth.
+    same = {name for name, value in new.items() if name in old and old[name] is value}
     before, after = (
-        _flat(_plain(_resource(s, resource_type, id)) or {}) for s in (step.before, step.after)
+        _flat({to_camel(name): _plain(value) for name, value in state.items() if name not in same})
+        for state in (old, new)
     )
     return [
         FieldChange(field=field, before=_hidden(before.get(field)), after=_hidden(after.get(field)))
@@ -101,18 +108,34 @@ def _resource(aggregate: Aggregate | None, resource_type: str, id: str) -> objec
     return aggregate
 
 
-def _plain(value: Any) -> Any:
+def _attributes(value: Any) -> dict[str, Any]:
+    """Return the attributes of an aggregate, a dataclass or a named tuple. None has none."""
     if isinstance(value, Aggregate):
-        defaults = {
-            n: v for n, v in vars(type(value)).items() if n.islower() and not n.startswith("_")
-        }
-        own = {
-            n: v for n, v in defaults.items() if not (callable(v) or isinstance(v, property))
-        } | vars(value)
-        return {to_camel(name): _plain(v) for name, v in own.items() if name not in _BOOKKEEPING}
-    if is_dataclass(value) or hasattr(value, "_fields"):
-        names = value._fields if hasattr(value, "_fields") else [f.name for f in fields(value)]
-        return {to_camel(name): _plain(getattr(value, name)) for name in names}
+        own = _defaults(type(value)) | vars(value)
+        for name in _BOOKKEEPING:
+            del own[name]
+        return own
+    if value is None:
+        return {}
+    names = value._fields if hasattr(value, "_fields") else [f.name for f in fields(value)]
+    return {name: getattr(value, name) for name in names}
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in vars(kind).items()
+        if name.islower() and not name.startswith("_")
+        if not (callable(value) or isinstance(value, property))
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, Aggregate) or is_dataclass(value) or hasattr(value, "_fields"):
+        return {to_camel(name): _plain(item) for name, item in _attributes(value).items()}
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list | frozenset):

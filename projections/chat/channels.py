@@ -34,6 +34,7 @@ from projections.searching import Search, Searchable, sort_key
 
 channels = Projection("channels", version=2, personal=True)
 
+_FILTERED_BY = ("archived", "visibility", "id")
 CHANNELS = Table(
     "channels",
     channels.tables,
@@ -45,8 +46,9 @@ CHANNELS = Table(
     Column("folded_label", TEXT, nullable=False),
     Column("archived", Boolean, nullable=False),
     Column("direct", Boolean, nullable=False),
-    Index("channels_by_label", "organization", "folded_label", "position"),
-    Index("channels_by_age", "organization", "position"),
+    # With these last columns, a page and the list's total are read from an index alone.
+    Index("channels_by_label", "organization", "folded_label", "position", *_FILTERED_BY),
+    Index("channels_by_age", "organization", "position", *_FILTERED_BY),
 )
 MEMBERS = Members(channels)
 THREADS = Table(

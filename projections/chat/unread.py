@@ -54,9 +54,8 @@ class Activity:
     def __init__(self, projection: Projection, channels: Table, threads: Table) -> None:
         def counter(name: str, keys: tuple[str, ...], *more: Column[Any]) -> Table:
             key = (Column(column, TEXT, primary_key=True) for column in keys)
-            return Table(
-                name, projection.tables, *key, Column("count", NUMBER, nullable=False), *more
-            )
+            count = Column("count", NUMBER, nullable=False)
+            return Table(name, projection.tables, *key, count, *more, sqlite_with_rowid=False)
 
         in_thread, by_person = ("channel_id", "thread_id"), ("channel_id", "user_id", "thread_id")
         self._threads = threads

@@ -1,8 +1,7 @@
 """Who manages a private channel, and who may recover one, on aggregates alone."""
 
 from commands.access import resources
-from commands.access.decision import may, with_steward
-from commands.access.resources import InChannel
+from commands.access.decision import may_manage
 from commands.access.rules import Action
 from commands.chat import channels
 from commands.chat.channel import Visibility
@@ -17,7 +16,7 @@ def managers(world, channel, *people):
     """Those who are told that they manage it, which must be those who are let through."""
 
     async def told(unit, caller):
-        shown = may(caller, MANAGE, await with_steward(unit, caller, MANAGE, InChannel(channel)))
+        shown = await may_manage(unit, caller, channel)
         checked = await check_policy(unit, caller, "channel", "manage", channel_id=channel.id)
         assert shown == checked.allowed
         return shown
