@@ -36,6 +36,7 @@ RATE_LIMITS = {
     "MCP_SECRET_WRITE_ACCOUNT": "10/10minutes",
     "BOOTSTRAP_IP": "10/10minutes",
     "THREAD_MESSAGE_IP": "60/minute",
+    "SEARCH_ACCOUNT": "300/minute",
     "AGENT_WRITE_IP": "60/minute",
     "PUBLIC_ROUTE_IP": "1200/minute",
 }

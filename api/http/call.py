@@ -161,10 +161,11 @@ class PublicCall:
         eventual = (self.request.header("X-Consistency") or "").lower() == "eventual"
         reader = self.node.readers[projection]
         executor = None
-        if query.statement.is_costly:
-            executor = self.share_of(
-                self.node.searches if projection is search else self.node.reports
-            )
+        if query.statement.is_costly and projection is search:
+            await self.request.count("SEARCH_ACCOUNT", self.unit.metadata.actor or "")
+            executor = self.share_of(self.node.searches)
+        elif query.statement.is_costly:
+            executor = self.share_of(self.node.reports)
         result, position = await reader.read(query, 0 if eventual else self.head, executor)
         # The rows may be newer than the access decision, which must hold for them too.
         tail = self.node.log.tail

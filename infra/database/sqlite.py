@@ -40,8 +40,10 @@ LOOP_SECONDS = 0.002
 """How long a query may hold the event loop before it is stopped, and run on a thread."""
 LOOP_CHECK_STEPS = 250
 """The clock is checked after this many steps of SQLite's virtual machine, which is a few rows."""
+DISK_WAIT_SECONDS = 0.0002
+"""A query that spent this long off the processor is taken to have waited for the disk."""
 OFF_LOOP_FACTOR = 20
-"""After a query overruns, the file is read on threads for this many times as long as it took."""
+"""After a slow query, the file is read on threads for this many times as long as that took."""
 
 
 def require_recent_sqlite() -> None:
@@ -150,16 +152,19 @@ class SqliteDatabase(Database):
 
     def _query_briefly(self, sql: str, values: Sequence[object]) -> list[Any]:
         self._check_files_if_due()
-        pooled, began = self.engine.raw_connection(), time.monotonic()
+        pooled = self.engine.raw_connection()
+        began, worked_before = time.monotonic(), time.thread_time()
         driver, deadline = cast(sqlite3.Connection, pooled.driver_connection), began + LOOP_SECONDS
         driver.set_progress_handler(lambda: time.monotonic() > deadline, LOOP_CHECK_STEPS)
         try:
             return driver.execute(sql, values).fetchall()
         finally:
+            took = time.monotonic() - began
+            waited = took - (time.thread_time() - worked_before)
+            if took > LOOP_SECONDS or waited > DISK_WAIT_SECONDS:
+                self._off_loop_until = began + took * OFF_LOOP_FACTOR
             driver.set_progress_handler(None, 0)
             pooled.close()
-            if (ended := time.monotonic()) > deadline:
-                self._off_loop_until = ended + (ended - began) * OFF_LOOP_FACTOR
 
     def check_files(self) -> None:
         try:

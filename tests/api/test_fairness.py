@@ -7,6 +7,8 @@ import pytest
 
 from infra.errors import Overloaded
 from infra.runtime.fairness import ORGANIZATION_BACKLOG, PERSON_BACKLOG, FairExecutor
+from tests.harness.deployment import DEFAULT_LIMITS
+from tests.harness.people import data, refused
 
 
 def order_of_work(callers):
@@ -46,3 +48,12 @@ def test_a_full_backlog_refuses_only_its_own(full):
     assert ("b", "0") in order_of_work([*full, ("b", "0")])
     with pytest.raises(Overloaded):
         order_of_work([*full, ("a", "0")])
+
+
+def test_searches_of_either_kind_count_against_one_limit_for_each_person(in_process):
+    owner = in_process.serve(**DEFAULT_LIMITS).bootstrap()
+    searches = ["/api/messages/search?q=a", "/api/knowledge-base/search?q=a"]
+    for path in searches * 150:
+        data(owner.get(path))
+    assert [refused(owner.get(path)) for path in searches] == [(429, "RATE_LIMITED")] * 2
+    assert data(owner.new_user().get(searches[0])) == []

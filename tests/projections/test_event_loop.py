@@ -17,7 +17,10 @@ COUNT_TO = (
 class Clock:
     """Each look at it takes a tenth of the time that a query may have on the event loop."""
 
-    now = 0.0
+    now, is_waiting = 0.0, False
+
+    def thread_time(self):
+        return 0.0 if self.is_waiting else self.now
 
     def monotonic(self):
         self.now += sqlite.LOOP_SECONDS / 10
@@ -52,3 +55,9 @@ def test_a_slow_query_moves_to_a_thread_and_for_a_while_so_do_others(reading):
     assert reading.takes_a_thread(rows=25)
     reading.clock.now += 2 * sqlite.LOOP_SECONDS * sqlite.OFF_LOOP_FACTOR
     assert not reading.takes_a_thread(rows=25)
+
+
+def test_after_a_query_that_waited_for_the_disk_others_take_a_thread(reading):
+    assert [reading.takes_a_thread(rows=25) for _ in range(2)] == [False, False]
+    reading.clock.is_waiting = True
+    assert [reading.takes_a_thread(rows=25) for _ in range(2)] == [False, True]
