@@ -11,5 +11,13 @@ from commands.identity import account, instance, login, membership, organization
 from commands.integrations import agent_access, voice
 from commands.knowledge import page
 from commands.ops import projection_control
-from commands.sessions import display_order, mcp_library, model_configs, sandboxes, workdirs
+from commands.sessions import (
+    display_order,
+    lifecycle,
+    mcp_library,
+    model_configs,
+    sandboxes,
+    workdir_deletion,
+    workdirs,
+)
 from commands.sessions.model import chat_events, run_events, session_events, work_events

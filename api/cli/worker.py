@@ -23,6 +23,7 @@ from workers.audit.leftover_secrets import keep_erasing_secrets
 from workers.audit.sealer import Sealer
 from workers.jobs.dispatcher import dispatch
 from workers.jobs.sandbox_cleanup import keep_sweeping_sandboxes
+from workers.jobs.snapshots import keep_taking_snapshots
 from workers.jobs.upload_cleanup import keep_expiring
 from workers.jobs.vault_cleanup import keep_sweeping
 from workers.projections.projector import Projector
@@ -64,6 +65,7 @@ async def run_worker(settings: Settings, store: Store, stopping: threading.Event
             keep_erasing_secrets(store, log),
             keep_expiring(store.blobs, log, settings.upload_ttl),
             keep_sweeping_sandboxes(store, settings.data_dir),
+            keep_taking_snapshots(log),
         )
         with Leases(store.database).holding(executor.id, settings.run_lease, store.signals):
             async with aclosing(executor), alongside(*loops):

@@ -1,4 +1,4 @@
-"""Deleting sessions, once it is known that their runs can be stopped."""
+"""What a request that deletes sessions waits for, before its commit and after it."""
 
 import asyncio
 from contextlib import suppress
@@ -8,46 +8,48 @@ from typing import TypeVar
 from api.http.call import PublicCall
 from api.http.replies import Reply
 from api.node import Node
-from commands.sessions import lifecycle
 from commands.sessions.delegation.delegates import family_of
 from commands.sessions.model.session import Session
 from commands.sessions.runs.runs import require_primary
-from commands.sessions.sandboxes import SandboxRemoval
+from commands.sessions.sandboxes import SandboxRemovalRequested
+from commands.sessions.workdir_deletion import WorkdirDeletionRequested
 from infra.database.signals import RENEW_LEASES
 from infra.errors import Conflict, Unavailable
 from infra.jobs.leases import Leases
 from infra.runtime.waiting import wait_until
 
 T = TypeVar("T")
-REMOVAL_SECONDS = 5
+JOB_SECONDS = {SandboxRemovalRequested: 5, WorkdirDeletionRequested: 50}
+"""How long the response waits for the job that each of these events asks for."""
 
 
-async def delete_sessions(call: PublicCall, sessions: list[Session], answer: T) -> Reply[T]:
-    """Delete all of the sessions, or none of them."""
+async def require_stoppable(call: PublicCall, sessions: list[Session]) -> None:
+    """Refuse unless every run of these sessions and of their delegates can be stopped."""
     claims: dict[str, str] = {}
     for session in sessions:
         require_primary(session)
         family = await family_of(call.unit, session)
         claims |= {one.id: one.run.worker for one in family if one.run and one.run.worker}
     await call.request.once("roll call", partial(_require_responsive, call.node, claims))
-    for session in sessions:
-        await lifecycle.delete_session(call.unit, session)
 
-    with_folders = [session.id for session in sessions if session.place.scratch]
 
-    async def sandboxes_are_removed() -> bool:
-        await call.node.log.barrier()
-        find = partial(call.node.log.aggregates.find, SandboxRemoval)
-        removals = [await find(id) for id in with_folders]
-        return all(removal and removal.done for removal in removals)
+def once_cleared_away(call: PublicCall, answer: T) -> Reply[T]:
+    """Return a reply that waits for the jobs that the request's deletions have asked for."""
+    log = call.node.log
+    jobs = [event for event, _ in call.unit.events if type(event) in JOB_SECONDS]
 
-    async def once_removed() -> T:
-        # A removal that takes longer goes on after the answer.
+    async def jobs_are_done() -> bool:
+        await log.barrier()
+        found = [await log.aggregates.find(job.AGGREGATE, job.id) for job in jobs]
+        return all(one and one.done for one in found)
+
+    async def later() -> T:
+        # A job that takes longer goes on after the answer.
         with suppress(TimeoutError, Unavailable):
-            await wait_until(sandboxes_are_removed, REMOVAL_SECONDS)
+            await wait_until(jobs_are_done, max(JOB_SECONDS[type(job)] for job in jobs))
         return answer
 
-    return Reply(answer, later=once_removed if with_folders else None)
+    return Reply(answer, later=later if jobs else None)
 
 
 async def _require_responsive(node: Node, claims: dict[str, str]) -> None:

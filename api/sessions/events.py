@@ -17,7 +17,7 @@ from api.streams.sink import unnumbered
 from api.streams.sse import EventSource
 from api.streams.stream import Stream
 from commands.access.rules import Action
-from commands.sessions.display_order import SESSIONS, display_order_of
+from commands.sessions.lifecycle import Tombstone
 from commands.sessions.model.session import Session
 from infra.errors import NotFound
 from infra.log.history import history_of
@@ -100,9 +100,10 @@ async def stream_session_events(call: PublicCall, query: Cursor) -> EventSource:
         after = found[0].id if found else 0
 
     async def still_exists(unit: UnitOfWork) -> None:
-        # This check runs again whenever what it read changes. It reads the display order, because
-        # the session itself changes with every event.
-        if session.root_id not in (await display_order_of(unit, SESSIONS)).slots:
+        # This check runs again whenever what it read through `unit` changes. Release 0.1.0 leaves
+        # no tombstone, so the session is read too, but from the cache.
+        current = await log.aggregates.find(Session, session.id)
+        if await unit.find(Tombstone, session.root_id) or current is None or current.deleted:
             raise NotFound("The session has been deleted.")
 
     opening = {"epoch_id": boundary["epoch_id"], "replay_boundary_sequence_id": session.version}

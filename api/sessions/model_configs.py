@@ -10,15 +10,15 @@ from api.http.replies import Reply, no_content
 from api.http.route import Routes
 from api.sessions.common import organization_of
 from api.sessions.inputs import Listing
-from api.sessions.paging import page_of
+from api.sessions.ordering import ordered_page
 from commands.access.rules import Action
 from commands.sessions import model_configs as configs
-from commands.sessions.display_order import display_order_of
-from commands.sessions.model_configs import CONFIGS, ConfigChanges
+from commands.sessions.model_configs import ConfigChanges
 from infra.models.calls import Backend, Effort
 from infra.models.headers import checked_headers
 from infra.net.origins import checked_url
 from projections.sessions.model_config_views import ModelConfig, ModelConfigs, model_config_view
+from projections.sessions.sessions import ALL_CONFIGS
 
 routes = Routes("Model configurations")
 
@@ -62,8 +62,8 @@ class ConfigFields(ModelChoice, Strict):
 @routes("GET /model-configs", Action.USE_AGENTS)
 async def list_model_configs(call: PublicCall, query: Listing) -> Reply[ModelConfigs]:
     """List model configurations."""
-    ids, link = page_of(call, query, (await display_order_of(call.unit, CONFIGS)).in_order())
-    found = [await call.unit.get(configs.ModelConfig, id) for id in ids]
+    rows, link = await ordered_page(call, query, ALL_CONFIGS)
+    found = [await call.unit.get(configs.ModelConfig, row.id) for row in rows]
     views = [model_config_view(call.keys, config) for config in found]
     return Reply({"configurations": views}, headers=link)
 

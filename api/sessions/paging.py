@@ -18,11 +18,15 @@ def page_of(
     if query.after:
         keys = [key(item) for item in items]
         if query.after not in keys:
-            raise Invalid.at("query", "after", "is no longer in this list; start again")
+            raise gone_from_list()
         items = items[keys.index(query.after) + 1 :]
     if query.limit is None or len(items) <= query.limit:
         return items, []
     return items[: query.limit], next_link(call, key(items[query.limit - 1]))
+
+
+def gone_from_list() -> Invalid:
+    return Invalid.at("query", "after", "is no longer in this list; start again")
 
 
 def next_link(call: PublicCall, after: str) -> list[tuple[bytes, bytes]]:

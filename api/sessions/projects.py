@@ -1,6 +1,7 @@
 """/projects: the directories that agents work in."""
 
 import posixpath
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -10,19 +11,22 @@ from api.http.inputs import Id, Keyword, Name, SnakeCaseInput, Strict
 from api.http.replies import Reply
 from api.http.route import Routes
 from api.sessions.common import organization_of
-from api.sessions.deleting import delete_sessions
+from api.sessions.deleting import once_cleared_away, require_stoppable
 from api.sessions.inputs import Listing, Ordering
 from api.sessions.locations import Location, location_of
-from api.sessions.paging import page_of
+from api.sessions.ordering import current_slot, ordered_page, reordered
 from commands.access.rules import Action
-from commands.sessions import display_order, lifecycle, workdirs
-from commands.sessions.display_order import WORKDIRS, display_order_of
+from commands.sessions import lifecycle, workdir_deletion, workdirs
+from commands.sessions.display_order import Slot
 from commands.sessions.loading import coding_session
 from commands.sessions.workdirs import workdir_named
 from infra.errors import Invalid
 from infra.shells.git import repository_name
 from infra.shells.local import LocalShell
 from infra.shells.location import WorkLocation
+from projections.sessions import sessions as read_model
+from projections.sessions.display_order import slot_of
+from projections.sessions.sessions import ALL_WORKDIRS, ORDERED_WORKDIRS
 from projections.sessions.workdir_views import Workdir, WorkdirDeleted, Workdirs, workdir_view
 
 routes = Routes("Agent projects")
@@ -59,8 +63,9 @@ class Attachment(SnakeCaseInput):
 @routes("GET /projects", Action.USE_AGENTS)
 async def list_workdirs(call: PublicCall, query: Listing) -> Reply[Workdirs]:
     """List projects. Pinned projects come first, and each group is ordered by `sort_order`."""
-    ids, link = page_of(call, query, (await display_order_of(call.unit, WORKDIRS)).in_order())
-    return Reply({"projects": [await _view(call, id) for id in ids]}, headers=link)
+    rows, link = await ordered_page(call, query, ALL_WORKDIRS)
+    views = [await _view(call, row.id, slot_of(row)) for row in rows]
+    return Reply({"projects": views}, headers=link)
 
 
 @routes("POST /projects", Action.USE_AGENTS, status=201)
@@ -70,7 +75,7 @@ async def create_workdir(call: PublicCall, body: NewWorkdir) -> Reply[Workdir]:
         raise Invalid.at("body", "cwd", "Field required")
     location = await location_of(call, body)
     name = body.name or await call.request.once("name", lambda: _default_name(location))
-    workdir = await workdirs.create_workdir(
+    workdir, slot = await workdirs.create_workdir(
         call.unit,
         call.keys,
         await organization_of(call),
@@ -79,17 +84,15 @@ async def create_workdir(call: PublicCall, body: NewWorkdir) -> Reply[Workdir]:
         description=body.description,
         config_id=body.default_model_config_id,
     )
-    return Reply(await _view(call, workdir.id), 201)
+    return Reply(workdir_view(workdir, slot), 201)
 
 
 @routes("PUT /projects/order", Action.USE_AGENTS)
 async def order_workdirs(call: PublicCall, body: WorkdirOrder) -> Reply[Workdirs]:
     """Reorder either the pinned projects or the unpinned ones."""
-    order = await display_order_of(call.unit, WORKDIRS)
-    display_order.reorder(call.unit, order, body.pinned, body.project_ids, body.expected_versions)
-    return Reply(
-        {"pinned": body.pinned, "projects": [await _view(call, id) for id in body.project_ids]}
-    )
+    rows = await reordered(call, ORDERED_WORKDIRS, body, body.project_ids)
+    views = [await _view(call, row.id, slot) for row, slot in rows]
+    return Reply({"pinned": body.pinned, "projects": views})
 
 
 @routes(f"PATCH {PROJECT}", Action.USE_AGENTS)
@@ -103,26 +106,26 @@ async def change_workdir(call: PublicCall, body: WorkdirChange) -> Reply[Workdir
         body.changed("description", workdir.description),
         body.changed("default_model_config_id", workdir.model_config_id),
     )
+    slot = await current_slot(call, ORDERED_WORKDIRS, workdir.id)
     if body.pinned is not None:
-        await workdirs.set_pinned(unit, workdir, body.pinned)
-    return Reply(await _view(call, workdir.id))
+        slot = await workdirs.set_pinned(unit, workdir, slot, body.pinned)
+    return Reply(await _view(call, workdir.id, slot))
 
 
 @routes(f"DELETE {PROJECT}", Action.USE_AGENTS)
 async def delete_workdir(call: PublicCall, query: Removal) -> Reply[WorkdirDeleted]:
     """Delete a project. Its sessions are kept without a project, unless `sessions` is `delete`."""
     workdir = await workdir_named(call.unit, call.ids["project_id"])
-    ids = list(workdir.sessions)
-    sessions = [await coding_session(call.unit, id) for id in ids]
-    if query.sessions == "keep":
-        for session in sessions:
-            lifecycle.release(call.unit, session)
-        reply = Reply(WorkdirDeleted(released_session_ids=ids, deleted_session_ids=[]))
-    else:
-        outcome = WorkdirDeleted(released_session_ids=[], deleted_session_ids=ids)
-        reply = await delete_sessions(call, sessions, outcome)
-    await workdirs.delete_workdir(call.unit, call.keys, workdir)
-    return reply
+    read, deletes = partial(call.read_upto, read_model.sessions), query.sessions == "delete"
+    ids = await read(read_model.oldest_in_project(workdir.id))
+    running = await read(read_model.running_in_project(workdir.id)) if deletes else []
+    await call.node.log.barrier()  # The read model may have newer sessions than this node knows.
+    await require_stoppable(call, [await coding_session(call.unit, id) for id in running])
+    await workdir_deletion.delete_workdir(call.unit, call.keys, workdir, ids, deletes)
+    outcome = WorkdirDeleted(
+        released_session_ids=[] if deletes else ids, deleted_session_ids=ids if deletes else []
+    )
+    return once_cleared_away(call, outcome)
 
 
 @routes(f"POST {PROJECT}/sessions", Action.USE_AGENTS)
@@ -130,7 +133,8 @@ async def attach_session(call: PublicCall, body: Attachment) -> Reply[Workdir]:
     """Add a session to a project. It must have the same directory, and no project yet."""
     workdir = await workdir_named(call.unit, call.ids["project_id"])
     lifecycle.attach(call.unit, await coding_session(call.unit, body.session_id), workdir)
-    return Reply(await _view(call, workdir.id))
+    slot = await current_slot(call, ORDERED_WORKDIRS, workdir.id)
+    return Reply(await _view(call, workdir.id, slot))
 
 
 async def _default_name(location: WorkLocation) -> str:
@@ -138,6 +142,5 @@ async def _default_name(location: WorkLocation) -> str:
     return checkout or posixpath.basename(location.cwd) or location.cwd
 
 
-async def _view(call: PublicCall, id: str) -> Workdir:
-    order = await display_order_of(call.unit, WORKDIRS)
-    return workdir_view(await call.unit.get(workdirs.Workdir, id), order.slots[id])
+async def _view(call: PublicCall, id: str, slot: Slot) -> Workdir:
+    return workdir_view(await call.unit.get(workdirs.Workdir, id), slot)

@@ -7,18 +7,19 @@ from api.http.inputs import Id, Keyword, Name, SnakeCaseInput, Strict
 from api.http.replies import Reply
 from api.http.route import Routes
 from api.sessions.common import SESSION, organization_of, session_of
-from api.sessions.deleting import delete_sessions
+from api.sessions.deleting import once_cleared_away, require_stoppable
 from api.sessions.events import boundary_of
 from api.sessions.inputs import Count, Limit, Listing, Ordering, Versioned
 from api.sessions.locations import Location, Sandbox, location_of, sandboxed
 from api.sessions.model_configs import ModelChoice
-from api.sessions.paging import page_of
+from api.sessions.ordering import current_slot, ordered_page, reordered
 from api.sessions.transcripts import read_messages
 from commands.access.rules import Action
-from commands.sessions import display_order, lifecycle
-from commands.sessions.display_order import SESSIONS, display_order_of
+from commands.sessions import lifecycle
+from commands.sessions.loading import coding_session
 from commands.sessions.model.session import Behavior, Session
 from commands.sessions.model_configs import SETTINGS
+from commands.sessions.runs.runs import require_primary
 from commands.sessions.workdirs import Workdir, workdir_named
 from infra.errors import Invalid
 from infra.models.headers import encrypt_headers
@@ -34,7 +35,7 @@ from projections.sessions.session_views import (
     snapshot_view,
     summary_view,
 )
-from projections.sessions.sessions import SessionRow
+from projections.sessions.sessions import ALL_SESSIONS, ORDERED_SESSIONS, SESSIONS_OF_PROJECT
 from projections.sessions.transcript_views import Transcript, transcript_view
 
 routes = Routes("Agent sessions")
@@ -83,9 +84,7 @@ async def create_session(call: PublicCall, body: NewSession) -> Reply[Snapshot]:
     if body.first_chat and not body.project_id:
         raise Invalid.at("body", "first_chat", "needs project_id")
     workdir = await workdir_named(unit, body.project_id) if body.project_id else None
-    session = (
-        await lifecycle.first_session_of(unit, workdir) if body.first_chat and workdir else None
-    )
+    session = await _first_session_of(call, workdir) if body.first_chat and workdir else None
     if session is None:
         config = await lifecycle.config_for_new_session(unit, body.model_config_id, workdir)
         session = await lifecycle.create_session(
@@ -107,23 +106,16 @@ async def list_sessions(call: PublicCall, query: SessionQuery) -> Reply[list[Ses
 
     Pinned sessions come first, and each group is ordered by `sort_order`. Delegates come last.
     """
-    rows = await _listed(call, query.project_id)
-    order = await display_order_of(call.unit, SESSIONS)
-    rank = {id: number for number, id in enumerate(order.in_order())}
-    rows.sort(key=lambda row: rank.get(row.id, len(rank)))
-    page, link = page_of(call, query, rows, key=lambda row: row.id)
-    return Reply([entry_view(row, order) for row in page], headers=link)
+    listed = SESSIONS_OF_PROJECT if query.project_id else ALL_SESSIONS
+    rows, link = await ordered_page(call, query, listed, project_id=query.project_id)
+    return Reply([entry_view(row) for row in rows], headers=link)
 
 
 @routes("PUT /sessions/order", Action.USE_AGENTS)
 async def order_sessions(call: PublicCall, body: SessionOrder) -> Reply[OrderedSessions]:
     """Reorder either the pinned sessions or the unpinned ones."""
-    rows = {row.id: row for row in await _listed(call, None)}
-    order = await display_order_of(call.unit, SESSIONS)
-    order = display_order.reorder(
-        call.unit, order, body.pinned, body.session_ids, body.expected_versions
-    )
-    summaries = [summary_view(rows[id], order) for id in body.session_ids if id in rows]
+    rows = await reordered(call, ORDERED_SESSIONS, body, body.session_ids)
+    summaries = [summary_view(row, slot) for row, slot in rows if row.behavior]
     return Reply({"pinned": body.pinned, "sessions": summaries})
 
 
@@ -154,15 +146,21 @@ async def get_transcript(call: PublicCall, query: TranscriptQuery) -> Reply[Tran
 async def present_session(call: PublicCall, body: Presentation) -> Reply[SessionSummary]:
     """Set a session's title, and pin or unpin it."""
     session, title = await session_of(call), body.title or None
-    await lifecycle.present(call.unit, session, title, body.pinned, body.expected_version)
-    order = await display_order_of(call.unit, SESSIONS)
-    return Reply(presented_view(call.unit.latest(session), order))
+    require_primary(session)
+    slot = await current_slot(call, ORDERED_SESSIONS, session.id)
+    slot = await lifecycle.present(
+        call.unit, session, slot, title, body.pinned, body.expected_version
+    )
+    return Reply(presented_view(call.unit.latest(session), slot))
 
 
 @routes(f"DELETE {SESSION}", Action.USE_AGENTS)
 async def delete_session(call: PublicCall) -> Reply[None]:
     """Delete a session and its delegates. Any run that is under way is cancelled."""
-    return await delete_sessions(call, [await session_of(call)], None)
+    session = await session_of(call)
+    await require_stoppable(call, [session])
+    await lifecycle.delete_session(call.unit, session)
+    return once_cleared_away(call, None)
 
 
 async def _location_for(
@@ -175,9 +173,13 @@ async def _location_for(
     return await sandboxed(call, location, sandbox) if sandbox else location
 
 
-async def _listed(call: PublicCall, project_id: str | None) -> list[SessionRow]:
-    rows, _ = await call.read(read_model.sessions, read_model.list_sessions(project_id))
-    return rows
+async def _first_session_of(call: PublicCall, workdir: Workdir) -> Session | None:
+    """Return the session that has been in the project longest, if it has any."""
+    if workdir.session_count == 0:
+        return None
+    ids = await call.read_upto(read_model.sessions, read_model.oldest_in_project(workdir.id, 1))
+    await call.node.log.barrier()  # The read model may have a newer session than this node knows.
+    return await coding_session(call.unit, ids[0]) if ids else None
 
 
 async def _snapshot(call: PublicCall, session: Session, limit: int | None) -> Snapshot:

@@ -1,6 +1,8 @@
 """The order in which projects, sessions and model configurations are listed.
 
-One aggregate holds the whole order of each list, so reordering a list is atomic.
+Every change to a list's order is an event of one aggregate. Each item's slot is kept only in the
+read model, so the aggregate does not grow with its list. A caller that passes slots to a command
+here must load the aggregate before it reads them. The commit then fails if they have changed since.
 """
 
 from collections.abc import Mapping
@@ -13,83 +15,99 @@ from infra.log.unit import UnitOfWork
 
 WORKDIRS = "00000000-0000-8000-8000-000000000002"
 SESSIONS = "00000000-0000-8000-8000-000000000003"
+CONFIGS = "00000000-0000-8000-8000-000000000004"
 
 
 class Slot(NamedTuple):
     pinned: bool
     sort_order: int
     presentation_version: int
+    """This counts the events that have placed the item, after the first."""
 
 
 class DisplayOrder(Aggregate, kind="shelf"):
-    slots: Mapping[str, Slot] = {}
-
-    def in_order(self) -> list[str]:
-        return sorted(self.slots, key=lambda id: (not self.slots[id].pinned, self.slots[id]))
-
-    def group(self, pinned: bool) -> list[str]:
-        return [id for id in self.in_order() if self.slots[id].pinned == pinned]
+    ends: Mapping[bool, int] = {True: 0, False: 0}
+    """For the pinned group and the unpinned one, a `sort_order` that is past every item's."""
 
 
 class ItemPlaced(Event[DisplayOrder], name="shelf.placed"):
     item_id: str
     pinned: bool
     sort_order: int
+    others: dict[str, int] | None = None
+    """For a reorder, this has the new `sort_order` of each other item that moved.
 
-    def apply(self, display_order: DisplayOrder) -> None:
-        old = display_order.slots.get(self.item_id)
-        version = old.presentation_version + 1 if old else 0
-        display_order.slots = {
-            **display_order.slots,
-            self.item_id: Slot(self.pinned, self.sort_order, version),
-        }
+    Release 0.1.0 ignores this field. A new kind of event would make its nodes refuse the whole
+    list during a rolling upgrade.
+    """
+
+    @property
+    def sort_orders(self) -> dict[str, int]:
+        return {self.item_id: self.sort_order, **(self.others or {})}
+
+    def apply(self, order: DisplayOrder) -> None:
+        end = max(order.ends[self.pinned], max(self.sort_orders.values()) + 1)
+        order.ends = {**order.ends, self.pinned: end}
 
 
 class ItemRemoved(Event[DisplayOrder], name="shelf.removed"):
     item_id: str
-
-    def apply(self, display_order: DisplayOrder) -> None:
-        display_order.slots = {
-            id: slot for id, slot in display_order.slots.items() if id != self.item_id
-        }
 
 
 async def display_order_of(unit: UnitOfWork, id: str) -> DisplayOrder:
     return await unit.find(DisplayOrder, id) or DisplayOrder(id, INSTANCE)
 
 
-def place_item(
-    unit: UnitOfWork, display_order: DisplayOrder, item_id: str, pinned: bool
-) -> DisplayOrder:
-    """Put an item at the end of the pinned or the unpinned group.
+async def add_item(unit: UnitOfWork, order_id: str, item_id: str) -> Slot:
+    """Put a new item at the end of the unpinned group."""
+    order = await display_order_of(unit, order_id)
+    return _place(unit, order, item_id, Slot(False, order.ends[False], 0))
+
+
+async def place_item(
+    unit: UnitOfWork, order_id: str, item_id: str, slot: Slot, pinned: bool
+) -> Slot:
+    """Move an item from `slot` to the end of the pinned or the unpinned group.
 
     An item that is already in that group keeps its position. Its version rises in either case.
     """
-    slot = display_order.slots.get(item_id)
-    last = max(
-        (s.sort_order for s in display_order.slots.values() if s.pinned == pinned), default=-1
-    )
-    order = slot.sort_order if slot and slot.pinned == pinned else last + 1
-    return unit.record(display_order, ItemPlaced(item_id=item_id, pinned=pinned, sort_order=order))
+    order = await display_order_of(unit, order_id)
+    sort_order = slot.sort_order if slot.pinned == pinned else order.ends[pinned]
+    return _place(unit, order, item_id, Slot(pinned, sort_order, slot.presentation_version + 1))
 
 
-def reorder(
+async def remove_item(unit: UnitOfWork, order_id: str, item_id: str) -> None:
+    unit.record(await display_order_of(unit, order_id), ItemRemoved(item_id=item_id))
+
+
+async def reorder(
     unit: UnitOfWork,
-    display_order: DisplayOrder,
-    pinned: bool,
+    order_id: str,
+    group: Mapping[str, Slot],
     ids: list[str],
     expected: Mapping[str, int],
-) -> DisplayOrder:
-    current = {
-        id: display_order.slots[id].presentation_version for id in display_order.group(pinned)
-    }
+) -> dict[str, Slot]:
+    """Put the pinned or the unpinned group in the order of `ids`, and return its new slots."""
+    current = {id: slot.presentation_version for id, slot in group.items()}
     if sorted(ids) != sorted(current) or dict(expected) != current:
         raise Conflict(
             "List the whole group, each once and at its current version.", code="STALE_VERSION"
         )
-    for order, id in enumerate(ids):
-        if display_order.slots[id].sort_order != order:
-            display_order = unit.record(
-                display_order, ItemPlaced(item_id=id, pinned=pinned, sort_order=order)
-            )
-    return display_order
+    moved = {id: number for number, id in enumerate(ids) if group[id].sort_order != number}
+    slots = {
+        id: Slot(group[id].pinned, number, current[id] + (id in moved))
+        for number, id in enumerate(ids)
+    }
+    if moved:
+        first = next(iter(moved))
+        sort_order = moved.pop(first)
+        placed = ItemPlaced(
+            item_id=first, pinned=group[first].pinned, sort_order=sort_order, others=moved
+        )
+        unit.record(await display_order_of(unit, order_id), placed)
+    return slots
+
+
+def _place(unit: UnitOfWork, order: DisplayOrder, item_id: str, slot: Slot) -> Slot:
+    unit.record(order, ItemPlaced(item_id=item_id, pinned=slot.pinned, sort_order=slot.sort_order))
+    return slot

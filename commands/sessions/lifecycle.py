@@ -4,13 +4,7 @@ from typing import Any
 
 from commands.sessions import sandboxes
 from commands.sessions.delegation.delegates import family_of
-from commands.sessions.display_order import (
-    SESSIONS,
-    ItemRemoved,
-    display_order_of,
-    place_item,
-)
-from commands.sessions.loading import coding_session
+from commands.sessions.display_order import SESSIONS, Slot, add_item, place_item, remove_item
 from commands.sessions.model.session import Session
 from commands.sessions.model.session_events import (
     SessionCreated,
@@ -26,15 +20,23 @@ from commands.sessions.versions import check_version
 from commands.sessions.workdirs import Workdir, WorkdirSessionsChanged
 from infra.errors import Conflict, Invalid
 from infra.ids import new_id
+from infra.log.model import Aggregate, Event
 from infra.log.unit import UnitOfWork
 from infra.shells.location import WorkLocation
 from infra.shells.sandbox import session_id_of
 from infra.shells.ssh import Ssh
 
 
-async def first_session_of(unit: UnitOfWork, workdir: Workdir) -> Session | None:
-    """Return the session that has been in the project longest, if it has any."""
-    return await coding_session(unit, workdir.sessions[0]) if workdir.sessions else None
+class Tombstone(Aggregate, kind="session_tombstone"):
+    """Marks a top-level session as deleted, and has its id.
+
+    A stream is checked again whenever an aggregate that its check read changes. A session changes
+    with every step, so its streams read this instead.
+    """
+
+
+class TombstoneCreated(Event[Tombstone], name="session_tombstone.created"):
+    pass
 
 
 async def config_for_new_session(
@@ -82,7 +84,7 @@ async def create_session(
     # A sandbox's own folder is made first, and is named after the id that its session must take.
     id = session_id_of(where.scratch) if where.scratch else new_id()
     session = unit.record(Session(id, organization), created)
-    place_item(unit, await display_order_of(unit, SESSIONS), session.id, pinned=False)
+    await add_item(unit, SESSIONS, session.id)
     if workdir:
         unit.record(workdir, WorkdirSessionsChanged(session_id=session.id, attached=True))
     return session
@@ -103,14 +105,13 @@ def release(unit: UnitOfWork, session: Session) -> None:
 
 
 async def present(
-    unit: UnitOfWork, session: Session, title: str | None, pinned: bool, expected: int
-) -> None:
+    unit: UnitOfWork, session: Session, slot: Slot, title: str | None, pinned: bool, expected: int
+) -> Slot:
     require_primary(session)
-    display_order = await display_order_of(unit, SESSIONS)
-    check_version(expected, display_order.slots[session.id].presentation_version)
+    check_version(expected, slot.presentation_version)
     if title != session.title:
         unit.record(session, SessionTitled(title=title))
-    place_item(unit, display_order, session.id, pinned)
+    return await place_item(unit, SESSIONS, session.id, slot, pinned)
 
 
 async def delete_session(unit: UnitOfWork, session: Session) -> None:
@@ -125,6 +126,7 @@ async def delete_session(unit: UnitOfWork, session: Session) -> None:
     if session.workdir_id:
         detached = WorkdirSessionsChanged(session_id=session.id, attached=False)
         unit.record(await unit.get(Workdir, session.workdir_id), detached)
-    unit.record(await display_order_of(unit, SESSIONS), ItemRemoved(item_id=session.id))
+    await remove_item(unit, SESSIONS, session.id)
+    unit.record(Tombstone(session.id, session.organization), TombstoneCreated())
     sandboxes.request_removal(unit, session)
     unit.record(session, SessionDeleted())

@@ -2,7 +2,7 @@
 
 from typing import Any, TypedDict
 
-from commands.sessions.display_order import ItemRemoved, display_order_of, place_item
+from commands.sessions.display_order import CONFIGS, add_item, remove_item
 from infra.crypto.encryption import encrypt
 from infra.errors import Conflict, Invalid, NotFound
 from infra.ids import new_id
@@ -11,8 +11,6 @@ from infra.log.unit import UnitOfWork
 from infra.models.headers import encrypt_headers
 from infra.secrets.keys import KeyRing
 
-CONFIGS = "00000000-0000-8000-8000-000000000004"
-"""The id of the `DisplayOrder` that lists the configurations."""
 SETTINGS = (
     "backend",
     "model",
@@ -93,7 +91,7 @@ async def create_config(
 ) -> ModelConfig:
     saved = _saved_event(keys, None, changes)
     config = ModelConfig(new_id(), organization)
-    place_item(unit, await display_order_of(unit, CONFIGS), config.id, pinned=False)
+    await add_item(unit, CONFIGS, config.id)
     return _change_key(unit, keys, unit.record(config, saved), changes)
 
 
@@ -107,7 +105,7 @@ def change_config(
 async def delete_config(unit: UnitOfWork, config: ModelConfig) -> None:
     if config.used_by:
         raise Conflict("A project uses this configuration.", code="MODEL_CONFIG_IN_USE")
-    unit.record(await display_order_of(unit, CONFIGS), ItemRemoved(item_id=config.id))
+    await remove_item(unit, CONFIGS, config.id)
     unit.record(config, ModelConfigDeleted())
 
 

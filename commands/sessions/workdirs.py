@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from commands.sessions.display_order import WORKDIRS, ItemRemoved, display_order_of, place_item
+from commands.sessions.display_order import WORKDIRS, Slot, add_item, place_item, remove_item
 from commands.sessions.model_configs import ModelConfigUseChanged, config_named
 from commands.unique_keys import release_unique_key, take_unique_key
 from infra.errors import Conflict, NotFound
@@ -20,7 +20,8 @@ class Workdir(Aggregate, kind="workdir"):
     name: str | None
     description: str | None
     model_config_id: str | None = None
-    sessions: tuple[str, ...] = ()
+    session_count = 0
+    """Only the read model lists the sessions, so that this aggregate does not grow with them."""
     created_at: str
     updated_at: str
     deleted = False
@@ -53,8 +54,7 @@ class WorkdirSessionsChanged(Event[Workdir], name="workdir.sessions_changed"):
     attached: bool
 
     def apply(self, workdir: Workdir) -> None:
-        others = tuple(id for id in workdir.sessions if id != self.session_id)
-        workdir.sessions = (*others, self.session_id) if self.attached else others
+        workdir.session_count += 1 if self.attached else -1
 
 
 class WorkdirDeleted(Event[Workdir], name="workdir.deleted"):
@@ -78,14 +78,14 @@ async def create_workdir(
     name: str,
     description: str | None,
     config_id: str | None,
-) -> Workdir:
+) -> tuple[Workdir, Slot]:
     workdir = Workdir(new_id(), organization)
     if not await take_unique_key(unit, _key_of(keys, location), INSTANCE, workdir.id):
         raise Conflict("Another project has this directory.", code="LOCATION_TAKEN")
-    place_item(unit, await display_order_of(unit, WORKDIRS), workdir.id, pinned=False)
+    slot = await add_item(unit, WORKDIRS, workdir.id)
     ssh = location.ssh._asdict() if location.ssh else None
     workdir = unit.record(workdir, WorkdirCreated(cwd=location.cwd, ssh=ssh))
-    return await describe(unit, workdir, name, description, config_id)
+    return await describe(unit, workdir, name, description, config_id), slot
 
 
 async def describe(
@@ -100,17 +100,17 @@ async def describe(
     return unit.record(workdir, described)
 
 
-async def set_pinned(unit: UnitOfWork, workdir: Workdir, pinned: bool) -> None:
-    order = await display_order_of(unit, WORKDIRS)
-    if pinned != order.slots[workdir.id].pinned:
-        place_item(unit, order, workdir.id, pinned)
+async def set_pinned(unit: UnitOfWork, workdir: Workdir, slot: Slot, pinned: bool) -> Slot:
+    if pinned == slot.pinned:
+        return slot
+    return await place_item(unit, WORKDIRS, workdir.id, slot, pinned)
 
 
-async def delete_workdir(unit: UnitOfWork, keys: KeyRing, workdir: Workdir) -> None:
-    """Delete a project. The caller must release or delete its sessions first."""
+async def remove_workdir(unit: UnitOfWork, keys: KeyRing, workdir: Workdir) -> None:
+    """Delete the project itself. `delete_workdir` also sees to its sessions."""
     await _use_config(unit, workdir, None)
     await release_unique_key(unit, _key_of(keys, workdir.place))
-    unit.record(await display_order_of(unit, WORKDIRS), ItemRemoved(item_id=workdir.id))
+    await remove_item(unit, WORKDIRS, workdir.id)
     unit.record(workdir, WorkdirDeleted())
 
 

@@ -1,6 +1,10 @@
 """The base classes of aggregates and events, in `eventsourcing`'s immutable style."""
 
+import sys
 from dataclasses import dataclass, field, fields
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, dataclass_transform, get_args
 
 from eventsourcing.utils import register_topic
@@ -15,6 +19,15 @@ class EventScope(NamedTuple):
     audience: str
     subject: str | None = None
     thread: str | None = None
+
+
+@cache
+def _package_digest(name: str) -> str:
+    digest = sha256()
+    for folder in getattr(sys.modules.get(name), "__path__", ()):
+        for file in sorted(Path(folder).rglob("*.py")):
+            digest.update(sha256(file.read_bytes()).digest())
+    return digest.hexdigest()
 
 
 class Aggregate:
@@ -34,9 +47,15 @@ class Aggregate:
     """Whether the aggregate's events may belong to more than one organization."""
     LAST_EVENT_SUFFICES: ClassVar[bool] = False
     """Whether each event sets the whole state, so that loading needs only the last one."""
+    CODE_DIGEST: ClassVar[str]
+    """A digest of all the code that its state can depend on. A snapshot is valid only for that."""
 
     def __init_subclass__(cls, kind: str) -> None:
         cls.KIND = kind
+        # The files are read now, since an upgrade may replace them while this process runs.
+        cls.CODE_DIGEST = _package_digest(cls.__module__.partition(".")[0]) + _package_digest(
+            "infra"
+        )
 
     def __init__(self, id: str, organization: str) -> None:
         self.id = id

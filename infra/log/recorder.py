@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NoReturn, cast
 from uuid import UUID
 
 import orjson
-from eventsourcing.application import AggregateNotFoundError, Repository
+from eventsourcing.application import project_aggregate
 from eventsourcing.persistence import ApplicationRecorder, EventStore, ProgrammingError, StoredEvent
 from sqlalchemy import Connection
 
@@ -15,6 +15,7 @@ from infra.database.base import Database
 from infra.log.codec import RowMapper, StoredRow, decode
 from infra.log.model import A
 from infra.log.row import COLUMNS, MAX_POSITION, Row
+from infra.log.snapshots import SNAPSHOT_EVENTS, Snapshots
 from infra.runtime.concurrency import Executor
 
 Versions = Collection[tuple[str, int]]
@@ -45,10 +46,14 @@ class Recorder(ApplicationRecorder):
 
     AT: ClassVar[str]
     FIRST_AND_LAST_TWO: ClassVar[str]
+    snapshots: Snapshots
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._repository = Repository(EventStore(RowMapper(), self))
+
+    def open_snapshots(self, key: bytes) -> None:
+        """Give it the key ring's key for snapshots. This must come before any `load`."""
+        self.snapshots = Snapshots(self.database, EventStore(RowMapper(), self), key)
 
     @abstractmethod
     def append(self, rows: Sequence[Row], expected: Versions, seen: TailPositions = (0, 0)) -> int:
@@ -78,14 +83,15 @@ class Recorder(ApplicationRecorder):
         """Record this database as the one that holds the log, for `has_moved` to compare with."""
 
     def load(self, kind: type[A], id: str) -> A | None:
+        key = f"{kind.KIND}:{id}"
         if kind.LAST_EVENT_SUFFICES:
-            last = self.select_events(f"{kind.KIND}:{id}", desc=True, limit=1)
-            return decode(last[0].row).mutate(None) if last else None
-        try:
-            aggregate: Any = self._repository.get(f"{kind.KIND}:{id}")
-        except AggregateNotFoundError:
-            return None
-        return cast(A, aggregate)
+            stored = self.select_events(key, desc=True, limit=1)
+        else:
+            # Most aggregates are too short to have a snapshot, and take only this one query.
+            stored = self.select_events(key, limit=SNAPSHOT_EVENTS)
+            if len(stored) == SNAPSHOT_EVENTS:
+                return self.snapshots.load(kind, key)
+        return cast("A | None", project_aggregate(None, (decode(one.row) for one in stored)))
 
     def head(self) -> int:
         """Return the log's last position, or 0 if it is empty."""
@@ -194,6 +200,7 @@ class Recorder(ApplicationRecorder):
     def replace_private(self, changes: Sequence[tuple[Row, str]]) -> list[int]:
         """Replace each row's `private` column, which is the only change ever made to a row.
 
+        A trigger erases the snapshots of the rows' aggregates in the same commit.
         Return the positions of the rows that were skipped because someone else changed them first.
         """
         sql = "UPDATE events SET private = ? WHERE position = ? AND private = ? RETURNING 1"

@@ -78,6 +78,10 @@ def first_fault(recorder: Recorder, tree: Tree) -> tuple[int, IntegrityFault | N
         return frontier.size, IntegrityFault(
             hidden_at, "This event was put where no audit would show it."
         )
+    if (false_at := recorder.snapshots.first_false_position(tree.organization)) is not None:
+        return frontier.size, IntegrityFault(
+            false_at, "The snapshot taken at this event differs from what the log says."
+        )
     return frontier.size, None
 
 

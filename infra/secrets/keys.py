@@ -25,6 +25,7 @@ class KeyRing:
     checkpoints: bytes = field(repr=False)
     secrets: bytes = field(repr=False)
     vault: bytes = field(repr=False)
+    snapshots: bytes = field(repr=False)
 
     @property
     def namespace(self) -> str:

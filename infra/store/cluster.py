@@ -44,6 +44,7 @@ def open_cluster(settings: Settings, create: bool, alone: bool) -> Iterator[Stor
             migrate(database, connection)
         secret_key = settings.secret_key.get_secret_value()
         keys = open_key_ring(database, secret_key)
+        recorder.open_snapshots(keys.snapshots)
         fence_if_replaced(recorder, seen=sealed_upto(database))
         catalog = Catalog(database, lambda entry: PostgresBuild(entry, database))
         yield Store(

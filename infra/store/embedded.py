@@ -66,6 +66,7 @@ def open_directory(settings: Settings, peer: socket.socket | None) -> Iterator[S
                 migrate(database, connection)
             secret_key = load_or_create_secret_key(settings, wrapped_ring(database))
             keys = open_key_ring(database, secret_key)
+            recorder.open_snapshots(keys.snapshots)
             if (directory / RESTORING).exists():
                 with recorder.ordering_lock() as connection:
                     append_fence(recorder, connection, "restore")

@@ -10,6 +10,7 @@ from commands.audit.erasure import ErasureCompleted, ErasureRequested
 from commands.ops.projection_control import RebuildRequested, RebuildStarted
 from commands.sessions.model import run_events as run
 from commands.sessions.sandboxes import SandboxRemovalRequested, SandboxRemoved
+from commands.sessions.workdir_deletion import WorkdirDeletionCompleted, WorkdirDeletionRequested
 from infra import clock
 from infra.log.model import Event
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
@@ -18,7 +19,7 @@ from infra.readmodels.query import Parameter, Query, Statement
 pending_jobs = Projection("owed", version=2)
 
 REBUILD, RUN, ERASURE, EXPIRY = "rebuild", "run", "erasure", "expiry"
-SANDBOX_REMOVAL = "sandbox_removal"
+SANDBOX_REMOVAL, WORKDIR_DELETION = "sandbox_removal", "workdir_deletion"
 
 PENDING_JOBS = Table(
     "owed",
@@ -46,6 +47,10 @@ pending_jobs.on(ApprovalRequested)(lambda e: [_pending(EXPIRY, e.id, e, e.expire
 pending_jobs.on(ApprovalResolved)(lambda e: [Delete(PENDING_JOBS, (EXPIRY, e.id))])
 pending_jobs.on(SandboxRemovalRequested)(lambda e: [_pending(SANDBOX_REMOVAL, e.id, e)])
 pending_jobs.on(SandboxRemoved)(lambda e: [Delete(PENDING_JOBS, (SANDBOX_REMOVAL, e.id))])
+pending_jobs.on(WorkdirDeletionRequested)(lambda e: [_pending(WORKDIR_DELETION, e.id, e)])
+pending_jobs.on(WorkdirDeletionCompleted)(
+    lambda e: [Delete(PENDING_JOBS, (WORKDIR_DELETION, e.id))]
+)
 pending_jobs.on(run.RunStarted)(lambda e: [_pending(RUN, e.id, e)])
 pending_jobs.on(run.RunClaimed)(lambda e: [Update(PENDING_JOBS, (RUN, e.id), {"worker": e.worker})])
 pending_jobs.on(run.RunSuspended)(

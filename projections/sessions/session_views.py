@@ -4,8 +4,9 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from commands.sessions.display_order import DisplayOrder, Slot
+from commands.sessions.display_order import Slot
 from commands.sessions.model.session import Behavior, Kind, Run, Session
+from projections.sessions.display_order import slot_of
 from projections.sessions.sessions import SessionRow
 from projections.sessions.transcript_views import Turn
 from projections.sessions.views import Workstream, workstream_view
@@ -22,8 +23,6 @@ _LINEAGE_KINDS: dict[str, LineageKind] = {
     Kind.ORCHESTRATOR: "managed-orchestrator",
     Kind.WORKER: "worker",
 }
-_UNORDERED = Slot(pinned=False, sort_order=0, presentation_version=0)
-"""Delegates are not in the display order, so they are shown with these values."""
 
 
 class SessionFields(LocationFields):
@@ -87,7 +86,7 @@ class Snapshot(TypedDict):
     thread_event_boundary: Boundary
 
 
-def summary_view(row: SessionRow, order: DisplayOrder) -> SessionSummary:
+def summary_view(row: SessionRow, slot: Slot) -> SessionSummary:
     return {
         "session_id": row.id,
         "cwd": row.cwd,
@@ -100,24 +99,24 @@ def summary_view(row: SessionRow, order: DisplayOrder) -> SessionSummary:
         "project_id": row.project_id,
         "title": row.title,
         "created_at": row.created_at,
-        **order_view(order.slots.get(row.id, _UNORDERED)),
+        **order_view(slot),
     }
 
 
-def entry_view(row: SessionRow, order: DisplayOrder) -> SessionEntry:
+def entry_view(row: SessionRow) -> SessionEntry:
     active_run: ActiveRun | None = None
     if row.run_id and row.run_started_at:
         active_run = {"run_id": row.run_id, "started_at": row.run_started_at}
     return {
-        "summary": summary_view(row, order),
+        "summary": summary_view(row, slot_of(row)),
         "active_run": active_run,
         # Workers are not listed, and every other delegate's parent is its root.
         "lineage": _lineage_view(row.kind, row.parent_id, row.parent_id, row.description),
     }
 
 
-def presented_view(session: Session, order: DisplayOrder) -> PresentedSession:
-    return {**_metadata_view(session), **order_view(order.slots[session.id])}
+def presented_view(session: Session, slot: Slot) -> PresentedSession:
+    return {**_metadata_view(session), **order_view(slot)}
 
 
 def boundary_view(session: Session, epoch_id: str) -> Boundary:

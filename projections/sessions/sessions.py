@@ -1,10 +1,14 @@
-"""The read model of sessions: a summary of each, its inbox, and its messages' log positions."""
+"""The read model of sessions: a summary of each, its inbox, and its messages' log positions.
+
+It also has the order of sessions, of projects and of model configurations.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from sqlalchemy import Column, Index, Table, bindparam, select
+from sqlalchemy import Column, Index, Table, bindparam, func, select
 
+from commands.sessions import display_order
 from commands.sessions.model import run_events as run
 from commands.sessions.model import session_events as life
 from commands.sessions.model.session import InboxItem, Kind
@@ -22,14 +26,16 @@ from infra.readmodels.projection import (
     Update,
 )
 from infra.readmodels.query import Parameter, Query, Statement
+from projections.sessions.display_order import ORDER, OrderedList, OrderedRow, OrderedTable, Section
 
-sessions = Projection("sessions", version=1, personal=True)
+sessions = Projection("sessions", version=2, personal=True)
 
-SESSIONS = Table(
+ORDERED_WORKDIRS = OrderedTable(sessions, "workdirs", display_order.WORKDIRS)
+ORDERED_CONFIGS = OrderedTable(sessions, "model_configs", display_order.CONFIGS)
+ORDERED_SESSIONS = OrderedTable(
+    sessions,
     "sessions",
-    sessions.tables,
-    Column("id", TEXT, primary_key=True),
-    Column("position", NUMBER, nullable=False),
+    display_order.SESSIONS,
     Column("cwd", TEXT),
     Column("behavior", TEXT),
     Column("model", TEXT),
@@ -45,7 +51,19 @@ SESSIONS = Table(
     Column("run_id", TEXT),
     Column("run_started_at", TEXT),
     Column("ssh_port", NUMBER),
-    Index("sessions_by_age", "position"),
+    Column("joined_position", NUMBER),
+    # A delegate has no project of its own, but is listed with its parent's.
+    Column("root_project_id", TEXT),
+    Index("sessions_by_joining", "project_id", "joined_position"),
+    Index("sessions_of_project_in_order", "root_project_id", *ORDER),
+)
+SESSIONS = ORDERED_SESSIONS.table
+# A build gets its indexes last, so a fold can find a parent's delegates only by a primary key.
+DELEGATES = Table(
+    "delegates",
+    sessions.tables,
+    Column("parent_id", TEXT, primary_key=True),
+    Column("id", TEXT, primary_key=True),
 )
 TRANSCRIPT = Table(
     "transcript",
@@ -71,10 +89,9 @@ INBOX = Table(
 )
 
 
-class SessionRow(Protocol):
+class SessionRow(OrderedRow, Protocol):
     """A row of the `sessions` table."""
 
-    id: str
     cwd: str
     ssh_host: str | None
     ssh_port: int | None
@@ -92,6 +109,20 @@ class SessionRow(Protocol):
     run_started_at: str | None
 
 
+_PARENTS_PROJECT = select(SESSIONS.c.project_id).where(SESSIONS.c.id == bindparam("parent"))
+_ITS_DELEGATES = select(DELEGATES.c.id).where(DELEGATES.c.parent_id == bindparam("parent"))
+_FOLLOW_PARENT = (
+    SESSIONS.update()
+    .where(SESSIONS.c.id.in_(_ITS_DELEGATES))
+    .values(root_project_id=_PARENTS_PROJECT.correlate(None).scalar_subquery())
+)
+
+
+def _in_project(event: life.SessionCreated | life.SessionMoved) -> dict[str, Any]:
+    id = event.project_id
+    return {"project_id": id, "root_project_id": id, "joined_position": event.position}
+
+
 @sessions.on(life.SessionCreated)
 def _created(event: life.SessionCreated) -> Iterator[Change]:
     lineage = event.lineage or {}
@@ -101,17 +132,29 @@ def _created(event: life.SessionCreated) -> Iterator[Change]:
         **{f"ssh_{name}": value for name, value in (event.ssh or {}).items()},
         "kind": lineage.get("kind"),
         "id": event.id,
-        "position": event.position,
+        # Delegates stay in this order. Any other session is placed by the next event.
+        "section": Section.DELEGATES.value,
+        "sort_order": event.position,
+        "count": 0,
         "cwd": event.cwd,
         "behavior": event.behavior,
         "model": event.model.get("model"),
         "backend": event.model.get("backend"),
-        "project_id": event.project_id,
+        **_in_project(event),
         "parent_id": lineage.get("parent_session_id"),
         "description": event.description,
         "created_at": event.at,
     }
     yield Insert(SESSIONS, dict.fromkeys(SESSIONS.columns.keys()) | row)
+    if parent_id := lineage.get("parent_session_id"):
+        yield Insert(DELEGATES, {"parent_id": parent_id, "id": event.id})
+        yield AfterBatch(1, _FOLLOW_PARENT, {"parent": parent_id})
+
+
+@sessions.on(life.SessionMoved)
+def _moved(event: life.SessionMoved) -> Iterator[Change]:
+    yield Update(SESSIONS, event.id, _in_project(event))
+    yield AfterBatch(1, _FOLLOW_PARENT, {"parent": event.id})
 
 
 def _message(event: Any) -> Iterator[Change]:
@@ -129,7 +172,6 @@ def _run_ended(event: Event[Any]) -> Iterator[Change]:
     yield Update(SESSIONS, event.id, {"run_id": None, "run_started_at": None})
 
 
-sessions.on(life.SessionMoved)(lambda e: [Update(SESSIONS, e.id, {"project_id": e.project_id})])
 sessions.on(life.SessionTitled)(lambda e: [Update(SESSIONS, e.id, {"title": e.title})])
 sessions.on(life.SessionDeleted)(lambda e: [Delete(SESSIONS, e.id)])
 _FORGET_INBOX = INBOX.delete().where(INBOX.c.session_id == bindparam("session"))
@@ -172,13 +214,25 @@ def _item_updated(event: InboxUpdated) -> Iterator[Change]:
     yield Update(INBOX, (event.id, event.item_id), values)
 
 
-_ALL = select(SESSIONS).order_by(SESSIONS.c.position)
-_IN_PROJECT = (
-    select(SESSIONS.c.id).where(SESSIONS.c.project_id == Parameter("project_id")).correlate(None)
+# If an operator has skipped the event that created a session, its row has only a slot.
+_IS_WHOLE = SESSIONS.c.behavior.is_not(None)
+_LISTED_WITH_PROJECT = SESSIONS.c.root_project_id == Parameter("project_id")
+
+ALL_WORKDIRS, ALL_CONFIGS = OrderedList(ORDERED_WORKDIRS), OrderedList(ORDERED_CONFIGS)
+ALL_SESSIONS = OrderedList(ORDERED_SESSIONS, _IS_WHOLE)
+SESSIONS_OF_PROJECT = OrderedList(ORDERED_SESSIONS, _LISTED_WITH_PROJECT)
+
+_OLDEST = Statement(
+    select(SESSIONS.c.id)
+    .where(SESSIONS.c.project_id == Parameter("project_id"))
+    .order_by(SESSIONS.c.joined_position)
+    .limit(Parameter("limit"))
 )
-_SESSIONS = Statement(_ALL)
-_OF_PROJECT = Statement(
-    _ALL.where(SESSIONS.c.id.in_(_IN_PROJECT) | SESSIONS.c.parent_id.in_(_IN_PROJECT))
+_RUNNING = Statement(
+    select(func.coalesce(SESSIONS.c.parent_id, SESSIONS.c.id).label("id"))
+    .where(_LISTED_WITH_PROJECT, SESSIONS.c.run_id.is_not(None))
+    .distinct(),
+    is_costly=True,
 )
 _POSITIONS = Statement(
     select(TRANSCRIPT.c.position)
@@ -195,9 +249,14 @@ _ITEMS = Statement(
 )
 
 
-def list_sessions(project_id: str | None) -> Query[list[SessionRow]]:
-    """List sessions, oldest first. Filtering by project keeps its sessions' delegates too."""
-    return (_OF_PROJECT if project_id else _SESSIONS).rows(project_id=project_id)
+def oldest_in_project(project_id: str, limit: int = MAX_POSITION) -> Query[list[str]]:
+    """Find the ids of a project's sessions, in the order in which they joined it."""
+    return _OLDEST.scalars(project_id=project_id, limit=limit)
+
+
+def running_in_project(project_id: str) -> Query[list[str]]:
+    """Find the ids of a project's sessions that have a run, or a delegate with a run."""
+    return _RUNNING.scalars(project_id=project_id)
 
 
 def message_positions(session_id: str, start: int, end: int) -> Query[list[int]]:

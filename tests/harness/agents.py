@@ -30,6 +30,18 @@ def new_agent(person, server, cwd, *steps, auto=True, **config):
     return agent
 
 
+def listed_sessions(person):
+    """The summary of each top-level session that is not pinned, by id and in order."""
+    summaries = (one["summary"] for one in body(person.get("/sessions")) if not one["lineage"])
+    return {summary["session_id"]: summary for summary in summaries if not summary["pinned"]}
+
+
+def reorder_sessions(person, ids):
+    versions = {id: one["presentation_version"] for id, one in listed_sessions(person).items()}
+    wanted = {"pinned": False, "session_ids": ids, "expected_versions": versions}
+    return person.put("/sessions/order", json=wanted)
+
+
 class Agent:
     def __init__(self, person, id):
         self.person, self.id, self.path = person, id, f"/sessions/{id}"

@@ -1,10 +1,14 @@
 """Filling a log faster than HTTP can."""
 
+import asyncio
 from itertools import islice
 
 from commands.chat.message import Message, MessagePosted
+from commands.sessions.lifecycle import create_session
+from commands.sessions.workdirs import Workdir
 from infra.ids import new_id
 from infra.log.codec import EventMetadata
+from infra.log.log import following
 from infra.log.unit import NOTHING, UnitOfWork
 
 
@@ -33,3 +37,36 @@ def seed_messages(store, posts):
     remaining = rows()
     while batch := list(islice(remaining, 2000)):
         store.recorder.append(batch, [])
+
+
+def seed_events(store, aggregate, events):
+    """Record events on an aggregate, with no check of any rule, and return its new state."""
+    events = iter(events)
+    while batch := list(islice(events, 500)):
+        unit = UnitOfWork(NOTHING, EventMetadata(new_id()))
+        for event in batch:
+            aggregate = unit.record(aggregate, event)
+        store.recorder.append(unit.rows(), [])
+    return aggregate
+
+
+def seed_sessions(store, project_id, count):
+    """Create sessions in a project, and return their ids."""
+
+    async def create(unit):
+        workdir = await unit.get(Workdir, project_id)
+        details = {"behavior": "direct", "where": workdir.place, "workdir": workdir}
+        details |= {"config": None, "overrides": {}, "sealed_headers": None}
+        return [
+            (await create_session(unit, workdir.organization, **details)).id
+            for _ in range(min(count - len(ids), 250))
+        ]
+
+    async def create_all():
+        async with following(store.recorder, store.signals) as log:
+            while len(ids) < count:
+                ids.extend((await log.execute(create, EventMetadata(new_id())))[0])
+
+    ids = []
+    asyncio.run(create_all())
+    return ids

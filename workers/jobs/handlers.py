@@ -18,11 +18,19 @@ from infra.log.codec import EventMetadata, decode
 from infra.log.log import Log
 from infra.log.unit import UnitOfWork
 from infra.store.store import Store
-from projections.ops.pending_jobs import ERASURE, EXPIRY, REBUILD, RUN, SANDBOX_REMOVAL
+from projections.ops.pending_jobs import (
+    ERASURE,
+    EXPIRY,
+    REBUILD,
+    RUN,
+    SANDBOX_REMOVAL,
+    WORKDIR_DELETION,
+)
 from projections.registry import PROJECTIONS
 from workers.agent.executor import RunExecutor
 from workers.audit.eraser import Eraser
 from workers.jobs.sandbox_removal import remove_sandbox
+from workers.jobs.workdir_deletion import finish_deletion
 
 
 def all_jobs(store: Store, log: Log, executor: RunExecutor) -> dict[str, Job]:
@@ -31,6 +39,7 @@ def all_jobs(store: Store, log: Log, executor: RunExecutor) -> dict[str, Job]:
         RUN: executor.wake,
         ERASURE: LongJob(ERASURE, Eraser(store, log).run),
         SANDBOX_REMOVAL: LongJob(SANDBOX_REMOVAL, partial(remove_sandbox, log)),
+        WORKDIR_DELETION: LongJob(WORKDIR_DELETION, partial(finish_deletion, store, log)),
         EXPIRY: partial(_expire_approval, log),
     }
 

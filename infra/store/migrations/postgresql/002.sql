@@ -29,3 +29,43 @@ END
 $$;
 
 INSERT INTO log_home SELECT database_identity() WHERE NOT EXISTS (SELECT FROM log_home);
+
+CREATE TABLE snapshots (
+    aggregate text COLLATE "C" PRIMARY KEY,
+    version bigint NOT NULL,
+    state text NOT NULL
+);
+
+-- Encrypted text does not compress.
+ALTER TABLE snapshots ALTER state SET STORAGE EXTERNAL;
+
+CREATE TABLE snapshot_keys (aggregate text COLLATE "C" PRIMARY KEY, secret text NOT NULL);
+
+-- An erasure that is committing could miss a key that is being added, while the key's owner still
+-- reads the values from before the erasure. This lock makes one of them wait for the other.
+CREATE FUNCTION lock_snapshot_keys() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock('threadlog.snapshot_keys'::regclass::integer, 0);
+    RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER lock_snapshot_keys BEFORE INSERT ON snapshot_keys
+FOR EACH STATEMENT EXECUTE FUNCTION lock_snapshot_keys();
+
+CREATE FUNCTION erase_snapshot() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    -- The lock comes before the UPDATE begins, so that it sees a key that was added meanwhile.
+    PERFORM pg_advisory_xact_lock('threadlog.snapshot_keys'::regclass::integer, 0);
+    UPDATE threadlog.snapshot_keys
+    SET secret = replace(gen_random_uuid()::text || gen_random_uuid()::text, '-', '')
+    WHERE aggregate = OLD.aggregate;
+    DELETE FROM threadlog.snapshots WHERE aggregate = OLD.aggregate;
+    RETURN NULL;
+END
+$$;
+
+-- This is a trigger so that it also runs when a worker of release 0.1.0 erases. It runs during the
+-- commit, so a frozen process cannot keep its lock, and two erasures cannot deadlock on it.
+CREATE CONSTRAINT TRIGGER erase_snapshot AFTER UPDATE ON events DEFERRABLE INITIALLY DEFERRED
+FOR EACH ROW EXECUTE FUNCTION erase_snapshot();

@@ -1,0 +1,15 @@
+CREATE TABLE snapshots (
+    aggregate TEXT PRIMARY KEY,
+    version INTEGER NOT NULL,
+    state TEXT NOT NULL
+);
+
+-- Rows are only appended, and a secret is only overwritten by one of the same length. SQLite
+-- therefore never moves a row, which would leave a copy of its secret in unused space.
+CREATE TABLE snapshot_keys (aggregate TEXT PRIMARY KEY, secret TEXT NOT NULL);
+
+-- This is a trigger so that it also runs when a worker of release 0.1.0 erases.
+CREATE TRIGGER erase_snapshot AFTER UPDATE ON events BEGIN
+    UPDATE snapshot_keys SET secret = lower(hex(randomblob(32))) WHERE aggregate = OLD.aggregate;
+    DELETE FROM snapshots WHERE aggregate = OLD.aggregate;
+END;
