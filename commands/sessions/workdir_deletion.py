@@ -45,32 +45,34 @@ async def delete_workdir(
     session_ids: Sequence[str],
     deletes_sessions: bool,
 ) -> None:
-    await _take_out(unit, workdir.id, session_ids[:BATCH_SESSIONS], deletes_sessions)
+    left = await _take_out_batch(unit, workdir.id, session_ids, deletes_sessions)
     await remove_workdir(unit, keys, workdir)
-    if len(session_ids) > BATCH_SESSIONS:
+    if left:
         requested = WorkdirDeletionRequested(deletes_sessions=deletes_sessions)
         unit.record(WorkdirDeletion(workdir.id, workdir.organization), requested)
 
 
-async def continue_deletion(unit: UnitOfWork, workdir_id: str, batch: Sequence[str]) -> bool:
-    """Take the next batch of sessions out of a deleted project, and return whether it is done.
-
-    No session can join a deleted project, so an empty batch shows that none is left.
-    """
+async def continue_deletion(
+    unit: UnitOfWork, workdir_id: str, session_ids: Sequence[str]
+) -> Sequence[str]:
+    """Take the next batch of a deleted project's sessions out of it, and return the rest."""
     deletion = await unit.get(WorkdirDeletion, workdir_id)
-    if not deletion.done:
-        unit.metadata.cause = deletion.position
-        await _take_out(unit, workdir_id, batch, deletion.deletes_sessions)
-        if not batch:
-            deletion = unit.record(deletion, WorkdirDeletionCompleted())
-    return deletion.done
+    if deletion.done:
+        return []
+    unit.metadata.cause = deletion.position
+    left = await _take_out_batch(unit, workdir_id, session_ids, deletion.deletes_sessions)
+    if not left:
+        unit.record(deletion, WorkdirDeletionCompleted())
+    return left
 
 
-async def _take_out(unit: UnitOfWork, workdir_id: str, ids: Sequence[str], deletes: bool) -> None:
+async def _take_out_batch(
+    unit: UnitOfWork, workdir_id: str, ids: Sequence[str], deletes: bool
+) -> Sequence[str]:
     # All are loaded before any is changed, since loading one after a restore can commit.
     sessions = [
         await coding_session(unit, id)
-        for id in ids
+        for id in ids[:BATCH_SESSIONS]
         if not (found := await unit.get(Session, id)).deleted and found.workdir_id == workdir_id
     ]
     for session in sessions:
@@ -78,3 +80,4 @@ async def _take_out(unit: UnitOfWork, workdir_id: str, ids: Sequence[str], delet
             await lifecycle.delete_session(unit, session)
         else:
             lifecycle.release(unit, session)
+    return ids[BATCH_SESSIONS:]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any, Protocol
 
-from sqlalchemy import Column, ColumnElement, Index, Table, select, tuple_
+from sqlalchemy import Column, ColumnElement, Index, Table, func, null, select, tuple_
 
 from commands.sessions.display_order import ItemPlaced, ItemRemoved, Slot
 from infra.readmodels.listing import Listing
@@ -92,9 +92,9 @@ class OrderedList:
         table = ordered.table
         order = [table.c[name] for name in ORDER]
         start = select(table.c.id).where(table.c.id == Parameter("after"), *conditions)
-        key = [
-            start.with_only_columns(column).correlate(None).scalar_subquery() for column in order
-        ]
+        found = [start.with_only_columns(one).correlate(None).scalar_subquery() for one in order]
+        # `coalesce` drops a column's affinity. With it, SQLite would seek by `section` alone.
+        key = [func.coalesce(value, null()) for value in found]
         self.listing = Listing(
             ordered.rows.where(*conditions), order, filters=[tuple_(*order) > tuple_(*key)]
         )

@@ -5,10 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
+from sqlalchemy import create_engine
 
 from api.streams.hub import Hub
 from commands.sessions.workdir_deletion import BATCH_SESSIONS
 from infra.log.row import MAX_POSITION
+from infra.readmodels.checkpoint import CHECKPOINT, Checkpoint
+from infra.readmodels.pager import Pager
+from projections.sessions.sessions import ALL_SESSIONS, SESSIONS, SESSIONS_OF_PROJECT, sessions
 from tests.harness.agents import Agent, body, listed_sessions, reorder_sessions
 from tests.harness.people import position, refused
 from tests.harness.seeding import seed_sessions
@@ -51,6 +55,27 @@ def test_pages_follow_the_order_with_delegates_last(owner, agent, work):
         assert refused(after(id)) == (400, "VALIDATION_ERROR")
     body(owner.delete(f"/projects/{project_id}"))
     assert body(owner.get("/sessions", params={"project_id": project_id})) == []
+
+
+@pytest.mark.parametrize("listed", [ALL_SESSIONS, SESSIONS_OF_PROJECT])
+def test_a_late_page_takes_sqlite_no_more_steps_than_an_early_one(listed):
+    engine = create_engine("sqlite://")
+    sessions.tables.create_all(engine)
+    CHECKPOINT.create(engine)
+    same = {"section": 1, "count": 1, "behavior": "direct", "root_project_id": "project"}
+    with engine.connect() as connection:
+        connection.execute(CHECKPOINT.insert(), Checkpoint()._asdict())
+        rows = [same | {"id": str(number), "sort_order": number} for number in range(500)]
+        connection.execute(SESSIONS.insert(), rows)
+
+        def steps_after(id):
+            steps, driver = [], connection.connection.driver_connection
+            driver.set_progress_handler(lambda: steps.append(1), 1)
+            page = Pager(b"key", 20).page(listed.listing, after=id, project_id="project")
+            assert driver.execute(*page.bound("sqlite")).fetchall()
+            return len(steps)
+
+        assert steps_after("0") >= steps_after("400") > 20
 
 
 def test_a_reorder_is_one_event_and_raises_the_versions_of_those_that_move(server, owner, work):
@@ -119,7 +144,7 @@ def test_a_deletion_goes_on_after_a_crash(embedded, work):
     owner = server.bootstrap()
     project_id = new_project(owner, work)
     with embedded.store() as store, ThreadPoolExecutor(1) as threads:
-        ids = seed_sessions(store, project_id, 8 * BATCH_SESSIONS)
+        ids = seed_sessions(store, project_id, 20 * BATCH_SESSIONS)
 
         def deleted():
             return store.recorder.between(0, MAX_POSITION, ["agent_session.deleted"])

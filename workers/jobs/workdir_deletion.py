@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from functools import partial
 
-from commands.sessions.workdir_deletion import BATCH_SESSIONS, WorkdirDeletion, continue_deletion
+from commands.sessions.workdir_deletion import WorkdirDeletion, continue_deletion
 from infra.ids import new_id
 from infra.log.codec import EventMetadata
 from infra.log.log import Log
@@ -16,12 +16,17 @@ from workers.agent.read_models import ReadModels
 
 async def finish_deletion(store: Store, log: Log, workdir_id: str) -> None:
     await log.barrier()
-    is_done = await log.aggregates.find(WorkdirDeletion, workdir_id) is None
+    deletion = await log.aggregates.find(WorkdirDeletion, workdir_id)
+    if deletion is None or deletion.done:
+        return
+    # No session can join a deleted project, so one read finds all that are left.
     with closing(ReadModels(store, log)) as read_models:
-        while not is_done:
-            began = time.monotonic()
-            batch = await read_models.read(sessions, oldest_in_project(workdir_id, BATCH_SESSIONS))
-            step = partial(continue_deletion, workdir_id=workdir_id, batch=batch)
-            is_done, _ = await log.execute(step, EventMetadata(new_id()))
-            # A pause as long as the step leaves at least half of the time to everyone else.
-            await asyncio.sleep(time.monotonic() - began)
+        ids = await read_models.read(sessions, oldest_in_project(workdir_id))
+    while True:
+        began = time.monotonic()
+        step = partial(continue_deletion, workdir_id=workdir_id, session_ids=ids)
+        ids, _ = await log.execute(step, EventMetadata(new_id()))
+        if not ids:
+            return
+        # A pause as long as the step leaves at least half of the time to everyone else.
+        await asyncio.sleep(time.monotonic() - began)
