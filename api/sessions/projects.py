@@ -1,7 +1,6 @@
 """/projects: the directories that agents work in."""
 
 import posixpath
-from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -19,6 +18,7 @@ from commands.access.rules import Action
 from commands.sessions import lifecycle, workdir_deletion, workdirs
 from commands.sessions.display_order import Slot
 from commands.sessions.loading import coding_session
+from commands.sessions.model.session import Session
 from commands.sessions.workdirs import workdir_named
 from infra.errors import Invalid
 from infra.shells.git import repository_name
@@ -27,6 +27,7 @@ from infra.shells.location import WorkLocation
 from projections.sessions import sessions as read_model
 from projections.sessions.display_order import slot_of
 from projections.sessions.sessions import ALL_WORKDIRS, ORDERED_WORKDIRS
+from projections.sessions.workdir_sessions import session_ids_of
 from projections.sessions.workdir_views import Workdir, WorkdirDeleted, Workdirs, workdir_view
 
 routes = Routes("Agent projects")
@@ -116,11 +117,9 @@ async def change_workdir(call: PublicCall, body: WorkdirChange) -> Reply[Workdir
 async def delete_workdir(call: PublicCall, query: Removal) -> Reply[WorkdirDeleted]:
     """Delete a project. Its sessions are kept without a project, unless `sessions` is `delete`."""
     workdir = await workdir_named(call.unit, call.ids["project_id"])
-    read, deletes = partial(call.read_upto, read_model.sessions), query.sessions == "delete"
-    ids = await read(read_model.oldest_in_project(workdir.id))
-    running = await read(read_model.running_in_project(workdir.id)) if deletes else []
-    await call.node.log.barrier()  # The read model may have newer sessions than this node knows.
-    await require_stoppable(call, [await coding_session(call.unit, id) for id in running])
+    ids = await call.node.reads.run(session_ids_of, call.node.log.recorder, workdir)
+    if deletes := query.sessions == "delete":
+        await require_stoppable(call, await _perhaps_running(call, workdir.id, ids))
     await workdir_deletion.delete_workdir(call.unit, call.keys, workdir, ids, deletes)
     outcome = WorkdirDeleted(
         released_session_ids=[] if deletes else ids, deleted_session_ids=ids if deletes else []
@@ -135,6 +134,14 @@ async def attach_session(call: PublicCall, body: Attachment) -> Reply[Workdir]:
     lifecycle.attach(call.unit, await coding_session(call.unit, body.session_id), workdir)
     slot = await current_slot(call, ORDERED_WORKDIRS, workdir.id)
     return Reply(await _view(call, workdir.id, slot))
+
+
+async def _perhaps_running(call: PublicCall, workdir_id: str, ids: list[str]) -> list[Session]:
+    """Load a project's sessions. If it has many, load only those in which something runs."""
+    if len(ids) > workdir_deletion.BATCH_SESSIONS:
+        ids = await call.read_upto(read_model.sessions, read_model.running_in_project(workdir_id))
+        await call.node.log.barrier()  # The read model may have newer sessions than this node.
+    return [await coding_session(call.unit, id) for id in ids]
 
 
 async def _default_name(location: WorkLocation) -> str:

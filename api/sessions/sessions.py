@@ -177,7 +177,7 @@ async def _first_session_of(call: PublicCall, workdir: Workdir) -> Session | Non
     """Return the session that has been in the project longest, if it has any."""
     if workdir.session_count == 0:
         return None
-    ids = await call.read_upto(read_model.sessions, read_model.oldest_in_project(workdir.id, 1))
+    ids = await call.read_upto(read_model.sessions, read_model.oldest_in_project(workdir.id))
     await call.node.log.barrier()  # The read model may have a newer session than this node knows.
     return await coding_session(call.unit, ids[0]) if ids else None
 

@@ -21,7 +21,7 @@ class Workdir(Aggregate, kind="workdir"):
     description: str | None
     model_config_id: str | None = None
     session_count = 0
-    """Only the read model lists the sessions, so that this aggregate does not grow with them."""
+    """The sessions' ids are not kept here, so that this aggregate does not grow with them."""
     created_at: str
     updated_at: str
     deleted = False

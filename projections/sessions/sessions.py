@@ -226,7 +226,7 @@ _OLDEST = Statement(
     select(SESSIONS.c.id)
     .where(SESSIONS.c.project_id == Parameter("project_id"))
     .order_by(SESSIONS.c.joined_position)
-    .limit(Parameter("limit"))
+    .limit(1)
 )
 _RUNNING = Statement(
     select(func.coalesce(SESSIONS.c.parent_id, SESSIONS.c.id).label("id"))
@@ -249,9 +249,9 @@ _ITEMS = Statement(
 )
 
 
-def oldest_in_project(project_id: str, limit: int = MAX_POSITION) -> Query[list[str]]:
-    """Find the ids of a project's sessions, in the order in which they joined it."""
-    return _OLDEST.scalars(project_id=project_id, limit=limit)
+def oldest_in_project(project_id: str) -> Query[list[str]]:
+    """Find the id of the session that has been in a project longest, if it has any."""
+    return _OLDEST.scalars(project_id=project_id)
 
 
 def running_in_project(project_id: str) -> Query[list[str]]:

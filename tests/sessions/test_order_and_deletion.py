@@ -1,5 +1,6 @@
 """Paging and reordering long lists of sessions, and deleting a project that has many."""
 
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -7,6 +8,7 @@ from unittest import mock
 import pytest
 from sqlalchemy import create_engine
 
+from api.sessions import deleting
 from api.streams.hub import Hub
 from commands.sessions.workdir_deletion import BATCH_SESSIONS
 from infra.log.row import MAX_POSITION
@@ -14,6 +16,7 @@ from infra.readmodels.checkpoint import CHECKPOINT, Checkpoint
 from infra.readmodels.pager import Pager
 from projections.sessions.sessions import ALL_SESSIONS, SESSIONS, SESSIONS_OF_PROJECT, sessions
 from tests.harness.agents import Agent, body, listed_sessions, reorder_sessions
+from tests.harness.model import Say
 from tests.harness.people import position, refused
 from tests.harness.seeding import seed_sessions
 from tests.harness.waiting import wait_for
@@ -137,6 +140,26 @@ def test_a_large_project_is_deleted_in_small_commits(server, owner, work, fate):
     assert list(changed.values()) == [BATCH_SESSIONS] * 3
     left = {id: one["project_id"] for id, one in listed_sessions(owner).items() if id in ids}
     assert left == (dict.fromkeys(ids) if fate == "keep" else {})
+
+
+@pytest.mark.sqlite_only
+def test_a_large_project_is_kept_if_a_late_sessions_run_cannot_be_stopped(
+    server, owner, agent, work
+):
+    project, never = f"/projects/{(project_id := new_project(owner, work))}", threading.Event()
+    with server.deployment.store() as store:
+        ids = seed_sessions(store, project_id, BATCH_SESSIONS)
+    running = agent(Say("held", gate=never))
+    body(owner.post(f"{project}/sessions", json={"session_id": running.id}))
+    running.prompt()
+    wait_for(lambda: running.asked)
+    with mock.patch.object(deleting, "wait_until", side_effect=TimeoutError):
+        assert refused(owner.delete(f"{project}?sessions=delete")) == (409, "RUN_NOT_STOPPED")
+    first_chat = owner.post("/sessions", json={"project_id": project_id, "first_chat": True})
+    assert body(first_chat)["metadata"]["session_id"] == ids[0]
+    deleted = body(owner.delete(f"{project}?sessions=delete"))["deleted_session_ids"]
+    assert (deleted, refused(running.send("GET"))) == ([*ids, running.id], (404, "NOT_FOUND"))
+    never.set()
 
 
 def test_a_deletion_goes_on_after_a_crash(embedded, work):

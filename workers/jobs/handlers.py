@@ -39,7 +39,7 @@ def all_jobs(store: Store, log: Log, executor: RunExecutor) -> dict[str, Job]:
         RUN: executor.wake,
         ERASURE: LongJob(ERASURE, Eraser(store, log).run),
         SANDBOX_REMOVAL: LongJob(SANDBOX_REMOVAL, partial(remove_sandbox, log)),
-        WORKDIR_DELETION: LongJob(WORKDIR_DELETION, partial(finish_deletion, store, log)),
+        WORKDIR_DELETION: LongJob(WORKDIR_DELETION, partial(finish_deletion, log)),
         EXPIRY: partial(_expire_approval, log),
     }
 

@@ -2,26 +2,25 @@
 
 import asyncio
 import time
-from contextlib import closing
+from collections.abc import Sequence
 from functools import partial
 
 from commands.sessions.workdir_deletion import WorkdirDeletion, continue_deletion
+from commands.sessions.workdirs import Workdir
 from infra.ids import new_id
 from infra.log.codec import EventMetadata
 from infra.log.log import Log
-from infra.store.store import Store
-from projections.sessions.sessions import oldest_in_project, sessions
-from workers.agent.read_models import ReadModels
+from projections.sessions.workdir_sessions import session_ids_of
 
 
-async def finish_deletion(store: Store, log: Log, workdir_id: str) -> None:
+async def finish_deletion(log: Log, workdir_id: str) -> None:
     await log.barrier()
     deletion = await log.aggregates.find(WorkdirDeletion, workdir_id)
-    if deletion is None or deletion.done:
+    workdir = await log.aggregates.find(Workdir, workdir_id)
+    if workdir is None or deletion is None or deletion.done:
         return
     # No session can join a deleted project, so one read finds all that are left.
-    with closing(ReadModels(store, log)) as read_models:
-        ids = await read_models.read(sessions, oldest_in_project(workdir_id))
+    ids: Sequence[str] = await asyncio.to_thread(session_ids_of, log.recorder, workdir)
     while True:
         began = time.monotonic()
         step = partial(continue_deletion, workdir_id=workdir_id, session_ids=ids)
