@@ -21,7 +21,7 @@ from commands.identity.team import Project
 from infra.errors import Invalid
 from infra.text import folded
 from projections.chat import channels as read_model
-from projections.identity.names import display_names
+from projections.identity.names import channel_label
 
 routes = Routes("Channels")
 
@@ -187,11 +187,7 @@ async def _answer(call: Call[Any], channel: Channel) -> Reply[Data[ChannelView]]
 
 
 async def _label(call: Call[Any], channel: Channel) -> str:
-    """Return a channel's label. For a direct channel, that is the other person's name."""
-    if not channel.between:
-        return channel.label
-    other = next((id for id in channel.between if id != call.caller.id), call.caller.id)
-    return (await display_names(call.node.log.aggregates, channel.organization, [other]))[other]
+    return await channel_label(call.node.log.aggregates, channel, call.caller.id)
 
 
 async def _direct_channels_named(call: Call[Any], text: str) -> list[str]:

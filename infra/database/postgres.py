@@ -1,6 +1,6 @@
 """A PostgreSQL database. The log and the tables beside it are in the schema `threadlog`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
@@ -47,6 +47,12 @@ _SESSION = f"""
     SELECT pg_advisory_lock_shared({IN_USE});
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+_PLAN_BY_INDEX = """
+    SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
+        set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+        set_config('max_parallel_workers_per_gather', '0', true)
 """
 
 # These errors may go away: the server is a standby, a privilege is missing, or a read model's build
@@ -123,11 +129,26 @@ class PostgresDatabase(Database):
             return await self._async.rows(sql, values)
 
     def query_blocking(self, sql: str, values: Sequence[object]) -> list[Any]:
+        # The best plan for a costly query depends on its values, so it is not prepared.
+        return self._fetch(lambda cursor: cursor.execute(sql, values, prepare=False))
+
+    def query_by_index(self, sql: str, values: Sequence[object]) -> list[Any]:
+        """Run a query as `query_blocking` does, but plan it only once, to read indexes."""
+
+        def execute(cursor: psycopg.RawCursor[Any]) -> None:
+            # A pipeline is one round trip and one transaction, with which the settings end.
+            with cursor.connection.pipeline():
+                cursor.connection.execute(_PLAN_BY_INDEX, prepare=True)
+                cursor.execute(sql, values, prepare=True)
+
+        return self._fetch(execute)
+
+    def _fetch(self, execute: Callable[[psycopg.RawCursor[Any]], object]) -> list[Any]:
         def run(connection: Connection) -> list[Any]:
             driver = _driver(connection)
             try:
-                # The best plan for a costly query depends on its values, so it is not prepared.
-                return psycopg.RawCursor(driver).execute(sql, values, prepare=False).fetchall()
+                execute(cursor := psycopg.RawCursor(driver))
+                return cursor.fetchall()
             finally:
                 if driver.broken:
                     connection.invalidate()

@@ -82,7 +82,7 @@ class SqliteDatabase(Database):
             )
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.execute(f"PRAGMA fullfsync = {int(durable)}")
-            connection.execute(f"PRAGMA secure_delete = {int(durable)}")
+            connection.execute("PRAGMA secure_delete = 1")
             # A store has many connections and files, so each cache and WAL is kept small.
             connection.execute("PRAGMA cache_size = -4096")
             connection.execute(f"PRAGMA wal_autocheckpoint = {4096 if durable else 1024}")
@@ -159,6 +159,18 @@ class SqliteDatabase(Database):
             pooled.close()
             if (ended := time.monotonic()) > deadline:
                 self._off_loop_until = ended + (ended - began) * OFF_LOOP_FACTOR
+
+    def truncate_wal(self) -> bool:
+        """Empty the WAL, which holds old versions of pages. Return False if it is still in use."""
+        with self.connect() as connection:
+            # Truncating holds up writers while it waits for readers, so it may not wait long.
+            connection.exec_driver_sql("PRAGMA busy_timeout = 50")
+            try:
+                self.fetch(connection, "PRAGMA wal_checkpoint(PASSIVE)", ())
+                ((busy, _, _),) = self.fetch(connection, "PRAGMA wal_checkpoint(TRUNCATE)", ())
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
+        return not busy
 
     def check_files(self) -> None:
         try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from infra.database.base import WAIT_SECONDS, StoreUnavailable
+from infra.database.base import StoreUnavailable
 from infra.database.open_files import OpenFiles
 from infra.database.signals import APPENDED, Signals
 from infra.database.sqlite import HeldSqliteDatabase, SqliteDatabase
@@ -77,17 +77,7 @@ class SqliteRecorder(Recorder):
         return int(self.reserved.rows(HEAD)[0][0])
 
     def purge_old_pages(self) -> bool:
-        with self.database.connect() as connection:
-            # Truncating holds up writers while it waits for readers, so it may not wait long.
-            connection.exec_driver_sql("PRAGMA busy_timeout = 50")
-            try:
-                self.database.fetch(connection, "PRAGMA wal_checkpoint(PASSIVE)", ())
-                ((busy, _, _),) = self.database.fetch(
-                    connection, "PRAGMA wal_checkpoint(TRUNCATE)", ()
-                )
-            finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
-        return not busy
+        return self.database.truncate_wal()
 
     def _on_lost_file(self, fault: str) -> None:
         if fault != self._reported_fault:

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, 
 
 from infra.readmodels.build import Build, Upsert
 from infra.readmodels.projection import AfterBatch, Change, Count, Delete, Insert, Key, Update
+from infra.readmodels.word_index import is_searched
 
 Values = dict[str, Any]
 
@@ -70,6 +71,18 @@ class _TableChanges:
                 self._deletes.add(change.key)
 
     def write(self, build: Build, connection: Connection) -> None:
+        if not is_searched(self._table):
+            self._write_rows(build, connection)
+            return
+        index = build.word_index(connection, self._table)
+        reworded = {key for key, values in self._updates.items() if "terms" in values}
+        if old := self._deletes | reworded:
+            index.remove(list(old))
+        self._write_rows(build, connection)
+        if new := self._inserts.keys() | reworded:
+            index.add(list(new))
+
+    def _write_rows(self, build: Build, connection: Connection) -> None:
         table = self._table
         if self._deletes:
             keys = [self._key_values(key, "key_") for key in self._deletes]

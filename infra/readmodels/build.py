@@ -1,20 +1,20 @@
 """A build: one copy of one version of a read model, with its tables and its checkpoint."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Index, Table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from infra.database.base import Database, StoreDamaged, StoreUnavailable
 from infra.readmodels.checkpoint import CHECKPOINT, Checkpoint
-from infra.readmodels.fulltext import is_searched
 from infra.readmodels.projection import Projection
 from infra.readmodels.query import Query
+from infra.readmodels.word_index import WordIndex, is_searched
 from infra.runtime.concurrency import Executor
 
 T = TypeVar("T")
@@ -44,9 +44,6 @@ _READ_CHECKPOINT = CHECKPOINT.select()
 
 
 class Build(ABC):
-    RETAINS_OLD_VALUES = False
-    """Whether old values may remain in the build's file, so that an erasure must rebuild it."""
-
     def __init__(self, entry: Entry, database: Database) -> None:
         self.entry = entry
         self.database = database
@@ -84,10 +81,32 @@ class Build(ABC):
         """Create whatever must exist before the build's tables can be created."""
 
     @abstractmethod
-    def _index_words(self, connection: Connection, table: Table) -> None: ...
+    def word_index(self, connection: Connection, table: Table) -> WordIndex: ...
+
+    @abstractmethod
+    def _parts_of(self, table: Table) -> Iterable[str]:
+        """Return the names of the other tables that the engine keeps for this one."""
 
     @abstractmethod
     def _remove(self) -> None: ...
+
+    def _create_table(self, connection: Connection, table: Table) -> None:
+        connection.execute(CreateTable(table))
+
+    def _indexes_of(self, table: Table) -> Iterable[Index]:
+        return table.indexes
+
+    def can_purge(self, projection: Projection) -> bool:
+        """Return whether `purge` is enough for an erasure. If not, the build must be replaced."""
+        return True
+
+    def purge(self, projection: Projection, positions: Sequence[int] | None) -> bool:
+        """Remove what the build's files still hold of rows that were changed or deleted.
+
+        Only the rows from these positions matter, or with None all do. Return False if it cannot be
+        done yet. The caller need not be the build's leader.
+        """
+        return True
 
     def create_tables(self, connection: Connection, projection: Projection) -> None:
         """Create a new build's tables, or check those of an existing build.
@@ -102,14 +121,18 @@ class Build(ABC):
                 return
             self._create_schema(connection)
             for table in (CHECKPOINT, *projection.tables.tables.values()):
-                connection.execute(CreateTable(table))
+                self._create_table(connection, table)
+                if is_searched(table):
+                    self.word_index(connection, table).create()
             connection.execute(CHECKPOINT.insert().values(Checkpoint()._asdict()))
 
     def check(self, connection: Connection, projection: Projection) -> None:
         """Raise `StoreDamaged` if a file or a table of the build has gone."""
         self.database.check_files()
+        tables = projection.tables.tables
+        parts = (name for table in tables.values() for name in self._parts_of(table))
         with self.database.translating():
-            missing = {CHECKPOINT.name, *projection.tables.tables} - self._table_names(connection)
+            missing = {CHECKPOINT.name, *tables, *parts} - self._table_names(connection)
         if missing:
             cause = f"{self.entry.label} has lost its tables: {', '.join(sorted(missing))}"
             raise StoreDamaged(cause, self.database)
@@ -124,12 +147,9 @@ class Build(ABC):
 
     def create_indexes(self, connection: Connection, projection: Projection) -> None:
         for table in projection.tables.tables.values():
-            for index in table.indexes:
+            for index in self._indexes_of(table):
                 with self.database.transaction(connection):
                     connection.execute(CreateIndex(index, if_not_exists=True))
-            if is_searched(table):
-                with self.database.transaction(connection):
-                    self._index_words(connection, table)
 
     async def read(self, query: Query[T], executor: Executor) -> tuple[T, int]:
         """Return a query's result, and the position that it reflects.

@@ -1,6 +1,6 @@
 """The catalog, which records the builds that exist and which of them are live."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from sqlalchemy import Connection
@@ -97,30 +97,38 @@ class Catalog:
             with suppress(StoreUnavailable):
                 self.drop(Entry(old, name, version, State.RETIRED))
 
-    def erasure_check(self, projections: list[Projection], position: int) -> Callable[[], bool]:
+    def erasure_check(
+        self, projections: list[Projection], position: int, erased: Sequence[int] | None = None
+    ) -> Callable[[], bool]:
         """Return a function to poll until no build of these projections holds erased values.
 
-        Call this once the values have been removed from the log. A build is clean when it has
-        folded the log up to `position`. A build that keeps old values in its file must be replaced
-        instead, and polling starts that rebuild.
+        Call this once the values have been removed from the log, since a build that begins later
+        never sees them. `erased` has the positions of their events, if they are known. Polling
+        purges each build that has folded the log up to `position`. If a build cannot be purged,
+        polling starts the rebuild that replaces it.
         """
         by_name = {projection.name: projection for projection in projections}
         tainted = {entry.number for entry in self.entries() if entry.name in by_name}
 
+        def clean(entry: Entry) -> bool:
+            if entry.state is State.RETIRED:
+                return False  # It is about to be dropped.
+            projection = by_name[entry.name]
+            with closing(self.open(entry)) as build:
+                if build.can_purge(projection):
+                    # A build may be locked by its leader, have no tables yet, or just have been
+                    # dropped. If the whole store is unavailable, the next poll raises that.
+                    with suppress(StoreUnavailable), self.retiring_if_damaged(build):
+                        is_past = build.checkpoint().position >= position
+                        return is_past and build.purge(projection, erased)
+                elif entry[2:] == (projection.version, State.LIVE):
+                    self._replace(entry)
+            return False
+
         def is_clean() -> bool:
-            entries = [entry for entry in self.entries() if entry.number in tainted]
-            for entry in entries:
-                with closing(self.open(entry)) as build:
-                    if build.RETAINS_OLD_VALUES and entry[2:] == (
-                        by_name[entry.name].version,
-                        State.LIVE,
-                    ):
-                        self._replace(entry)
-                    elif (
-                        not build.RETAINS_OLD_VALUES and self.checkpoint(entry).position >= position
-                    ):
-                        tainted.remove(entry.number)
-            return not entries
+            left = {e.number for e in self.entries() if e.number in tainted and not clean(e)}
+            tainted.intersection_update(left)
+            return not left
 
         return is_clean
 

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -9,12 +10,15 @@ from typing import Any, TypeVar
 import orjson
 
 from infra.errors import Invalid
+from infra.readmodels.fulltext import SearchTerms
 from infra.readmodels.listing import Listing, Range
-from infra.readmodels.query import Query
+from infra.readmodels.matches import LAST_PLACE, WHOLE, WINDOW, Matches, Part
+from infra.readmodels.query import NOTHING, Query
 
 T = TypeVar("T")
 
 _SIGNATURE_BYTES = 8
+_OLD_SEARCH_SCOPE = "ranked ['score', 'position'] True"
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +85,49 @@ class Pager:
 
         return Query(listing.statement(values, earlier, later), values, make_page)
 
+    def page_of_matches(
+        self, matches: Matches, wanted: SearchTerms, /, **values: Any
+    ) -> Query[Page]:
+        """Return the query for one page of a search, whose matches are ranked within windows.
+
+        A cursor holds its window's bounds, so that new matches cannot shift it. A page takes the
+        rest of that window, and then goes on into the next.
+        """
+        if not wanted.phrases:
+            return NOTHING.then(lambda _: Page([], False, None, None, None))
+        # With no cursor, paging starts from an empty window just outside the matches.
+        low = high = -1 if self.backward else LAST_PLACE + 1
+        parts: list[Part] = ["newer" if self.backward else "older"]
+        last_seen = None
+        if self.cursor:
+            key = self._decode_cursor(self.cursor, self._scope("windows"), _OLD_SEARCH_SCOPE)
+            # Release 0.1.0 matched only whole words, and ranked them all together.
+            if len(key) == 2:
+                key = [WHOLE, LAST_PLACE, key[0], key[1] + WHOLE]
+            low, high, score, place = key
+            last_seen = _rank((None, place, score))
+            parts.append("window")
+
+        def make_page(beyond: list[Any], window: Sequence[Any] = ()) -> Page:
+            is_unseen = operator.gt if self.backward else operator.lt
+            rest = [row for row in window if is_unseen(_rank(row), last_seen)]
+            following, extra = beyond[:WINDOW], beyond[WINDOW:]
+            found = [
+                row
+                for rows in (rest, following, extra)
+                for row in sorted(rows, key=_rank, reverse=not self.backward)
+            ]
+
+            def key_of(row: Any) -> list[Any]:
+                if low <= row.place <= high:
+                    return [low, high, row.score, row.place]
+                return [*sorted([following[0].place, following[-1].place]), row.score, row.place]
+
+            return self._make_page(found, key_of, "windows", None)
+
+        values |= matches.values_for(wanted) | {"window_low": low, "window_high": high}
+        return Query(matches.statement(wanted, values, *parts), values, make_page)
+
     def page_of(self, items: Iterable[T], key: Callable[[T], list[Any]]) -> Page:
         """Page through items that are already loaded, in the order of a key that is unique."""
         found = sorted(items, key=key, reverse=self.backward)
@@ -144,6 +191,11 @@ class Pager:
         except (ValueError, TypeError):
             pass
         raise Invalid.at("query", "cursor", "damaged, or from another list, filter or sort order")
+
+
+def _rank(match: Sequence[Any]) -> tuple[bool, int, int]:
+    _, place, score = match
+    return place >= WHOLE, score, place
 
 
 def _key_in(listing: Listing) -> Callable[[Any], list[Any]]:

@@ -1,17 +1,20 @@
 """A build as a PostgreSQL schema of its own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Table
 from sqlalchemy.dialects import postgresql
 
 from infra.database.postgres import PostgresDatabase, copy_rows
 from infra.readmodels.build import Build, Entry, State
-from infra.readmodels.fulltext import postgres_index
+from infra.readmodels.postgres_words import PostgresWordIndex, index_tables
 from infra.readmodels.projection import Projection
 from infra.readmodels.query import SCHEMA, Query
+from infra.readmodels.word_index import is_searched
+
+T = TypeVar("T")
 
 LEADER_SILENCE_SECONDS = 5
 
@@ -85,6 +88,11 @@ class PostgresBuild(Build):
         sql, values = super()._bound(query)
         return sql.replace(f"{SCHEMA}.", f'"{self._schema}".'), values
 
+    def read_blocking(self, query: Query[T]) -> tuple[T, int]:
+        if not query.statement.needs_indexes:
+            return super().read_blocking(query)
+        return self._result(query, self.database.query_by_index(*self._bound(query)))
+
     def exists(self) -> bool:
         return bool(self.database.read(self._table_names))
 
@@ -95,8 +103,11 @@ class PostgresBuild(Build):
     def _create_schema(self, connection: Connection) -> None:
         connection.exec_driver_sql(f'CREATE SCHEMA IF NOT EXISTS "{self._schema}"')
 
-    def _index_words(self, connection: Connection, table: Table) -> None:
-        connection.exec_driver_sql(postgres_index(self._schema, table))
+    def word_index(self, connection: Connection, table: Table) -> PostgresWordIndex:
+        return PostgresWordIndex(connection, table, self._schema)
+
+    def _parts_of(self, table: Table) -> Iterable[str]:
+        return index_tables(table) if is_searched(table) else ()
 
     def _remove(self) -> None:
         with self.database.transaction() as connection:

@@ -78,7 +78,11 @@ class Projection:
     name: str
     version: int
     personal: bool = False
-    """Whether the tables hold private values, in which case an erasure waits for them to go."""
+    """Whether the tables hold private values, in which case an erasure waits for them to go.
+
+    A projection that holds anything private of a message, of its files or of its run must keep all
+    its private values in erasable columns. No other is looked at when only a message is erased.
+    """
     tables: MetaData = field(default_factory=MetaData)
     _folds: dict[str, list[Fold[Any]]] = field(default_factory=dict)
     _row_folds: list[Callable[[Row], Iterable[Change]]] = field(default_factory=list)

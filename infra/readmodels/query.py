@@ -81,11 +81,15 @@ class Statement:
     """One or more SELECTs on a read model's tables. Make it once, and not for each request.
 
     Set `is_costly` if its work is not bounded by the rows that it returns, as for a search or a
-    sum. It then runs on threads that are kept for such work.
+    sum. It then runs on threads that are kept for such work, and PostgreSQL plans it for its values
+    each time. Also set `needs_indexes` if reading indexes is right for any values. It is then
+    planned once, whatever the statistics say.
     """
 
-    def __init__(self, *selects: AnySelect, is_costly: bool = False) -> None:
-        self.is_costly = is_costly
+    def __init__(
+        self, *selects: AnySelect, is_costly: bool = False, needs_indexes: bool = False
+    ) -> None:
+        self.is_costly, self.needs_indexes = is_costly, needs_indexes
         self._selects = [one.subquery() for one in selects]
         self._row_types = [namedtuple("Row", one.c.keys(), rename=True) for one in self._selects]
         self._compiled: dict[str, Compiled] = {}

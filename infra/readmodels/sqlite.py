@@ -1,37 +1,56 @@
 """A build as an SQLite file of its own, so that it never waits for the log's writer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Index, Table
 from sqlalchemy.dialects import sqlite
 
-from infra.database.base import StoreUnavailable
+from infra.database.base import StoreDamaged, StoreUnavailable
 from infra.database.sqlite import SqliteDatabase
 from infra.readmodels.build import Build, Entry, State
-from infra.readmodels.fulltext import is_searched, sqlite_index
+from infra.readmodels.erasable import erases_in_place, stored_table, values_tables, view_statements
 from infra.readmodels.projection import Projection
+from infra.readmodels.query import Query
+from infra.readmodels.sqlite_words import (
+    LIST_PARTITIONS,
+    PARTITIONS,
+    Partitions,
+    SqliteWordIndex,
+    for_partitions,
+    names_partitions,
+)
+from infra.readmodels.word_index import is_searched
 from infra.runtime.locks import file_lock
+
+T = TypeVar("T")
 
 
 class _OnSqlite(Build):
     database: SqliteDatabase
+    _partitions: Partitions = ()
 
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
-        into, marks = (
-            f'INSERT INTO "{table.name}" VALUES ',
-            f"({', '.join('?' * len(table.columns))})",
-        )
-        if not is_searched(table):
-            connection.exec_driver_sql(into + marks, list(rows))
-            return
-        # FTS5 writes a segment for each statement, so each must bring many rows.
-        for start in range(0, len(rows), 1000):
-            chunk = rows[start : start + 1000]
-            connection.exec_driver_sql(into + ", ".join([marks] * len(chunk)), tuple(chain(*chunk)))
+        marks = ", ".join("?" * len(table.columns))
+        connection.exec_driver_sql(f'INSERT INTO "{table.name}" VALUES ({marks})', list(rows))
+
+    def word_index(self, connection: Connection, table: Table) -> SqliteWordIndex:
+        return SqliteWordIndex(connection, table)
+
+    def read_blocking(self, query: Query[T]) -> tuple[T, int]:
+        sql, values = self._bound(query)
+        if not names_partitions(sql):
+            return super().read_blocking(query)
+        while True:
+            if partitions := self._partitions:
+                found = self.database.query_blocking(for_partitions(sql, partitions), values)
+                if not found or found[0][-1] == len(partitions):
+                    return self._result(query, [row[:-1] for row in found])
+            self._partitions = tuple(self.database.rows(LIST_PARTITIONS))
+            if not self._partitions:
+                raise StoreDamaged(f"{self.entry.label} has lost its index", self.database)
 
     @staticmethod
     def upsert(table: Table) -> sqlite.Insert:
@@ -44,17 +63,23 @@ class _OnSqlite(Build):
         return connection
 
     def _table_names(self, connection: Connection) -> set[str]:
-        sql = "SELECT name FROM sqlite_schema WHERE type = 'table'"
+        sql = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')"
         return {name for (name,) in self.database.fetch(connection, sql, ())}
 
     def _create_schema(self, connection: Connection) -> None:
         """Do nothing, since the build's file already exists."""
 
-    def _index_words(self, connection: Connection, table: Table) -> None:
-        known = "SELECT 1 FROM sqlite_schema WHERE name = ?"
-        if not self.database.fetch(connection, known, [f"{table.name}_words"]):
-            for statement in sqlite_index(table):
-                connection.exec_driver_sql(statement)
+    def _create_table(self, connection: Connection, table: Table) -> None:
+        super()._create_table(connection, stored_table(table))
+        for statement in view_statements(table):
+            connection.exec_driver_sql(statement)
+
+    def _indexes_of(self, table: Table) -> Iterable[Index]:
+        return stored_table(table).indexes
+
+    def _parts_of(self, table: Table) -> Iterable[str]:
+        index = [PARTITIONS] if is_searched(table) else []
+        return [stored_table(table).name, *values_tables(table).values(), *index]
 
 
 class ScratchBuild(_OnSqlite):
@@ -75,8 +100,6 @@ class ScratchBuild(_OnSqlite):
 
 
 class SqliteBuild(_OnSqlite):
-    RETAINS_OLD_VALUES = True
-
     def __init__(self, entry: Entry, directory: Path) -> None:
         self._path = directory / f"{entry.label}.db"
         # Commits need not be durable, since whatever a power cut loses is folded again from the
@@ -93,6 +116,18 @@ class SqliteBuild(_OnSqlite):
             self.database.create()
             with self.database.connect() as connection:
                 yield connection
+
+    def can_purge(self, projection: Projection) -> bool:
+        return self.entry.version == projection.version and erases_in_place(projection)
+
+    def purge(self, projection: Projection, positions: Sequence[int] | None) -> bool:
+        with self.database.connect() as connection:
+            for table in filter(is_searched, projection.tables.tables.values()):
+                index = self.word_index(connection, table)
+                for first in index.stale_partitions(positions):
+                    with self.database.transaction(connection):
+                        index.refill(first)
+        return self.database.truncate_wal()
 
     def exists(self) -> bool:
         return self._path.exists()

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from commands.chat.message import MessageDeleted, MessageEdited, MessageErased, MessagePosted
 from commands.chat.reactions import Reacted
 from infra.log.row import MAX_POSITION
+from infra.readmodels.erasable import erasable_column
 from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import (
@@ -22,9 +23,9 @@ from infra.readmodels.projection import (
     Projection,
     Update,
 )
-from infra.readmodels.query import Parameter, Query, Statement
+from infra.readmodels.query import Parameter, Query, Statement, among
 
-messages = Projection("messages", version=1, personal=True)
+messages = Projection("messages", version=2, personal=True)
 
 MESSAGES = Table(
     "messages",
@@ -35,12 +36,12 @@ MESSAGES = Table(
     Column("channel_id", TEXT, nullable=False),
     Column("user_id", TEXT, nullable=False),
     Column("run_id", TEXT),
-    Column("content", TEXT),
+    erasable_column("content"),
     # The root message's id for a reply, and otherwise the thread's id.
     Column("parent_id", TEXT, nullable=False),
     Column("root_message_id", TEXT),
     Column("attachment_ids", TEXT, nullable=False),
-    Column("client_message_id", TEXT),
+    erasable_column("client_message_id"),
     Column("created_at", TEXT, nullable=False),
     Column("edited_at", TEXT),
     Column("deleted_at", TEXT),
@@ -132,6 +133,9 @@ _LATEST_IDS = Statement(
     .order_by(MESSAGES.c.position.desc())
     .limit(Parameter("limit"))
 )
+_BY_ID = Statement(
+    select(MESSAGES).where(among(MESSAGES.c.id, "ids"), MESSAGES.c.deleted_at.is_(None))
+)
 _LATEST = Statement(select(TOTALS.c.latest_id).where(TOTALS.c.parent_id == _PARENT))
 
 
@@ -150,6 +154,16 @@ def list_messages(
     """
     page = pager.page if around is None else partial(pager.page_around, key=[around])
     return page(_LIST, descending=newest_first, parent_id=parent_id, sender_id=sender_id)
+
+
+def undeleted(ids: list[str]) -> Query[list[Any]]:
+    """Find the messages with these ids, in the same order, except those that have been deleted."""
+
+    def in_order(rows: list[Any]) -> list[Any]:
+        by_id = {row.id: row for row in rows}
+        return [by_id[id] for id in ids if id in by_id]
+
+    return _BY_ID.rows(ids=ids).then(in_order)
 
 
 def latest_ids(parent_id: str, upto: int | None, limit: int) -> Query[list[str]]:

@@ -1,4 +1,4 @@
-"""Looking up the display names of people and agents.
+"""Looking up the display names of people, agents and channels.
 
 Names are shown from aggregates, never from a read model, so a change or an erasure takes effect
 everywhere at once.
@@ -7,6 +7,7 @@ everywhere at once.
 from collections.abc import Iterable
 
 from commands.agents.agent import Agent
+from commands.chat.channel import Channel
 from commands.identity.membership import Membership, membership_id
 from infra.log.unit import Aggregates
 
@@ -22,6 +23,14 @@ async def display_names(
         id: display_name(await aggregates.find(Membership, membership_id(id, organization)))
         for id in set(user_ids)
     }
+
+
+async def channel_label(aggregates: Aggregates, channel: Channel, reader_id: str) -> str:
+    """Return a channel's label. For a direct channel, that is the other person's name."""
+    if not channel.between:
+        return channel.label
+    other = next((id for id in channel.between if id != reader_id), reader_id)
+    return (await display_names(aggregates, channel.organization, [other]))[other]
 
 
 async def agent_name(aggregates: Aggregates, id: str) -> str:

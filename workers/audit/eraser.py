@@ -8,6 +8,7 @@ import orjson
 
 from commands.audit.erasure import ERASERS, Erasure, ErasureCompleted
 from commands.chat.attachment import Attachment, file_key
+from commands.chat.message import Message
 from commands.identity.membership import Membership, membership_id
 from commands.sessions.model.session import Session
 from infra.ids import new_id
@@ -17,6 +18,7 @@ from infra.log.log import Log
 from infra.log.model import Aggregate
 from infra.log.row import INSTANCE, Row
 from infra.log.unit import UnitOfWork
+from infra.readmodels.erasable import erases_in_place
 from infra.runtime.waiting import wait_until
 from infra.shells.sandbox import remove_scratch
 from infra.store.store import Store
@@ -36,14 +38,18 @@ class Eraser:
             await self._erase(erasure)
 
     async def _erase(self, erasure: Erasure) -> None:
+        personal = [projection for projection in PROJECTIONS.values() if projection.personal]
+        positions = None
         if erasure.resource_type == Membership.KIND:
             await self._erase_person(erasure)
         else:
-            await self._erase_whole(erasure, [f"{erasure.resource_type}:{erasure.resource_id}"])
+            key = f"{erasure.resource_type}:{erasure.resource_id}"
+            positions = await self._erase_whole(erasure, [key])
+        if erasure.resource_type == Message.KIND:
+            personal = [*filter(erases_in_place, personal)]
         catalog, recorder = self._store.catalog, self._store.recorder
-        personal = [projection for projection in PROJECTIONS.values() if projection.personal]
         is_clean = await asyncio.to_thread(
-            catalog.erasure_check, personal, await recorder.current_head()
+            catalog.erasure_check, personal, await recorder.current_head(), positions
         )
         for is_done in (is_clean, recorder.purge_old_pages):
             await wait_until(partial(asyncio.to_thread, is_done))
@@ -75,11 +81,12 @@ class Eraser:
                 await asyncio.to_thread(scrub, recorder, rows, user_id)
                 after = page[-1].position
 
-    async def _erase_whole(self, erasure: Erasure, keys: Iterable[str]) -> None:
+    async def _erase_whole(self, erasure: Erasure, keys: Iterable[str]) -> list[int]:
+        """Erase these aggregates and what goes with them. Return their events' positions."""
         erased, _ = await self._log.execute(partial(_decide, list(keys)), _caused_by(erasure))
-        await asyncio.to_thread(self._remove, erased)
+        return await asyncio.to_thread(self._remove, erased)
 
-    def _remove(self, erased: list[Aggregate]) -> None:
+    def _remove(self, erased: list[Aggregate]) -> list[int]:
         recorder, rows = self._store.recorder, []
         for aggregate in erased:
             if isinstance(aggregate, Attachment):
@@ -89,6 +96,7 @@ class Eraser:
             rows += [stored.row for stored in recorder.select_events(aggregate.key)]
         for start in range(0, len(rows), PAGE_ROWS):
             scrub(recorder, rows[start : start + PAGE_ROWS])
+        return [row.position for row in rows]
 
 
 def _caused_by(erasure: Erasure) -> EventMetadata:

@@ -73,7 +73,9 @@ class ReadMessages(Lookup):
 
 
 class _Searching(Lookup):
-    query: str = Field(max_length=200, description="Each word must occur.")
+    query: str = Field(
+        max_length=200, description="Each word must occur, whole or as the start of a word."
+    )
 
     def wanted(self) -> SearchTerms:
         if len((wanted := SearchTerms(self.query)).phrases) > MAX_QUERY_WORDS:
@@ -90,7 +92,7 @@ class SearchMessages(_Searching):
         wanted = self.wanted()
         page = await library.read_models.read(
             search.search,
-            search.find_messages(Pager(b"", 20), library.scope, wanted, None, None),
+            search.find_messages(Pager(b"", 20), library.scope, wanted),
         )
         return {"messages": [row.id for row in page.rows]}
 
