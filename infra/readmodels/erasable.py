@@ -75,9 +75,7 @@ def view_statements(table: Table) -> list[str]:
 
     changed = {name: f'new."{name}" IS NOT old."{name}"' for name in values}
     assignments = ", ".join(
-        f'"{name}" = iif({changed.get(name, "true")}, {stored(name)}, "{name}")'
-        for name in names
-        if name not in table.primary_key.columns
+        f'"{name}" = iif({changed.get(name, "true")}, {stored(name)}, "{name}")' for name in names
     )
     triggers = {
         "INSERT": [

@@ -155,12 +155,13 @@ def for_partitions(sql: str, partitions: Partitions) -> str:
 def _in_turn(selects: list[str]) -> str:
     """Join SELECTs so that each runs only when the rows of the earlier ones have been used.
 
-    `LIMIT -1` sets no limit, but it makes SQLite keep a subquery as written, with its order.
+    Each must have a LIMIT, which makes SQLite keep a subquery as written, with its order. A LIMIT
+    of -1 means none, and one of 0 skips the SELECT before it has begun to read.
     """
     if len(selects) > _MAX_UNION:
         starts = range(0, len(selects), _MAX_UNION)
-        selects = [_in_turn(selects[start : start + _MAX_UNION]) for start in starts]
-    return " UNION ALL ".join(f"SELECT position FROM ({one} LIMIT -1)" for one in selects)
+        selects = [f"{_in_turn(selects[at : at + _MAX_UNION])} LIMIT -1" for at in starts]
+    return " UNION ALL ".join(f"SELECT position FROM ({one})" for one in selects)
 
 
 @compiles(IndexedRows, "sqlite")
@@ -181,10 +182,10 @@ def _indexed_rows(it: IndexedRows, compiler: Any, **options: Any) -> str:
         SELECT found.* FROM (
             <each partition of {it.searched.name} {it.direction}>
                 SELECT rowid AS position FROM {{index}}
-                WHERE {high} >= {{first}} AND {low} < {{end}}
-                    AND {{index}} MATCH (SELECT words FROM wanted)
+                WHERE {{index}} MATCH (SELECT words FROM wanted)
                     AND rowid BETWEEN {low} AND {high}
                 ORDER BY rowid {it.direction}
+                LIMIT iif({high} >= {{first}} AND {low} < {{end}}, -1, 0)
             </each> LIMIT -1
         ) AS proposed CROSS JOIN ({sql(it.rows)}) AS found ON found.position = proposed.position
     )"""

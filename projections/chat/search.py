@@ -14,6 +14,7 @@ from sqlalchemy import (
     Index,
     Table,
     Text,
+    case,
     func,
     select,
     true,
@@ -168,7 +169,9 @@ def _visible_to_reader() -> Filter:
     # The organization's id matches no row. It is a key so that a reader of no channel has one.
     used = select(visible.c.id).where(total(visible.c.id) > 0)
     keys = union_all(used, select(_ORGANIZATION.cast(Text))).subquery()
-    few = select(keys).where(select(is_few).select_from(visible).scalar_subquery())
+    # As a LIMIT, the choice is made before any key is read.
+    how_many = select(case((is_few, MAX_POSITION), else_=0)).select_from(visible)
+    few = select(keys).limit(how_many.scalar_subquery())
     # With IS TRUE, PostgreSQL looks each channel up in a hash table, and does not make it a join.
     is_visible = TEXTS.c.channel_id.in_(select(visible.c.id)).is_(true())
     return Filter(None, is_visible, keys=select(few.cte("few_channels")))

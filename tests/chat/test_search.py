@@ -1,8 +1,19 @@
 import secrets
+from contextlib import closing
 
 import pytest
 
-from tests.harness.people import data, refused
+from commands.access.decision import Visible
+from infra.readmodels.build import State
+from infra.readmodels.fulltext import SearchTerms
+from infra.readmodels.matches import WINDOW
+from infra.readmodels.pager import Pager
+from projections.chat.search import find_messages, search
+from tests.harness.load import post_all
+from tests.harness.people import Channel, data, refused
+from tests.harness.seeding import seed_messages
+
+SEARCH = "/api/messages/search"
 
 
 @pytest.fixture
@@ -89,3 +100,135 @@ def test_only_what_one_can_read_is_found(owner, member, outsider, find):
     assert (len(find(word, channelId="")), find(word, outsider, channelId="")) == (2, [])
     owner.delete(f"{private.path}/members/{member.id}")
     assert (find(word, channelId=""), find(word, channelId=private.id)) == ([f"{word} public"], [])
+
+
+def test_a_word_finds_those_that_begin_with_it_after_the_whole_ones(owner, channel, find):
+    whole = ["deploy the migration, and then wait for a long time", "Привет", "배포", "go", "c"]
+    begun = ["Deploying migrations", "приветствую", "배포를", "going", "çava"]
+    for text in (*whole, *begun, "redeploy ago", "apt-getting", "apto-get"):
+        owner.say(channel, text)
+    for q, *expected in zip(
+        ["migration DEPLOY", "привет", "배포", "go", "c"], whole, begun, strict=True
+    ):
+        assert find(q) == expected, q
+    assert (find("apt-get"), find("deployings")) == (["apt-getting"], [])
+
+
+@pytest.mark.parametrize(
+    ("content", "shown"),
+    [
+        (f"{'x ' * 200}Deploying {'y ' * 200}", "Deploying"),
+        (f"deploying {'x ' * 200}Deploy {'y ' * 200}", "Deploy "),
+        (f"{'Straße ﬃ ' * 200}DÉPLOY {'y ' * 200}", "DÉPLOY"),
+        (f"{'東京' * 200}deploy{'東京' * 200}", "deploy"),
+    ],
+    ids=["begun", "whole", "longer when folded", "no spaces"],
+)
+def test_a_snippet_starts_just_before_the_best_match(content, shown):
+    assert SearchTerms("deploy").snippet(content).index(shown) == 41
+
+
+def test_a_period_and_a_sender_narrow_a_search(owner, member, channel, find):
+    said = []
+    for number, person in enumerate([owner, member, owner]):
+        said.append(person.say(channel, f"note {number}"))
+        find("note")  # This takes over a millisecond, so the times differ.
+    middle = said[1]["createdAt"]
+    assert find("note", **{"from": middle}) == ["note 2", "note 1"]
+    assert find("not", to=middle) == ["note 1", "note 0"]
+    assert find("note", senderId=owner.id, to=middle) == ["note 0"]
+    assert find("note", **{"from": middle[:10], "to": middle}, senderId=member.id) == ["note 1"]
+    assert find("note", to="2001-01-01") == find("note", **{"from": "2999-01-01"}) == []
+    for period in ({"to": "soon"}, {"from": "2030-01-02", "to": "2030-01-01"}):
+        answer = member.get(SEARCH, params={"q": "note"} | period)
+        assert refused(answer) == (400, "VALIDATION_ERROR")
+
+
+def test_a_hit_has_the_label_that_its_reader_sees(owner):
+    ada, bob, word = owner.new_user(name="Ada"), owner.new_user(name="Bob"), secrets.token_hex(8)
+    direct, public = data(ada.post(f"/api/dm/{bob.id}")), owner.new_channel()
+    ada.say(Channel(direct["id"], direct["defaultThreadId"]), word)
+    ada.say(public, word)
+    data(owner.patch(public.path, json={"label": f"renamed-{word}"}))
+    for reader, other in ((ada, "Bob"), (bob, "Ada")):
+        labels = [hit["channelLabel"] for hit in reader.everything(SEARCH, q=word)]
+        assert labels == [f"renamed-{word}", other]
+
+
+def test_paging_reaches_every_match_once_while_people_post(server, owner, member, channel):
+    word = secrets.token_hex(8)
+    whole, begun = (
+        post_all(server, owner, channel, [f"{one} {'x ' * (n * 7 % 31)}" for n in range(count)])
+        for one, count in ((word, WINDOW + 70), (f"{word}ing", WINDOW - 30))
+    )
+    known = {message["id"] for message in whole + begun}
+
+    def walk(direction, cursor=None):
+        """Return the known ids in the order shown, and the cursor that leads back."""
+        onward, back = ("nextCursor", "prevCursor")[:: 1 if direction == "forward" else -1]
+        ids = []
+        while True:
+            query = {"q": word, "limit": 90, "direction": direction}
+            answer = member.get(SEARCH, params=query | ({"cursor": cursor} if cursor else {}))
+            page, meta = [hit["id"] for hit in data(answer)], answer.json()["meta"]
+            ids = ids + page if direction == "forward" else page + ids
+            if not (cursor := meta[onward]):
+                assert len(set(ids)) == len(ids)
+                return [id for id in ids if id in known], meta[back], page
+            for text in (word, f"{word}s"):
+                owner.say(channel, text)
+
+    forward, back, last_page = walk("forward")
+    assert set(forward[: len(whole)]) == {message["id"] for message in whole}
+    assert set(forward) == known
+    assert walk("backward", back)[0] == [id for id in forward if id not in last_page]
+    assert set(walk("backward")[0]) == known
+
+
+def test_someone_who_sees_few_messages_finds_all_of_theirs(server):
+    owner = server.deployment.new_organization(server)
+    guest, hidden = owner.new_user(), owner.new_channel("private")
+    assert guest.everything(SEARCH, q="word") == []
+    for channel in (owner.new_channel(), owner.new_channel("private", [guest])):
+        owner.say(channel, "word")
+        post_all(server, owner, hidden, ["word", "words"] * 15)
+        owner.say(channel, "words")
+    found = [hit["content"] for hit in guest.everything(SEARCH, q="word", limit=3)]
+    assert found == ["word", "word", "words", "words"]
+
+
+def test_a_search_does_no_more_work_when_there_are_more_matches(in_process):
+    server = in_process.serve()
+    owner, neighbour = server.bootstrap(), in_process.new_organization(server)
+    busy, quiet, theirs = owner.new_channel("private"), owner.new_channel(), neighbour.new_channel()
+    for person, channel in ((owner, quiet), (neighbour, theirs)):
+        person.say(channel, "common")
+    searches = [
+        find_messages(Pager(b"", 25), Visible(person.organization, channels), SearchTerms(q))
+        for person, channels, q in [
+            (owner, [busy.id], "common"),
+            (owner, [busy.id], "c"),
+            (owner, [], "common"),
+            (neighbour, [], "common"),
+        ]
+    ]
+
+    def steps_after_posting(store, count):
+        """Count the instructions of SQLite's virtual machine for each search."""
+        seed_messages(store, [(owner, busy, "common")] * count)
+        owner.everything(SEARCH, q="none")
+        with closing(store.catalog.open(store.catalog.find(search, State.LIVE))) as build:
+            steps = []
+            with build.database.connect() as connection:
+                driver = connection.connection.driver_connection
+            for query in searches:
+                assert build.read_blocking(query)[0].rows
+                driver.set_progress_handler(lambda: steps.append(steps.pop() + 1), 1)
+                steps.append(0)
+                build.read_blocking(query)
+                driver.set_progress_handler(None, 0)
+            return steps
+
+    with in_process.store() as store:
+        small, large = (steps_after_posting(store, count) for count in (WINDOW + 50, WINDOW * 10))
+    assert all(0 < more < fewer * 1.5 for fewer, more in zip(small, large, strict=True))

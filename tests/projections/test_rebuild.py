@@ -136,7 +136,7 @@ def test_status_shows_a_frozen_worker_and_a_dead_one_is_replaced(embedded):
     wait_for(lambda: {row["lag"] for row in embedded.status()} == {0})
     embedded.freeze(worker)
     head = position(owner.try_say(channel, "unprojected"))
-    assert {"name": "messages", "version": 1, "position": head - 1, "head": head} | {
+    assert {"name": "messages", "version": 2, "position": head - 1, "head": head} | {
         "lag": 1,
         "state": "live",
         "error": None,
