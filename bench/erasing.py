@@ -38,6 +38,11 @@ class Erasing:
         return statistics.median(once() for _ in range(ERASURES))
 
     def kilobytes(self):
+        if self.grown.deployment.postgres:
+            # The first change to a page after a checkpoint logs all of it. Both sizes must pay
+            # that.
+            with self.grown.store.database.connect() as connection:
+                connection.exec_driver_sql("CHECKPOINT")
         before = self._bytes_written()
         for _ in range(ERASURES):
             self.erase()

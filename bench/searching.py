@@ -1,6 +1,7 @@
 """Searches a second beside an empty route, and what one costs at ten times the messages."""
 
 import itertools
+import random
 import statistics
 from collections import Counter
 from contextlib import ExitStack
@@ -47,14 +48,22 @@ def workloads(office, chat):
 
 
 class Grown:
-    """A store with that many messages, of which a guest and a second organization see 300 each."""
+    """A store with that many messages, of which a guest and a second organization see 300 each.
+
+    On PostgreSQL, it stays as it is just after a bulk load: nothing analyzes or vacuums it.
+    """
 
     def __init__(self, stack, engine, chat, size):
         self.deployment = stack.enter_context(fresh_deployment(engine))
         self.store = stack.enter_context(self.deployment.store())
+        if self.deployment.postgres:
+            with self.store.database.connect() as connection:
+                connection.exec_driver_sql("ALTER SYSTEM SET autovacuum = off")
+                connection.exec_driver_sql("SELECT pg_reload_conf()")
         self.server = self.deployment.serve(auth_token_ttl=86_400)
         self.owner = owner = self.server.bootstrap()
         self.guest, self.neighbour = owner.new_user(), self.deployment.new_organization(self.server)
+        self.people, self.random = [owner], random.Random(1)
         channels = [owner.new_channel("private") for _ in range(20)]
         seldom = [(self.guest, owner.new_channel()), (self.neighbour, self.neighbour.new_channel())]
 
@@ -104,4 +113,9 @@ def run(engine, chat):
         for name, requests, targets in workloads(office, chat):
             measure(office, baseline, name, requests, targets[engine == "postgresql"])
     with ExitStack() as stack:
-        measure_growth([Grown(stack, engine, chat, size) for size in SIZES])
+        both = [Grown(stack, engine, chat, size) for size in SIZES]
+        measure_growth(both)
+        if engine == "postgresql":
+            baseline = stack.enter_context(baseline_server(both[1].deployment))
+            for name, requests, targets in itertools.islice(workloads(both[1], chat), 2):
+                measure(both[1], baseline, f"{name}, with no ANALYZE", requests, targets[1])

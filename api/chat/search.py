@@ -65,7 +65,8 @@ async def search_messages(call: Call[Resource], query: MessageSearch) -> Reply[P
         found, _ = await call.read(messages.messages, messages.undeleted(ids))
     labels = {}
     for id in {message.channel_id for message in found}:
-        channel = await call.unit.get(Channel, id)
+        channel = await aggregates.find(Channel, id)
+        assert channel
         labels[id] = await channel_label(aggregates, channel, call.caller.id)
     hits: list[FoundMessage] = [
         {

@@ -50,13 +50,27 @@ class SearchTerms:
         return "…" * (start > 0) + content[start:end] + "…" * (end < len(content))
 
     def _first_match(self, content: str) -> int:
-        plain, partial = folded(content), None
-        for match in _term_pattern(plain).finditer(plain):
-            if match[0] in self._first_terms:
-                return _index_before_folding(content, match.start())
-            if partial is None and match[0].startswith(self._first_terms):
-                partial = match.start()
-        return _index_before_folding(content, partial or 0)
+        plain = folded(content)
+        for is_whole in (True, False):
+            found = (_find(plain, term, is_whole) for term in self._first_terms)
+            if indexes := [index for index in found if index is not None]:
+                return _index_before_folding(content, min(indexes))
+        return 0
+
+
+def _find(plain: str, term: str, is_whole: bool) -> int | None:
+    """Return where the first word is that begins with the term, or that is the term."""
+    pattern, index = _term_pattern(plain), -1
+    while (index := plain.find(term, index + 1)) >= 0:
+        before = pattern.match(plain, index - 1) if index else None
+        starts_word = not (before and before.end() > index)
+        if (
+            starts_word
+            and (word := pattern.match(plain, index))
+            and (word[0] == term or not is_whole)
+        ):
+            return index
+    return None
 
 
 def _term_pattern(plain: str) -> re.Pattern[str]:

@@ -116,9 +116,10 @@ _REACTION = REACTIONS.c.position.cast(Text) + " " + REACTIONS.c.emoji + " " + RE
 _REACTIONS = select(func.aggregate_strings(_REACTION, " ")).where(
     REACTIONS.c.message_id == MESSAGES.c.id
 )
+_SHOWN = [column for column in MESSAGES.c if column is not MESSAGES.c.parent_id]
 _LIST = Listing(
     select(
-        *(column for column in MESSAGES.c if column is not MESSAGES.c.parent_id),
+        *_SHOWN,
         _REPLIES.scalar_subquery().label("replies"),
         _REACTIONS.scalar_subquery().label("reactions"),
     ).where(MESSAGES.c.parent_id == _PARENT),
@@ -134,7 +135,7 @@ _LATEST_IDS = Statement(
     .limit(Parameter("limit"))
 )
 _BY_ID = Statement(
-    select(MESSAGES).where(among(MESSAGES.c.id, "ids"), MESSAGES.c.deleted_at.is_(None))
+    select(*_SHOWN).where(among(MESSAGES.c.id, "ids"), MESSAGES.c.deleted_at.is_(None))
 )
 _LATEST = Statement(select(TOTALS.c.latest_id).where(TOTALS.c.parent_id == _PARENT))
 

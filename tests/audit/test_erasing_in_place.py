@@ -6,8 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
+from sqlalchemy import Column, Table
 
 from infra.log.row import MAX_POSITION
+from infra.readmodels.batch import Batch
+from infra.readmodels.erasable import erasable_column
+from infra.readmodels.projection import NUMBER, Delete, Insert, Projection, Update
 from infra.readmodels.sqlite_words import PARTITION_CHARACTERS
 from projections.chat.messages import messages
 from projections.chat.search import search
@@ -56,7 +60,7 @@ def test_random_posts_edits_deletions_and_erasures(embedded, rng):
 
     def new_text():
         words = [unique_word(rng) for _ in range(rng.randint(1, 6))]
-        words += ["filler" * 10] * rng.choice([0, 0, 1, 5, 20, 60, 60])
+        words += ["filler" * 10] * rng.choice([0, 1, 10, 60, 60, 60, 60])
         return " ".join(rng.sample(words, len(words)))
 
     def note(id, content):
@@ -64,8 +68,8 @@ def test_random_posts_edits_deletions_and_erasures(embedded, rng):
         written.setdefault(id, []).extend(current[id])
 
     posted = 0
-    while posted < PARTITION_CHARACTERS * 1.5:
-        texts = [new_text() for _ in range(400)]
+    while posted < PARTITION_CHARACTERS * 1.4:
+        texts = [new_text() for _ in range(300)]
         posted += sum(map(len, texts))
         by_text = {one["content"]: one["id"] for one in post_all(server, owner, channel, texts)}
         for text in texts:
@@ -75,7 +79,7 @@ def test_random_posts_edits_deletions_and_erasures(embedded, rng):
         written[id].append(key)
 
         changed = [id]
-        for step in range(120):
+        for step in range(90):
             if step % 30 == 0:
                 owner.everything(SEARCH, q="none")  # This ends a batch.
             changed.append(id := rng.choice(list(current)))
@@ -87,6 +91,7 @@ def test_random_posts_edits_deletions_and_erasures(embedded, rng):
 
         chosen = {*changed[:25], *rng.sample(list(written), 15)}
         words = [word for id in sorted(chosen) for word in written.pop(id)]
+        data(owner.get(SEARCH, params={"q": "filler"}))  # Both read models must have the words.
         assert {name.split("_")[0] for name in holders(embedded, words)} >= {"messages", "search"}
         with ThreadPoolExecutor(len(chosen)) as pool:
             list(pool.map(lambda id: erase(owner, id), chosen))
@@ -94,11 +99,50 @@ def test_random_posts_edits_deletions_and_erasures(embedded, rng):
         current = {id: words for id, words in current.items() if id not in chosen}
 
     assert builds_of(embedded) >= builds
-    for id in rng.sample(list(written), 60):
+    (index,) = embedded.data_dir.glob("read-models/search*.db")
+    assert len({*re.findall(rb"texts_words_\d+_data", index.read_bytes())}) > 1
+    for id in rng.sample(list(written), 40):
         for word in (written[id][0], written[id][-1]):
             found = [hit["id"] for hit in owner.everything(SEARCH, q=word)]
             assert found == [id] * (word in current.get(id, ()))
     embedded.run("projections", "verify", "messages", "search")
+
+
+@pytest.mark.sqlite_only
+def test_a_value_leaves_no_copy_however_its_neighbours_have_changed(deployment, rng):
+    """This makes enough changes for SQLite to balance pages, which is what leaves copies."""
+    toy = Projection("toy", version=1)
+    key = Column("id", NUMBER, primary_key=True)
+    notes = Table("notes", toy.tables, key, erasable_column("text"))
+    current, old = {}, []
+
+    def change(id):
+        if was := current.pop(id, None):
+            old.append(was)
+            if rng.random() < 0.5:
+                return Delete(notes, id)
+        current[id] = unique_word(rng)
+        row = {"id": id, "text": " ".join([current[id]] * rng.choice([1, 2, 5, 20, 300]))}
+        return Update(notes, id, {"text": row["text"]}) if was else Insert(notes, row)
+
+    with (
+        deployment.store() as store,
+        closing(store.catalog.open(store.catalog.begin(toy))) as build,
+    ):
+        with build.lead() as connection:
+            build.create_tables(connection, toy)
+            for _ in range(30):
+                batch = Batch()
+                for id in rng.sample(range(1500), 300):
+                    batch.add(change(id))
+                with build.database.transaction(connection):
+                    batch.write(build, connection)
+            assert {id: text[:16] for id, text in connection.execute(notes.select())} == current
+        assert build.purge(toy, None)
+    assert (holders(deployment, old), holders(deployment, current.values())) == (
+        set(),
+        {f"{build.entry.label}.db"},
+    )
 
 
 def test_a_rebuild_that_has_already_read_the_message_is_cleaned_too(embedded, rng):

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from commands.access.decision import Visible
+from infra import clock
 from infra.readmodels.build import State
 from infra.readmodels.fulltext import SearchTerms
 from infra.readmodels.matches import WINDOW
@@ -12,6 +13,7 @@ from projections.chat.search import find_messages, search
 from tests.harness.load import post_all
 from tests.harness.people import Channel, data, refused
 from tests.harness.seeding import seed_messages
+from tests.harness.waiting import wait_for
 
 SEARCH = "/api/messages/search"
 
@@ -132,7 +134,7 @@ def test_a_period_and_a_sender_narrow_a_search(owner, member, channel, find):
     said = []
     for number, person in enumerate([owner, member, owner]):
         said.append(person.say(channel, f"note {number}"))
-        find("note")  # This takes over a millisecond, so the times differ.
+        wait_for(lambda: clock.now() > said[-1]["createdAt"])
     middle = said[1]["createdAt"]
     assert find("note", **{"from": middle}) == ["note 2", "note 1"]
     assert find("not", to=middle) == ["note 1", "note 0"]
