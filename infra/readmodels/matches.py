@@ -133,7 +133,7 @@ def _score(terms: ColumnElement[str], phrases: Sequence[ColumnElement[str]]) -> 
     filled = [size - func.length(func.replace(terms, phrase, "  ")) for phrase in phrases]
     in_order = case((_Find(terms, Parameter("in_order").cast(Text)) > 0, 10_000), else_=0)
     density: ColumnElement[int] = (
-        (reduce(add, filled) * 1000).self_group().op("/")((size + 38).self_group())
+        (reduce(add, filled) * 1000).self_group().op("/")((size - 2).self_group())
     )
     return in_order + density
 

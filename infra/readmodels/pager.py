@@ -98,12 +98,12 @@ class Pager:
         # With no cursor, paging starts from an empty window just outside the matches.
         low = high = -1 if self.backward else LAST_PLACE + 1
         parts: list[Part] = ["newer" if self.backward else "older"]
-        last_seen = None
+        last_seen: tuple[int, ...] = ()
         if self.cursor:
             key = self._decode_cursor(self.cursor, self._scope("windows"), _OLD_SEARCH_SCOPE)
-            # Release 0.1.0 matched only whole words, and ranked them all together.
             if len(key) == 2:
-                key = [WHOLE, LAST_PLACE, key[0], key[1] + WHOLE]
+                # Release 0.1.0 ranked all whole matches together, and its scores were 40 higher.
+                key = [WHOLE, LAST_PLACE, key[0] - 40, key[1] + WHOLE]
             low, high, score, place = key
             last_seen = _rank((None, place, score))
             parts.append("window")
