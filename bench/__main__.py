@@ -6,6 +6,7 @@ from bench import (
     agents,
     bypasses,
     chart,
+    erasing,
     fanout,
     flooding,
     growing,
@@ -13,13 +14,28 @@ from bench import (
     posting,
     rebuilding,
     resuming,
+    searching,
+    sessions,
 )
 from bench.rig import reported
 from infra.runtime.processes import tune_process
 from tests.harness.chat import load_chat
 from tests.harness.services import MissingProgram
 
-MODULES = (posting, lists, fanout, resuming, growing, rebuilding, flooding, agents, bypasses)
+MODULES = (
+    posting,
+    lists,
+    searching,
+    sessions,
+    erasing,
+    fanout,
+    resuming,
+    growing,
+    rebuilding,
+    flooding,
+    agents,
+    bypasses,
+)
 BENCHMARKS = {module.__name__.removeprefix("bench."): module for module in MODULES}
 ENGINES = ["sqlite", "postgresql"]
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
 from typing import IO, Any, cast
 
 from sqlalchemy import Connection, PoolProxiedConnection, QueuePool, create_engine
@@ -41,7 +42,9 @@ LOOP_SECONDS = 0.002
 LOOP_CHECK_STEPS = 250
 """The clock is checked after this many steps of SQLite's virtual machine, which is a few rows."""
 DISK_WAIT_SECONDS = 0.0002
-"""A query that spent this long off the processor is taken to have waited for the disk."""
+"""A query that spent this long off the processor may have waited for the disk."""
+STALL_SECONDS = 0.02
+"""A query that took this long is slow even if it read no disk, as on a network file system."""
 OFF_LOOP_FACTOR = 20
 """After a slow query, the file is read on threads for this many times as long as that took."""
 
@@ -71,7 +74,7 @@ class SqliteDatabase(Database):
         of one file should be given the same `files`.
         """
         self._path, self._durable = path, durable
-        self._off_loop_until = 0.0
+        self._off_loop_until, self._blocks_read = 0.0, 0
         self._files = files or (OpenFiles(path) if path else None)
 
         def connect() -> sqlite3.Connection:
@@ -152,19 +155,27 @@ class SqliteDatabase(Database):
 
     def _query_briefly(self, sql: str, values: Sequence[object]) -> list[Any]:
         self._check_files_if_due()
-        pooled = self.engine.raw_connection()
-        began, worked_before = time.monotonic(), time.thread_time()
+        worked_before, pooled = time.thread_time(), self.engine.raw_connection()
+        began = time.monotonic()
         driver, deadline = cast(sqlite3.Connection, pooled.driver_connection), began + LOOP_SECONDS
         driver.set_progress_handler(lambda: time.monotonic() > deadline, LOOP_CHECK_STEPS)
         try:
             return driver.execute(sql, values).fetchall()
         finally:
-            took = time.monotonic() - began
-            waited = took - (time.thread_time() - worked_before)
-            if took > LOOP_SECONDS or waited > DISK_WAIT_SECONDS:
+            took, worked = time.monotonic() - began, time.thread_time() - worked_before
+            was_cold = took - worked > DISK_WAIT_SECONDS and self._has_read_disk()
+            if was_cold or worked > LOOP_SECONDS or took > STALL_SECONDS:
                 self._off_loop_until = began + took * OFF_LOOP_FACTOR
             driver.set_progress_handler(None, 0)
             pooled.close()
+
+    def _has_read_disk(self) -> bool:
+        """Return whether the process has read from a disk since the last call.
+
+        If it has not, a query that waited was only preempted, which a thread would not avoid.
+        """
+        before, self._blocks_read = self._blocks_read, getrusage(RUSAGE_SELF).ru_inblock
+        return self._blocks_read > before
 
     def truncate_wal(self) -> bool:
         """Empty the WAL, which holds old versions of pages. Return False if it is still in use."""

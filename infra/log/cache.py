@@ -43,8 +43,10 @@ class AggregateCache:
 
     async def find(self, kind: type[A], id: str) -> A | None:
         key = f"{kind.KIND}:{id}"
-        if key in self._cached:
-            return cast("A | None", self._cached[key])
+        try:
+            return self._cached[key]  # type: ignore[return-value]
+        except KeyError:
+            pass
         if key not in self._loading:
             # The load is registered before it reads, or an event that arrives during the read would
             # be lost.

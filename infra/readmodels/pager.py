@@ -1,15 +1,11 @@
 """Pagination for every list. A cursor is a signed sort key, so deep pages cost no more."""
 
-import base64
-import hmac
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import orjson
-
-from infra.errors import Invalid
+from infra.readmodels.cursors import decode_cursor, encode_cursor
 from infra.readmodels.fulltext import SearchTerms
 from infra.readmodels.listing import Listing, Range
 from infra.readmodels.matches import LAST_PLACE, WHOLE, WINDOW, Matches, Part
@@ -17,7 +13,6 @@ from infra.readmodels.query import NOTHING, Query
 
 T = TypeVar("T")
 
-_SIGNATURE_BYTES = 8
 _OLD_SEARCH_SCOPE = "ranked ['score', 'position'] True"
 
 
@@ -45,9 +40,8 @@ class Pager:
         ordering = f"{listing.order_names} {descending}"
         values["limit"] = self.limit + 1
         if self.cursor:
-            # Release 0.1.0 signed a cursor for its table, and clients may have stored those.
             scopes = self._scope(ordering), f"{listing.old_name} {ordering}"
-            values |= _key_values(self._decode_cursor(self.cursor, *scopes))
+            values |= _key_values(decode_cursor(self.signing_key, self.cursor, *scopes))
         wanted: Range = (
             "down" if descending != self.backward else "up",
             "past the key" if self.cursor else "all",
@@ -100,7 +94,9 @@ class Pager:
         parts: list[Part] = ["newer" if self.backward else "older"]
         last_seen: tuple[int, ...] = ()
         if self.cursor:
-            key = self._decode_cursor(self.cursor, self._scope("windows"), _OLD_SEARCH_SCOPE)
+            key = decode_cursor(
+                self.signing_key, self.cursor, self._scope("windows"), _OLD_SEARCH_SCOPE
+            )
             if len(key) == 2:
                 # Release 0.1.0 ranked all whole matches together, and its scores were 40 higher.
                 key = [WHOLE, LAST_PLACE, key[0] - 40, key[1] + WHOLE]
@@ -133,7 +129,7 @@ class Pager:
         found = sorted(items, key=key, reverse=self.backward)
         total = len(found)
         if self.cursor:
-            cursor_key = self._decode_cursor(self.cursor, self._scope(""))
+            cursor_key = decode_cursor(self.signing_key, self.cursor, self._scope(""))
             found = [
                 it
                 for it in found
@@ -165,32 +161,17 @@ class Pager:
         return Page(
             rows,
             has_more=has_prev if self.backward else has_next,
-            next_cursor=self._encode_cursor(key(rows[-1]), scope) if rows and has_next else None,
-            prev_cursor=self._encode_cursor(key(rows[0]), scope) if rows and has_prev else None,
+            next_cursor=encode_cursor(self.signing_key, key(rows[-1]), scope)
+            if rows and has_next
+            else None,
+            prev_cursor=encode_cursor(self.signing_key, key(rows[0]), scope)
+            if rows and has_prev
+            else None,
             total=total,
         )
 
     def _scope(self, ordering: str) -> str:
         return f"{self.list_name}\n{ordering}"
-
-    def _encode_cursor(self, key: list[Any], scope: str) -> str:
-        payload = orjson.dumps(key)
-        signature = hmac.digest(self.signing_key, scope.encode() + payload, "sha256")
-        return base64.urlsafe_b64encode(signature[:_SIGNATURE_BYTES] + payload).decode().rstrip("=")
-
-    def _decode_cursor(self, cursor: str, *scopes: str) -> list[Any]:
-        """Decode a cursor's sort key. Raise `Invalid` unless it is signed for one of `scopes`."""
-        try:
-            key: list[Any] = orjson.loads(
-                base64.urlsafe_b64decode(cursor + "==")[_SIGNATURE_BYTES:]
-            )
-            if any(
-                hmac.compare_digest(self._encode_cursor(key, scope), cursor) for scope in scopes
-            ):
-                return key
-        except (ValueError, TypeError):
-            pass
-        raise Invalid.at("query", "cursor", "damaged, or from another list, filter or sort order")
 
 
 def _rank(match: Sequence[Any]) -> tuple[bool, int, int]:

@@ -13,16 +13,16 @@ from infra.log.row import MAX_POSITION, Row, audit_hash
 from infra.proofs import exports, merkle
 from infra.proofs.notes import Checkpoint, Signer
 from infra.proofs.tree import Leaf
-from infra.readmodels.pager import Pager
+from infra.readmodels.cursors import decode_cursor, encode_cursor
 
-PAGER, SIGNER = Pager(b"key", 25), Signer("threadlog/test", bytes(32))
+SIGNER = Signer("threadlog/test", bytes(32))
 KEYS = st.lists(st.text() | st.integers(0, MAX_POSITION), min_size=1, max_size=3)
 
 
 @given(KEYS, st.integers(0), st.text(min_size=1, max_size=2))
 def test_a_cursor_opens_only_as_it_was_sealed(key, at, inserted):
-    cursor = PAGER._encode_cursor(key, "by age")
-    assert PAGER._decode_cursor(cursor, "by age") == key
+    cursor = encode_cursor(b"key", key, "by age")
+    assert decode_cursor(b"key", cursor, "by age") == key
     at %= len(cursor)
     for damaged, order in (
         (cursor, "by name"),
@@ -30,7 +30,7 @@ def test_a_cursor_opens_only_as_it_was_sealed(key, at, inserted):
         (cursor[:at] + inserted + cursor[at:], "by age"),
     ):
         with pytest.raises(Invalid):
-            PAGER._decode_cursor(damaged, order)
+            decode_cursor(b"key", damaged, order)
 
 
 @given(st.text(min_size=1) | st.integers().map(str))

@@ -17,7 +17,7 @@ COUNT_TO = (
 class Clock:
     """Each look at it takes a tenth of the time that a query may have on the event loop."""
 
-    now, is_waiting = 0.0, False
+    now, is_waiting, ru_inblock = 0.0, False, 0
 
     def thread_time(self):
         return 0.0 if self.is_waiting else self.now
@@ -30,6 +30,7 @@ class Clock:
 @pytest.fixture
 def reading(tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite, "time", clock := Clock())
+    monkeypatch.setattr(sqlite, "getrusage", lambda _: clock)
     database = sqlite.SqliteDatabase(tmp_path / "a.db", connections=1, durable=False)
 
     def takes_a_thread(rows):
@@ -58,6 +59,7 @@ def test_a_slow_query_moves_to_a_thread_and_for_a_while_so_do_others(reading):
 
 
 def test_after_a_query_that_waited_for_the_disk_others_take_a_thread(reading):
+    reading.clock.is_waiting = True  # So far it has only been preempted.
     assert [reading.takes_a_thread(rows=25) for _ in range(2)] == [False, False]
-    reading.clock.is_waiting = True
+    reading.clock.ru_inblock += 8
     assert [reading.takes_a_thread(rows=25) for _ in range(2)] == [False, True]
