@@ -55,6 +55,8 @@ class PostgresBuild(Build):
             connection.exec_driver_sql(
                 "SET synchronous_commit = off; SET maintenance_work_mem = '256MB'"
             )
+            # A plan that is made while a table is small is kept as it grows, until an ANALYZE.
+            connection.exec_driver_sql("SET enable_seqscan = off")
             ((held,),) = own.fetch(connection, _TRY_LOCK, [self.entry.number])
             yield self.scoped(connection) if held else None
 
