@@ -1,12 +1,13 @@
 """What one subscriber has asked to follow, limited to what it may see."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
 
-from api.streams.audiences import Stretch
 from commands.access.caller import Caller
 from commands.access.decision import visible
+from infra.log.replay import Selection
 from projections.frames import topics
+from projections.frames.notices import ORGANIZATION_WIDE
 from projections.frames.render import Frame, in_order
 
 
@@ -34,9 +35,9 @@ class Interest:
             return frozenset([own])
         channels, personal = visible(caller).channels, topics.for_one(own, caller.id)
         if self.kind == "organization":
-            return frozenset([own, personal, *map(topics.of_members, channels)])
+            return frozenset([own, personal, topics.for_members(own)])
         if self.kind == "agent":
-            return frozenset([own, *(topics.of_agent(self.id, channel) for channel in channels)])
+            return frozenset([own, topics.for_members(own)])
         return frozenset(
             [personal] if self.is_private and self.id not in channels else [own, personal]
         )
@@ -45,7 +46,7 @@ class Interest:
 class Feed:
     """A subscriber's interests, and the topics that cover them for this caller."""
 
-    __slots__ = ("caller", "interests", "topics")
+    __slots__ = ("caller", "channels", "interests", "topics")
 
     def __init__(self, caller: Caller | None, *interests: Interest) -> None:
         """Create a feed. A session's feed has no caller, since no channel limits its frames."""
@@ -66,6 +67,7 @@ class Feed:
 
     def want(self, interests: Iterable[Interest]) -> None:
         self.interests = tuple(interests)
+        self.channels: Collection[str] = visible(self.caller).channels if self.caller else ()
         for interest in self.interests:
             interest.topics = interest.topics_for(self.caller)
         each = [interest.topics for interest in self.interests]
@@ -78,15 +80,24 @@ class Feed:
             self.caller = caller
             self.want(self.interests)
 
-    def audiences_in(self, stretch: Stretch) -> frozenset[str]:
-        """Return the audiences in a stretch whose events may become this feed's frames."""
+    @property
+    def named_channels(self) -> Set[str] | None:
+        """Return the channels' ids if the feed follows nothing but channels, or else None."""
+        if any(interest.kind != "channel" for interest in self.interests):
+            return None
+        return {one.id for one in self.interests if not one.is_private or one.id in self.channels}
+
+    def selection(self, public: Set[str]) -> Selection:
+        """Return the events that may become this feed's frames, given the public channels."""
         assert self.caller
-        personal = f"user:{self.caller.id}"
-        own = [personal, *(f"channel:{id}" for id in visible(self.caller).channels)]
-        readable = stretch.public | stretch.restricted.intersection(own)
-        if all(interest.kind == "channel" for interest in self.interests):
-            return readable & {personal, *(f"channel:{one.id}" for one in self.interests)}
-        return readable
+        named = self.named_channels
+        channels = {*public, *self.channels} if named is None else named
+        return Selection(
+            [f"channel:{id}" for id in channels],
+            self.caller.id,
+            self.caller.organization,
+            ORGANIZATION_WIDE if named is None else (),
+        )
 
     def admitted(self, frames: Iterable[Frame]) -> list[Frame]:
         """Return the frames that this feed wants, may see and has not yet been sent, in order."""
@@ -95,7 +106,7 @@ class Feed:
     def _is_due(self, frame: Frame) -> bool:
         due, joined = False, 0
         if private := frame.private_channel:
-            if not (self.caller and private in visible(self.caller).channels):
+            if not (self.caller and private in self.channels):
                 return False
             joined = self.caller.membership.channels[private]
         for interest in self.interests:

@@ -15,6 +15,7 @@ from itertools import chain
 from typing import Any
 
 from api.instruments import OPEN_STREAMS
+from api.streams.members import Members
 from api.streams.pages import Pages
 from api.streams.replies import Replies
 from api.streams.sink import HEARTBEAT, PROGRESS, FrameSink, at_position, unnumbered
@@ -28,7 +29,7 @@ from infra.log.row import Row
 from infra.runtime.concurrency import BoundedExecutor, ConcurrencyLimit, Pacer, Watermark, resolve
 from infra.runtime.diagnostics import logger
 from projections.frames.render import Frame, in_order, render
-from projections.frames.topics import of_thread
+from projections.frames.topics import is_for_members, of_thread
 
 HEARTBEAT_SECONDS = 15
 PACE_SECONDS = 0.001
@@ -48,6 +49,8 @@ class Subscriber:
     """The id that its client would resume from."""
     takes_progress: bool
     topics: dict[str, Topic["Subscriber"]] = field(default_factory=dict)
+    channels: Collection[str] = ()
+    """The channels that it is a member of."""
     watching: Collection[str] = ()
     released: asyncio.Future[None] | None = None
 
@@ -58,6 +61,9 @@ class Subscriber:
 
     def needs_progress(self, position: int) -> bool:
         return self.takes_progress and position > self.last_id
+
+
+_Delivery = tuple[Collection[Subscriber], list[Frame]]
 
 
 class Hub:
@@ -71,6 +77,7 @@ class Hub:
         self._executor = BoundedExecutor("live frames", threads=1)
         self._passed = Watermark(log.tail.position)
         self._topics: dict[str, Topic[Subscriber]] = {}
+        self._members: Members[Subscriber] = Members()
         self._subscribers: set[Subscriber] = set()
         self._live: set[Subscriber] = set()
         self._watchers: defaultdict[str, set[Subscriber]] = defaultdict(set)
@@ -103,12 +110,14 @@ class Hub:
             yield subscriber
         finally:
             self.release(subscriber)
-            self.follow(subscriber, frozenset())
+            self.follow(subscriber, frozenset(), ())
             self._subscribers.remove(subscriber)
             OPEN_STREAMS.dec()
 
-    def follow(self, subscriber: Subscriber, names: Set[str]) -> None:
-        """Change the topics of a subscriber that is not live."""
+    def follow(self, subscriber: Subscriber, names: Set[str], channels: Collection[str]) -> None:
+        """Change the topics and the channels of a subscriber that is not live."""
+        subscriber.channels = channels
+        self._members.put(subscriber, channels if any(map(is_for_members, names)) else ())
         for name in subscriber.topics.keys() - names:
             topic = subscriber.topics.pop(name)
             topic.followers -= 1
@@ -136,7 +145,7 @@ class Hub:
             return None
         topics = subscriber.topics.values()
         missed = admitted(chain.from_iterable(t.since(subscriber.position) for t in topics))
-        replies = self._replies.so_far(subscriber.topics.keys())
+        replies = self._replies.so_far(subscriber.topics.keys(), subscriber.channels)
         if not self._write([subscriber], missed + greeting + replies):
             return None
         self._live.add(subscriber)
@@ -262,21 +271,34 @@ class Hub:
             return None
 
     def _deliver(self, frames: list[Frame]) -> None:
-        by_topic: defaultdict[Topic[Subscriber], list[Frame]] = defaultdict(list)
+        by_topic: defaultdict[str, list[Frame]] = defaultdict(list)
         for frame in frames:
             for name in frame.topics:
-                if topic := self._topics.get(name):
-                    by_topic[topic].append(frame)
-        for topics, subscribers in _group_by_topics(by_topic).items():
-            self._write(
-                subscribers, in_order(chain.from_iterable(map(by_topic.__getitem__, topics)))
-            )
-        for topic, its_frames in by_topic.items():
-            topic.remember(its_frames)
+                if name in self._topics:
+                    by_topic[name].append(frame)
+        deliveries = [
+            delivery for name, its in by_topic.items() for delivery in self._deliveries(name, its)
+        ]
+        for subscribers, its_frames in _merged(deliveries):
+            self._write(subscribers, in_order(its_frames))
+        for name, its_frames in by_topic.items():
+            self._topics[name].remember(its_frames)
+
+    def _deliveries(self, name: str, frames: list[Frame]) -> list[_Delivery]:
+        """Return which of a topic's live subscribers get which of its frames."""
+        live = self._topics[name].live
+        if not is_for_members(name):
+            return [(live, frames)]
+        by_channel: defaultdict[str, list[Frame]] = defaultdict(list)
+        for frame in frames:
+            by_channel[frame.private_channel or ""].append(frame)
+        return [(live.intersection(self._members.of(id)), its) for id, its in by_channel.items()]
 
     def _send_unlogged(self, names: tuple[str, ...], frames: list[Frame]) -> None:
-        topics = filter(None, map(self._topics.get, names))
-        self._write({subscriber for topic in topics for subscriber in topic.live}, frames)
+        """Write frames of one channel, or of none, to the live subscribers of these topics."""
+        followed = self._topics.keys() & names
+        deliveries = (delivery for name in followed for delivery in self._deliveries(name, frames))
+        self._write(set().union(*(subscribers for subscribers, _ in deliveries)), frames)
 
     def _write(self, subscribers: Iterable[Subscriber], frames: list[Frame]) -> bool:
         """Write frames to subscribers, encoding them once for each kind of sink.
@@ -302,18 +324,18 @@ class Hub:
             self.release(subscriber)
 
 
-Topics = tuple[Topic[Subscriber], ...]
-
-
-def _group_by_topics(topics: Collection[Topic[Subscriber]]) -> dict[Topics, Collection[Subscriber]]:
-    """Group the live subscribers of these topics by which of the topics they follow."""
-    if len(topics) == 1:
-        return {(topic,): topic.live for topic in topics}
-    followed: defaultdict[Subscriber, Topics] = defaultdict(tuple)
-    for topic in topics:
-        for subscriber in topic.live:
-            followed[subscriber] += (topic,)
+def _merged(deliveries: list[_Delivery]) -> list[_Delivery]:
+    """Regroup deliveries so that each subscriber is in one, which has all of its frames."""
+    if len(deliveries) == 1:
+        return deliveries
+    gets: defaultdict[Subscriber, tuple[int, ...]] = defaultdict(tuple)
+    for number, (subscribers, _) in enumerate(deliveries):
+        for subscriber in subscribers:
+            gets[subscriber] += (number,)
     groups = defaultdict(list)
-    for subscriber, its_topics in followed.items():
-        groups[its_topics].append(subscriber)
-    return dict(groups)
+    for subscriber, numbers in gets.items():
+        groups[numbers].append(subscriber)
+    return [
+        (subscribers, [frame for number in numbers for frame in deliveries[number][1]])
+        for numbers, subscribers in groups.items()
+    ]

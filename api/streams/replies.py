@@ -4,7 +4,7 @@ The text so far is kept, for subscribers that join in the middle of a reply.
 """
 
 import time
-from collections.abc import Callable, Set
+from collections.abc import Callable, Collection, Set
 from dataclasses import dataclass
 
 from cachetools import TTLCache
@@ -24,12 +24,15 @@ class _Reply:
     text: str = ""
     heard_at: float = 0
 
+    def frame(self, event: str, data: object) -> Frame:
+        return unnumbered(event, data)._replace(private_channel=self.to.private or None)
+
     def frames(self, offset: int) -> list[Frame]:
         to = self.to
-        start = unnumbered(
+        start = self.frame(
             "stream.start", {"runId": to.run_id, "threadId": to.thread_id, "agentId": to.agent_id}
         )
-        delta = unnumbered(
+        delta = self.frame(
             "stream.delta", {"runId": to.run_id, "offset": offset, "text": self.text[offset:]}
         )
         return [delta] if offset else [start, delta]
@@ -73,10 +76,16 @@ class Replies:
             if reply.heard_at < time.monotonic() - SILENCE_SECONDS:
                 self._close(run_id)
 
-    def so_far(self, topics: Set[str]) -> list[Frame]:
-        wanted = (reply for reply in self._open.values() if not topics.isdisjoint(reply.to.topics))
-        return [frame for reply in wanted for frame in reply.frames(0)]
+    def so_far(self, topics: Set[str], channels: Collection[str]) -> list[Frame]:
+        """Return the open replies for a follower of these topics who is in these channels."""
+        return [
+            frame
+            for reply in self._open.values()
+            if not topics.isdisjoint(reply.to.topics)
+            and (not reply.to.private or reply.to.private in channels)
+            for frame in reply.frames(0)
+        ]
 
     def _close(self, run_id: str) -> None:
         if reply := self._open.pop(run_id, None):
-            self._send(reply.to.topics, [unnumbered("stream.done", {"runId": run_id})])
+            self._send(reply.to.topics, [reply.frame("stream.done", {"runId": run_id})])

@@ -6,14 +6,16 @@ from collections.abc import AsyncGenerator, AsyncIterator, Collection
 
 from api.node import Node
 from api.streams.access import StreamAccess
-from api.streams.audiences import STRETCH_EVENTS
 from api.streams.feed import Feed
 from api.streams.hub import Subscriber
+from api.streams.search import Search
 from api.streams.sink import PROGRESS, FrameSink, at_position, unnumbered
 from infra.errors import Refusal, Unavailable
 from infra.log.history import history_of
 from projections.frames.render import Frame
 
+PROGRESS_EVENTS = 8192
+"""A replay sends `progress` when it has passed this many events that have nothing for it."""
 _REASONS = {
     "TOKEN_EXPIRED": "token_expired",
     "TOKEN_REVOKED": "revoked",
@@ -91,7 +93,7 @@ class Stream:
 
         It never reads past the hub, so access is checked on state at least as new as the frames.
         """
-        limit, caught_up = None, False
+        limit, caught_up, search, fence = None, False, Search(), None
         while not caught_up and subscriber.position < (upto := self._hub.position):
             history = await history_of(self._log.aggregates)
             new_epoch = self._opening and history.position > self._head_at_start
@@ -102,19 +104,22 @@ class Stream:
                 subscriber.position = subscriber.last_id = self._hub.position
                 yield [at_position("reset", subscriber.position)]
                 return
+            if history.position != fence:
+                search, fence = Search(), history.position  # A restore outdates what it has found.
             # Check access before the read to pick up new channels, and after it to drop lost ones.
             await self._check(subscriber)
             frames, limit, reached, caught_up = await self._hub.pages.after(
-                subscriber.position, upto, limit, self._feed
+                subscriber.position, upto, limit, self._feed, search
             )
             if (await history_of(self._log.aggregates)).position != history.position:
                 caught_up = False  # The log was restored during the read, so discard the page.
                 continue
             await self._check(subscriber)
             frames = self._feed.admitted(frames)
-            unseen = history.events_upto(reached) - history.events_upto(subscriber.last_id)
-            if subscriber.takes_progress and not (frames or caught_up) and unseen >= STRETCH_EVENTS:
-                frames = [at_position(PROGRESS, reached)]
+            passed = frames[0].position - 1 if frames else reached
+            unseen = history.events_upto(passed) - history.events_upto(subscriber.last_id)
+            if subscriber.takes_progress and unseen >= PROGRESS_EVENTS and not self._feed.thread_id:
+                frames.insert(0, at_position(PROGRESS, passed))
             # A heartbeat may be sent at any moment. Setting `last_id` before the yield and
             # `position` after it means that a heartbeat can neither report a position whose frames
             # are unwritten, nor follow those frames with a lower id.
@@ -147,12 +152,13 @@ class Stream:
 
     async def _check(self, subscriber: Subscriber) -> Collection[str]:
         """Check access and update the subscriber's topics. Return the aggregate keys to watch."""
+        feed = self._feed
         while True:
             caller, watching = await self._access.check()
             if self._hub.closing:
                 raise _Shutdown
-            self._feed.limit_to(caller)
-            if subscriber.topics.keys() == self._feed.topics:
+            feed.limit_to(caller)
+            if subscriber.topics.keys() == feed.topics and subscriber.channels is feed.channels:
                 return watching
-            self._hub.follow(subscriber, self._feed.topics)
-            await self._hub.wait_for_position(max(subscriber.floor, self._feed.as_of))
+            self._hub.follow(subscriber, feed.topics, feed.channels)
+            await self._hub.wait_for_position(max(subscriber.floor, feed.as_of))

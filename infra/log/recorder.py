@@ -128,33 +128,6 @@ class Recorder(ApplicationRecorder):
             *(after, upto, organization, *names, limit),
         )
 
-    def audiences_in(
-        self, organization: str, names: Collection[str], after: int, upto: int
-    ) -> list[tuple[str, str | None]]:
-        """Return the distinct pairs of audience and subject among the matching events."""
-        return self.database.rows(
-            "SELECT DISTINCT audience, subject FROM events WHERE position > ? AND position <= ?"
-            f" AND organization = ? AND name IN ({_marks(names)})",
-            *(after, upto, organization, *names),
-        )
-
-    def for_audiences(
-        self,
-        organization: str,
-        names: Collection[str],
-        audiences: Collection[str],
-        subject: str,
-        after: int,
-        upto: int,
-        limit: int,
-    ) -> list[Row]:
-        """Return the matching events that have one of the audiences, or that have the subject."""
-        return self._select(
-            f"position > ? AND position <= ? AND organization = ? AND name IN ({_marks(names)})"
-            f" AND (audience IN ({_marks(audiences)}) OR subject = ?) {_BY_INDEX}",
-            *(after, upto, organization, *names, *audiences, subject, limit),
-        )
-
     def all_of(self, organization: str, upto: int) -> Iterator[Row]:
         """Yield all of an organization's rows up to a position, including damaged ones."""
         after, where = (

@@ -157,6 +157,13 @@ async def _approval(event: Event[Approval], aggregates: Aggregates) -> list[Noti
     return [Notice(name, data, channel, approval.thread_id, agent_id=approval.agent_id)]
 
 
+ORGANIZATION_WIDE = (UserRenamed.TOPIC, UserErased.TOPIC)
+"""The rendered events whose audience is the whole organization.
+
+Most events with that audience become no frame, so a replay finds these by name.
+"""
+
+
 @renders(UserRenamed, UserErased)
 async def _user_changed(event: Event[Membership], aggregates: Aggregates) -> list[Notice]:
     assert isinstance(event, UserRenamed | UserErased)

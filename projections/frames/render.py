@@ -16,14 +16,14 @@ from infra.runtime.concurrency import BoundedExecutor
 from projections.chat.views import message_views
 from projections.frames.notices import REMOVED, RENDERERS, channel_of
 from projections.frames.sessions import envelope
-from projections.frames.topics import of_agent, of_thread, topics_of
+from projections.frames.topics import limited, of_agent, of_thread, topics_of
 
 _MESSAGE_FRAMES = {
     MessagePosted.TOPIC: "message.new",
     MessageEdited.TOPIC: "message.updated",
     MessageDeleted.TOPIC: "message.deleted",
 }
-FRAMED = (*_MESSAGE_FRAMES, *RENDERERS)
+FRAMED = frozenset([*_MESSAGE_FRAMES, *RENDERERS])
 """The names of the events that become frames, apart from those of the sessions API."""
 
 
@@ -78,7 +78,7 @@ async def _notices(log: Log, rows: list[Row], topics: Set[str] | None) -> list[F
             ):
                 its = topics_of(row.organization, channel, thread_id, only_for)
                 if agent_id:
-                    its += (of_agent(agent_id, _if_private(channel)),)
+                    its += (limited(of_agent(agent_id), bool(_if_private(channel))),)
                 if _is_wanted(topics, its):
                     guard = None if event == REMOVED else _if_private(channel)
                     frames.append(Frame(row.position, event, orjson.dumps(data), its, guard))

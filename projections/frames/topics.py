@@ -5,6 +5,8 @@ from typing import NamedTuple
 from commands.chat.channel import Channel
 from commands.sessions.model.session import Session
 
+_FOR_MEMBERS = "members:"
+
 
 def of_thread(id: str) -> str:
     return f"thread:{id}"
@@ -19,17 +21,25 @@ def of_organization(id: str) -> str:
     return f"organization:{id}"
 
 
-def of_members(channel_id: str) -> str:
-    """Return the topic for a private channel's members.
+def of_agent(id: str) -> str:
+    return f"agent:{id}"
 
-    It takes the place of the organization's topic for that channel's frames, so a stream of all
-    events gets each frame through exactly one topic.
+
+def for_members(topic: str) -> str:
+    """Return the variant of an organization's or an agent's topic that has its private frames.
+
+    One such topic serves all private channels, so a subscriber needs no topic for each of its own.
+    Of those who follow it, only the members of a frame's `private_channel` may get that frame.
     """
-    return f"members:{channel_id}"
+    return f"{_FOR_MEMBERS}{topic}"
 
 
-def of_agent(id: str, private_channel_id: str | None = None) -> str:
-    return f"agent:{id}#{private_channel_id}" if private_channel_id else f"agent:{id}"
+def is_for_members(topic: str) -> bool:
+    return topic.startswith(_FOR_MEMBERS)
+
+
+def limited(topic: str, is_private: bool) -> str:
+    return for_members(topic) if is_private else topic
 
 
 def for_one(topic: str, user_id: str) -> str:
@@ -40,8 +50,8 @@ def for_one(topic: str, user_id: str) -> str:
 def topics_of(
     organization: str, channel: Channel | None, thread_id: str | None, only_for: str | None = None
 ) -> tuple[str, ...]:
-    for_members = channel and channel.is_private and not only_for
-    topics = [of_members(channel.id) if channel and for_members else of_organization(organization)]
+    is_private = bool(channel and channel.is_private and not only_for)
+    topics = [limited(of_organization(organization), is_private)]
     topics += [of_channel(channel.id)] if channel else []
     topics += [of_thread(thread_id)] if thread_id else []
     return tuple(for_one(topic, only_for) for topic in topics) if only_for else tuple(topics)
@@ -78,10 +88,9 @@ class ReplyAddress(NamedTuple):
 
     @property
     def topics(self) -> tuple[str, ...]:
-        widest = of_members(self.private) if self.private else of_organization(self.organization)
         return (
-            widest,
+            limited(of_organization(self.organization), bool(self.private)),
             of_channel(self.channel_id),
             of_thread(self.thread_id),
-            of_agent(self.agent_id, self.private),
+            limited(of_agent(self.agent_id), bool(self.private)),
         )

@@ -4,9 +4,9 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from api.streams.audiences import STRETCH_EVENTS
 from api.streams.hub import Hub
 from api.streams.sink import HEARTBEAT, FrameSink, at_position
+from api.streams.stream import PROGRESS_EVENTS
 from infra.log.log import following
 from tests.harness.feeds import EVERYTHING, Socket, follow_everything, scope_of
 from tests.harness.people import data, position
@@ -23,7 +23,7 @@ def test_a_replay_past_hidden_messages_reports_progress_and_resumes_from_it(depl
     with deployment.store() as store:
 
         def say_much_in_private():
-            seed_messages(store, [(owner, hidden, "hidden")] * (2 * STRETCH_EVENTS))
+            seed_messages(store, [(owner, hidden, "hidden")] * (2 * PROGRESS_EVENTS))
 
         say_much_in_private()
         seed_messages(store, [(owner, public, "in public"), (owner, shared, "shared")])
