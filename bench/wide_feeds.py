@@ -67,7 +67,8 @@ def resume(port, token, after, messages):
         began, count, end = time.perf_counter(), 0, b""
         writer.write(Audience(port, FEED, token, after).opening)
         while b"event: ready" not in end:
-            assert (received := await reader.read(2**20))
+            received = await reader.read(2**20)
+            assert received, "the stream ended"
             count, end = count + received.count(MARK.encode()), (end + received[-200:])[-200:]
         seconds = time.perf_counter() - began
         writer.close()

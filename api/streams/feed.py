@@ -104,17 +104,17 @@ class Feed:
         return in_order(filter(self._is_due, frames))
 
     def _is_due(self, frame: Frame) -> bool:
-        due, joined = False, 0
+        due, joined, position = False, 0, frame.position
         if private := frame.private_channel:
             if not (self.caller and private in self.channels):
                 return False
             joined = self.caller.membership.channels[private]
         for interest in self.interests:
             if not (
-                interest.topics.isdisjoint(frame.topics)
-                or joined > max(interest.opened, frame.position)
+                interest.topics.isdisjoint(frame.topics) or interest.opened < joined > position
             ):
-                if interest.began < frame.position <= interest.reached:
+                if position > interest.reached:
+                    due = True
+                elif position > interest.began:
                     return False
-                due = due or frame.position > interest.reached
         return due

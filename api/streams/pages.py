@@ -6,17 +6,20 @@ The work for one page is bounded, and pages are read in order of arrival, so rep
 import asyncio
 from bisect import bisect_left
 from collections.abc import Awaitable, Callable, Sequence, Set
+from functools import partial
 from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from api.streams.feed import Feed
+from api.streams.read_ahead import ReadAhead
 from api.streams.search import PublicChannels, Search
+from commands.chat.message import MessagePosted
 from infra.log.log import Log
-from infra.log.replay import positions_of, rows_at
-from infra.log.row import Row
+from infra.log.replay import Batch, batch_at, batch_in_thread, positions_of
 from infra.runtime.concurrency import BoundedExecutor, Executor, Pacer, SingleFlight
-from projections.frames.render import FRAMED, Frame, render
+from projections.frames.render import Frame, render, render_posts
 
 FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
 PAGE_BYTES = 256 * 1024
@@ -46,7 +49,8 @@ class Pages:
         No page goes beyond it, so access is always checked on state at least as new as the page.
         """
         self._log, self._passed, self._pacer = log, passed, pacer
-        self._public = PublicChannels(log)
+        self._database, self._public = log.recorder.database, PublicChannels(log)
+        self._ahead: ReadAhead[tuple[Batch, int]] = ReadAhead(log.tail)
         # Most replays are one page long, and must not wait behind the few long ones.
         self._first, self._later = _Queue("replays"), _Queue("long replays")
         self._shared: WeakValueDictionary[tuple[str, int, int | None], SingleFlight[Page]] = (
@@ -75,47 +79,59 @@ class Pages:
     async def _read(
         self, after: int, limit: int | None, feed: Feed, search: Search, upto: int
     ) -> Page:
+        is_first = limit is None
         queue, limit = (self._later, limit) if limit else (self._first, FIRST_PAGE_EVENTS)
-        executor, topics = queue.executor, None if feed.thread_id else feed.topics
+        executor, thread = queue.executor, feed.thread_id
+        topics = None if thread else feed.topics
         async with queue.turns:
-            if feed.thread_id:
-                in_thread = self._log.recorder.in_thread
-                rows = await executor.run(in_thread, feed.thread_id, after, upto, limit)
-                reached = rows[-1].position if len(rows) == limit else upto
+            if thread:
+                ahead = self._ahead.take((thread, after))
+                span = (thread, after, upto, limit)
+                batch, reached = await (ahead or executor.run(self._in_thread, *span))
+            elif feed.caller and feed.interests:
+                positions, reached = await self._find(executor, feed, search, after, upto, limit)
+                if not positions:
+                    return Page([], limit, upto, True)
+                wanted = (MessagePosted, feed.caller.organization, positions)
+                batch = await executor.run(batch_at, self._database, *wanted)
             else:
-                rows, reached = await self._wide_rows(executor, feed, search, after, upto, limit)
-            frames = await render(self._log, executor, rows, topics, replay=True)
+                return Page([], limit, upto, True)
+            # These come first, since their queries would wait behind the next page's.
+            frames = await render(self._log, executor, batch.rows, topics, replay=True)
+            if thread and reached < upto and not is_first:
+                read_next = partial(self._in_thread, thread, reached, upto, limit)
+                await self._ahead.start((thread, reached), executor, read_next)
+            frames += await render_posts(self._log, batch, topics)
+        frames.sort(key=attrgetter("position"))
         sizes = list(accumulate(len(frame.data) for frame in frames))
         # The next page aims a little below the bound, since frames past it are rendered in vain.
-        fitting = limit * PAGE_BYTES * 7 // 8 // sizes[-1] if frames else MAX_PAGE_EVENTS
+        count = len(batch.positions) + len(batch.rows)
+        fitting = count * PAGE_BYTES * 7 // 8 // sizes[-1] if frames else MAX_PAGE_EVENTS
         next_limit = max(1, min(fitting, 2 * limit, MAX_PAGE_EVENTS))
         if (last := bisect_left(sizes, PAGE_BYTES)) < len(frames):
             reached = frames[last].position
             frames = [frame for frame in frames if frame.position <= reached]
         return Page(frames, next_limit, reached, reached == upto)
 
-    async def _wide_rows(
-        self, executor: Executor, feed: Feed, search: Search, after: int, upto: int, limit: int
-    ) -> tuple[list[Row], int]:
-        """Return the rows that may hold a wide feed's frames, and the position that they reach."""
-        caller, database = feed.caller, self._log.recorder.database
-        if not (caller and feed.interests):
-            return [], upto
+    def _in_thread(self, thread: str, after: int, upto: int, limit: int) -> tuple[Batch, int]:
+        """Read a page of a thread, and return it with the position that it reaches."""
+        batch = batch_in_thread(self._database, MessagePosted, thread, after, upto, limit)
+        positions = batch.positions + [row.position for row in batch.rows]
+        return batch, max(positions) if len(positions) == limit else upto
 
+    async def _find(
+        self, executor: Executor, feed: Feed, search: Search, after: int, upto: int, limit: int
+    ) -> tuple[Sequence[int], int]:
+        """Return the next positions that may hold a wide feed's frames, as `Search.after` does."""
+        assert feed.caller
         public: Set[str] = frozenset()
         if feed.named_channels is None:
-            public = await self._public.of(executor, caller.organization, upto)
+            public = await self._public.of(executor, feed.caller.organization, upto)
+            # Most who reconnect have missed a few events, which cost less than a seek per channel.
+            if upto - after <= min(limit, (len(public) + len(feed.channels)) // SEEKS_FOR_A_ROW):
+                return range(after + 1, upto + 1), upto
 
-        def find(after: int, upto: int, limit: int) -> Awaitable[list[int]]:
-            return executor.run(positions_of, database, feed.selection(public), after, upto, limit)
+        def find(*window: int) -> Awaitable[list[int]]:
+            return executor.run(positions_of, self._database, feed.selection(public), *window)
 
-        # Most who reconnect have missed a few events, which cost less than a seek in each channel.
-        channels = len(public) + len(feed.channels) if feed.named_channels is None else 0
-        positions: Sequence[int]
-        if upto - after <= min(limit, channels // SEEKS_FOR_A_ROW):
-            positions, reached = range(after + 1, upto + 1), upto
-        else:
-            positions, reached = await search.after(find, after, upto, limit)
-        rows = await executor.run(rows_at, database, positions) if positions else []
-        wanted = [r for r in rows if r.organization == caller.organization and r.name in FRAMED]
-        return wanted, reached
+        return await search.after(find, after, upto, limit)

@@ -119,6 +119,23 @@ def decode(row: Row) -> Event[Any]:
     return event
 
 
+def decode_columns(
+    kind: type[Event[Any]], bodies: str | bytes, privates: str | bytes
+) -> dict[str, list[Any]]:
+    """Return the values of `at` and of each field, for many events of one kind's current version.
+
+    The arguments are JSON arrays of the rows' columns. This takes half the time of `decode`.
+    """
+    parsed, entries = orjson.loads(bodies), orjson.loads(privates)
+    columns, plain = {"at": [body["at"] for body in parsed]}, [body["fields"] for body in parsed]
+    for name in kind.PLAIN:
+        default = getattr(kind, name, None)
+        columns[name] = [fields.get(name, default) for fields in plain]
+    for name in kind.PRIVATE:
+        columns[name] = [its[name][2] if name in its else None for its in entries]
+    return columns
+
+
 def private_values(row: Row) -> dict[str, str]:
     """Return the row's private values that have not been erased, by name."""
     return {name: entry[2] for name, entry in orjson.loads(row.private).items()}

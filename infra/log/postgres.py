@@ -26,11 +26,10 @@ class PostgresRecorder(Recorder):
         WHERE position = ANY (ARRAY(SELECT json_array_elements_text($1::text::json)::bigint))
     """
     FIRST_AND_LAST_TWO = """
-        SELECT found.* FROM jsonb_array_elements(?::jsonb) AS known, LATERAL (
-            SELECT * FROM events WHERE aggregate = known ->> 0 AND version = 1 AND known ->> 1 = '0'
+        SELECT found.* FROM json_each_text(?::json), LATERAL (
+            SELECT * FROM events WHERE aggregate = key AND version = 1 AND value = '0'
             UNION ALL (
-                SELECT * FROM events
-                WHERE aggregate = known ->> 0 AND version > greatest(1, (known ->> 1)::bigint)
+                SELECT * FROM events WHERE aggregate = key AND version > greatest(1, value::bigint)
                 ORDER BY version DESC LIMIT 2
             )
         ) AS found

@@ -26,7 +26,7 @@ TailPositions = tuple[int, int]
 HEAD = "SELECT coalesce(max(position), 0) FROM events"
 # The subquery hides the limit from PostgreSQL's planner, which then reads in index order. Otherwise
 # it may underestimate how many rows match, and sort them all.
-_BY_INDEX = "ORDER BY position LIMIT (SELECT CAST(? AS bigint))"
+BY_INDEX = "ORDER BY position LIMIT (SELECT CAST(? AS bigint))"
 
 
 class StaleVersions(Exception):
@@ -115,7 +115,7 @@ class Recorder(ApplicationRecorder):
 
     def in_thread(self, thread: str, after: int, upto: int, limit: int) -> list[Row]:
         return self._select(
-            f"thread = ? AND position > ? AND position <= ? {_BY_INDEX}",
+            f"thread = ? AND position > ? AND position <= ? {BY_INDEX}",
             *(thread, after, upto, limit),
         )
 
@@ -156,7 +156,7 @@ class Recorder(ApplicationRecorder):
     def involving(
         self, column: Literal["actor", "subject"], id: str, after: int, limit: int
     ) -> list[Row]:
-        return self._select(f"{column} = ? AND position > ? {_BY_INDEX}", id, after, limit)
+        return self._select(f"{column} = ? AND position > ? {BY_INDEX}", id, after, limit)
 
     def audiences_of(self, aggregate: str) -> list[str]:
         found = self.database.rows(
@@ -204,7 +204,7 @@ class Recorder(ApplicationRecorder):
 
         Events up to the version given in `known` are left out.
         """
-        found = self.database.rows(self.FIRST_AND_LAST_TWO, as_json(known))
+        found = self.database.rows(self.FIRST_AND_LAST_TWO, orjson.dumps(dict(known)).decode())
         return sorted(map(Row._make, found))
 
     def position_of(self, row: Row) -> int | None:

@@ -1,6 +1,6 @@
-"""Finding the events that a feed of many channels replays, without reading anyone else's.
+"""Finding and reading the events that streams replay.
 
-These functions block. Their cost depends on what they find, and not on the length of the log.
+These functions block. Their cost depends on what they return, and not on the length of the log.
 """
 
 from collections.abc import Collection, Sequence
@@ -10,6 +10,8 @@ import orjson
 from sqlalchemy import Connection
 
 from infra.database.base import Database
+from infra.log.model import Event
+from infra.log.recorder import BY_INDEX
 from infra.log.row import COLUMNS, Row
 
 
@@ -23,9 +25,29 @@ class Selection(NamedTuple):
     """Only the events of `organization` that have no thread are selected by their name."""
 
 
+class Batch(NamedTuple):
+    """Events that were read together.
+
+    Most of a replay is events of one kind that are their aggregate's only event, such as posts that
+    no one has edited. Those are read in bulk, and only the others as rows.
+    """
+
+    positions: list[int]
+    aggregates: list[str]
+    bodies: str | bytes
+    privates: str | bytes
+    """These two are for `decode_columns`, and are in the same order as the two lists above."""
+    rows: list[Row]
+
+
 class _Dialect(NamedTuple):
     positions: str
-    at: str
+    is_listed: str
+    """A condition that the position is in a JSON array."""
+    array_of_values: str
+    """An aggregate that makes a JSON array of a column, from the rows that meet a condition."""
+    array_of_json: str
+    """The same, for a column that holds JSON."""
     planning: str | None = None
 
 
@@ -47,7 +69,9 @@ _DIALECTS = {
                 LIMIT ?
             )
         """,
-        at="WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position",
+        is_listed="position IN (SELECT value FROM json_each(?))",
+        array_of_values="json_group_array({}) FILTER (WHERE {})",
+        array_of_json="CAST('[' || group_concat({}) FILTER (WHERE {}) || ']' AS BLOB)",
     ),
     # PostgreSQL cannot be told which index to use, and often prefers to walk the whole log. So each
     # query asks for the order that only its own index has, and sorting is turned off. A single
@@ -65,7 +89,9 @@ _DIALECTS = {
                 ORDER BY name, position
             ) LIMIT ?) AS found
         """,
-        at=f"WHERE position = ANY ({_TEXTS}::bigint[]) ORDER BY position",
+        is_listed=f"position = ANY ({_TEXTS}::bigint[])",
+        array_of_values="to_json(array_agg({}) FILTER (WHERE {}))::text",
+        array_of_json="'[' || string_agg({}, ',') FILTER (WHERE {}) || ']'",
         planning="SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0",
     ),
 }
@@ -81,17 +107,60 @@ def positions_of(
     audiences, subject, organization, names = selection
     span = (after, upto)
     values = (_json(audiences), *span, subject, *span, _json(names), organization, *span, limit)
-    ((found,),) = _by_index(database, _DIALECTS[database.engine.name].positions, values)
+    ((found,),) = _by_index(database, _dialect(database).positions, values)
     return list(orjson.loads(found))
 
 
 def rows_at(database: Database, positions: Collection[int]) -> list[Row]:
-    sql = f"SELECT {COLUMNS} FROM events {_DIALECTS[database.engine.name].at}"
-    return list(map(Row._make, _by_index(database, sql, [_json(positions)])))
+    sql = f"SELECT {COLUMNS} FROM events WHERE {_dialect(database).is_listed} ORDER BY position"
+    return list(map(Row._make, _by_index(database, sql, [_json(positions)]))) if positions else []
+
+
+def batch_at(
+    database: Database, kind: type[Event[Any]], organization: str, positions: Collection[int]
+) -> Batch:
+    """Read those of an organization's events that are at these positions."""
+    where = f"{_dialect(database).is_listed} AND organization || '' = ? ORDER BY position"
+    return _batch(database, kind, where, _json(positions), organization)
+
+
+def batch_in_thread(
+    database: Database, kind: type[Event[Any]], thread: str, after: int, upto: int, limit: int
+) -> Batch:
+    return _batch(database, kind, f"thread = ? AND {_RANGE} {BY_INDEX}", thread, after, upto, limit)
+
+
+def _batch(database: Database, kind: type[Event[Any]], where: str, *values: object) -> Batch:
+    """Read the bulk of a batch as a single row.
+
+    A driver is slow for each value that it returns, and SQLite's gives up the GIL for each row.
+    """
+    dialect = _dialect(database)
+    of_values, of_json = dialect.array_of_values.format, dialect.array_of_json.format
+    sql = f"""
+        SELECT
+            {of_values("position", "NOT is_bulk")},
+            {of_values("position", "is_bulk")}, {of_values("aggregate", "is_bulk")},
+            {of_json("body", "is_bulk")}, {of_json("private", "is_bulk")}
+        FROM (
+            SELECT position, aggregate, body, private, name = ? AND name_version = ? AND (
+                SELECT 1 FROM events AS next WHERE aggregate = events.aggregate AND version = 2
+            ) IS NULL AS is_bulk
+            FROM events WHERE {where}
+        ) AS found
+    """
+    (found,) = database.rows(sql, kind.TOPIC, kind.class_version, *values)
+    others, positions, keys, bodies, privates = (array or "[]" for array in found)
+    rows = rows_at(database, orjson.loads(others))
+    return Batch(orjson.loads(positions), orjson.loads(keys), bodies, privates, rows)
+
+
+def _dialect(database: Database) -> _Dialect:
+    return _DIALECTS[database.engine.name]
 
 
 def _by_index(database: Database, sql: str, values: Sequence[object]) -> list[Any]:
-    if (planning := _DIALECTS[database.engine.name].planning) is None:
+    if (planning := _dialect(database).planning) is None:
         return database.rows(sql, *values)
 
     def fetch(connection: Connection) -> list[Any]:

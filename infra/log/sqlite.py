@@ -34,12 +34,15 @@ _APPEND = f"""
 
 class SqliteRecorder(Recorder):
     AT = f"SELECT {COLUMNS} FROM events WHERE position IN (SELECT value FROM json_each(?1))"
-    FIRST_AND_LAST_TWO = f"""{_PAIRS}
-        SELECT events.* FROM pairs CROSS JOIN events ON aggregate = key AND version = 1
-        WHERE known = 0
-        UNION ALL
-        SELECT events.* FROM pairs CROSS JOIN events ON aggregate = key AND version > max(
-            1, known, (SELECT max(version) - 2 FROM events AS own WHERE own.aggregate = key)
+    # Most aggregates have no event but the known one, and the first seek rules those out.
+    FIRST_AND_LAST_TWO = """
+        SELECT events.* FROM json_each(?) CROSS JOIN events AS next CROSS JOIN events
+        WHERE next.aggregate = key AND next.version = value + 1 AND events.aggregate = key
+        AND events.version > value AND events.version IN (
+            SELECT 1 UNION ALL SELECT * FROM (
+                SELECT version FROM events AS own WHERE own.aggregate = key
+                ORDER BY version DESC LIMIT 2
+            )
         )
     """
     database: SqliteDatabase
