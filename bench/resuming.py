@@ -25,6 +25,7 @@ from tests.harness.seeding import seed_messages
 from tests.harness.waiting import wait_for
 
 EVENTS, STORM, BEHIND, POSTS_A_SECOND = 100_000, 5000, 100, 100
+REPLAY_TARGETS = {"sqlite": 0.3, "postgresql": 0.5}
 
 
 def resume(port, path, token, after, subscribers, events, over=None):
@@ -98,7 +99,7 @@ def run(engine, chat):
         )
         report("replaying 100,000 events to one reader", replays, "/s")
         report("  the bare driver reading those rows", bare, "/s")
-        report("  replay / driver", ratios(replays, bare), "x", at_least(0.25))
+        report("  replay / driver", ratios(replays, bare), "x", at_least(REPLAY_TARGETS[engine]))
 
         post = request("POST", other.messages, owner.token, {"content": "meanwhile"})
         elsewhere.submit(resume, *stream, head - 1, 1, 1).result()

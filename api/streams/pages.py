@@ -19,7 +19,7 @@ from commands.chat.message import MessagePosted
 from infra.log.log import Log
 from infra.log.replay import Batch, batch_at, batch_in_thread, positions_of
 from infra.runtime.concurrency import BoundedExecutor, Executor, Pacer, SingleFlight
-from projections.frames.render import Frame, render, render_posts
+from projections.frames.render import FRAMED, Frame, render, render_posts
 
 FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
 PAGE_BYTES = 256 * 1024
@@ -92,7 +92,7 @@ class Pages:
                 positions, reached = await self._find(executor, feed, search, after, upto, limit)
                 if not positions:
                     return Page([], limit, upto, True)
-                wanted = (MessagePosted, feed.caller.organization, positions)
+                wanted = (MessagePosted, feed.caller.organization, FRAMED, positions)
                 batch = await executor.run(batch_at, self._database, *wanted)
             else:
                 return Page([], limit, upto, True)

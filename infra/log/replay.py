@@ -10,6 +10,7 @@ import orjson
 from sqlalchemy import Connection
 
 from infra.database.base import Database
+from infra.log.codec import ADDRESS, USER_AGENT
 from infra.log.model import Event
 from infra.log.recorder import BY_INDEX
 from infra.log.row import COLUMNS, Row
@@ -46,8 +47,8 @@ class _Dialect(NamedTuple):
     """A condition that the position is in a JSON array."""
     array_of_values: str
     """An aggregate that makes a JSON array of a column, from the rows that meet a condition."""
-    array_of_json: str
-    """The same, for a column that holds JSON."""
+    bodies_and_privates: str
+    """Two aggregates that make JSON arrays of these columns, from the rows that are `is_bulk`."""
     planning: str | None = None
 
 
@@ -71,7 +72,15 @@ _DIALECTS = {
         """,
         is_listed="position IN (SELECT value FROM json_each(?))",
         array_of_values="json_group_array({}) FILTER (WHERE {})",
-        array_of_json="CAST('[' || group_concat({}) FILTER (WHERE {}) || ']' AS BLOB)",
+        # SQLite can remove what no frame needs without the GIL, so Python has less to parse.
+        bodies_and_privates=f"""
+            CAST('[' || group_concat(
+                json_remove(body, '$.digests', '$.login', '$.request', '$.actor_type')
+            ) FILTER (WHERE is_bulk) || ']' AS BLOB),
+            CAST('[' || group_concat(
+                json_remove(private, '$."{ADDRESS}"', '$."{USER_AGENT}"')
+            ) FILTER (WHERE is_bulk) || ']' AS BLOB)
+        """,
     ),
     # PostgreSQL cannot be told which index to use, and often prefers to walk the whole log. So each
     # query asks for the order that only its own index has, and sorting is turned off. A single
@@ -91,7 +100,10 @@ _DIALECTS = {
         """,
         is_listed=f"position = ANY ({_TEXTS}::bigint[])",
         array_of_values="to_json(array_agg({}) FILTER (WHERE {}))::text",
-        array_of_json="'[' || string_agg({}, ',') FILTER (WHERE {}) || ']'",
+        bodies_and_privates="""
+            concat('[', string_agg(body, ',') FILTER (WHERE is_bulk), ']'),
+            concat('[', string_agg(private, ',') FILTER (WHERE is_bulk), ']')
+        """,
         planning="SET LOCAL enable_sort = off; SET LOCAL max_parallel_workers_per_gather = 0",
     ),
 }
@@ -117,11 +129,16 @@ def rows_at(database: Database, positions: Collection[int]) -> list[Row]:
 
 
 def batch_at(
-    database: Database, kind: type[Event[Any]], organization: str, positions: Collection[int]
+    database: Database,
+    kind: type[Event[Any]],
+    organization: str,
+    names: Collection[str],
+    positions: Collection[int],
 ) -> Batch:
-    """Read those of an organization's events that are at these positions."""
-    where = f"{_dialect(database).is_listed} AND organization || '' = ? ORDER BY position"
-    return _batch(database, kind, where, _json(positions), organization)
+    """Read the events at these positions that have the organization and one of the names."""
+    listed, marks = _dialect(database).is_listed, ", ".join("?" * len(names))
+    where = f"{listed} AND organization = ? AND name IN ({marks}) ORDER BY position"
+    return _batch(database, kind, where, _json(positions), organization, *names)
 
 
 def batch_in_thread(
@@ -136,12 +153,12 @@ def _batch(database: Database, kind: type[Event[Any]], where: str, *values: obje
     A driver is slow for each value that it returns, and SQLite's gives up the GIL for each row.
     """
     dialect = _dialect(database)
-    of_values, of_json = dialect.array_of_values.format, dialect.array_of_json.format
+    of_values = dialect.array_of_values.format
     sql = f"""
         SELECT
             {of_values("position", "NOT is_bulk")},
             {of_values("position", "is_bulk")}, {of_values("aggregate", "is_bulk")},
-            {of_json("body", "is_bulk")}, {of_json("private", "is_bulk")}
+            {dialect.bodies_and_privates}
         FROM (
             SELECT position, aggregate, body, private, name = ? AND name_version = ? AND (
                 SELECT 1 FROM events AS next WHERE aggregate = events.aggregate AND version = 2

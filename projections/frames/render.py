@@ -25,6 +25,8 @@ _MESSAGE_FRAMES = {
     MessageEdited.TOPIC: "message.updated",
     MessageDeleted.TOPIC: "message.deleted",
 }
+FRAMED = (*_MESSAGE_FRAMES, *RENDERERS)
+"""The names of the events that become frames, apart from those of the sessions API."""
 
 
 class Frame(NamedTuple):
