@@ -110,9 +110,8 @@ class Feed:
                 return False
             joined = self.caller.membership.channels[private]
         for interest in self.interests:
-            if not (
-                interest.topics.isdisjoint(frame.topics) or interest.opened < joined > position
-            ):
+            is_history = joined > position and joined > interest.opened
+            if not (is_history or interest.topics.isdisjoint(frame.topics)):
                 if position > interest.reached:
                     due = True
                 elif position > interest.began:

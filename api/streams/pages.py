@@ -104,10 +104,8 @@ class Pages:
             frames += await render_posts(self._log, batch, topics)
         frames.sort(key=attrgetter("position"))
         sizes = list(accumulate(len(frame.data) for frame in frames))
-        # The next page aims a little below the bound, since frames past it are rendered in vain.
-        count = len(batch.positions) + len(batch.rows)
-        fitting = count * PAGE_BYTES * 7 // 8 // sizes[-1] if frames else MAX_PAGE_EVENTS
-        next_limit = max(1, min(fitting, 2 * limit, MAX_PAGE_EVENTS))
+        events = len(batch.positions) + len(batch.rows)
+        next_limit = _next_limit(limit, events, sizes[-1] if sizes else 0)
         if (last := bisect_left(sizes, PAGE_BYTES)) < len(frames):
             reached = frames[last].position
             frames = [frame for frame in frames if frame.position <= reached]
@@ -131,7 +129,17 @@ class Pages:
             if upto - after <= min(limit, (len(public) + len(feed.channels)) // SEEKS_FOR_A_ROW):
                 return range(after + 1, upto + 1), upto
 
-        def find(*window: int) -> Awaitable[list[int]]:
-            return executor.run(positions_of, self._database, feed.selection(public), *window)
+        def find(start: int, end: int, most: int) -> Awaitable[list[int]]:
+            selection = feed.selection(public)
+            return executor.run(positions_of, self._database, selection, start, end, most)
 
         return await search.after(find, after, upto, limit)
+
+
+def _next_limit(limit: int, events: int, size: int) -> int:
+    """Return how many events to read next, given that `events` have just made `size` bytes.
+
+    This aims a little below `PAGE_BYTES`, since the frames past that are rendered in vain.
+    """
+    fitting = events * PAGE_BYTES * 7 // 8 // size if size else MAX_PAGE_EVENTS
+    return max(1, min(fitting, 2 * limit, MAX_PAGE_EVENTS))

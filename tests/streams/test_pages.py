@@ -24,16 +24,17 @@ def with_pages(server, channel, check):
 
 
 def test_posts_that_are_read_in_bulk_have_the_frames_of_live_ones(server, owner, channel):
+    start, thread = position(owner.try_say(channel, "before")), channel.thread_id
     file = owner.upload("notes.txt", b"notes")
     root = owner.say(channel, 'a "quote", a \\, \u2028 𝄞\n,\n, and "}]', clientMessageId="one")
     owner.say(channel, "a reply", rootMessageId=root["id"], attachmentIds=[file["id"]])
 
     async def check(log, page_after):
-        rows = log.recorder.in_thread(channel.thread_id, 0, log.tail.position, 100)
+        rows = [r for r in log.recorder.between(start, log.tail.position) if r.thread == thread]
         live = await render(log, BoundedExecutor("test", 1), rows, None, replay=False)
         assert [frame.event for frame in live] == ["message.new"] * 2
         assert b"notes.txt" in live[1].data
-        assert (await page_after(0, None)).frames == live
+        assert (await page_after(start, None)).frames == live
 
     with_pages(server, channel, check)
 

@@ -2,19 +2,25 @@
 
 import asyncio
 import random
+import threading
 import tracemalloc
+from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import orjson
 import pytest
 
+from api.streams.feed import Feed, Interest
 from api.streams.members import BUCKETS, Members
 from api.streams.search import MAX_FOUND, Search
 from infra.ids import new_id
 from infra.log.replay import Selection, positions_of
 from infra.log.row import Row
 from projections.frames.notices import ORGANIZATION_WIDE, RENDERERS
-from tests.harness.feeds import follow_everything
+from tests.harness.feeds import Socket, follow_everything
+from tests.harness.governance import new_bot
+from tests.harness.model import Say
 from tests.harness.people import position
 
 READ_BY_POSTGRESQL = """
@@ -137,6 +143,44 @@ def test_a_public_channel_is_replayed_though_it_is_newer_than_the_last_replay(ow
         with follow_everything(member, start) as stream:
             created, *_, posted, _ = stream.until("ready")
         assert (created.data["channelId"], posted.data) == (message["channelId"], message)
+
+
+@pytest.mark.sqlite_only
+def test_a_reply_in_a_private_channel_streams_to_its_members_alone(owner, member, model):
+    gate, private = threading.Event(), owner.new_channel("private")
+    bot = new_bot(owner, model, private, Say("first half|other half", gate=gate))
+    elsewhere = member.new_channel("private")
+
+    def feeds_of(person):
+        socket = Socket(person).subscribe({"kind": "agent", "agentId": bot.id})
+        return [stack.enter_context(one).ready() for one in (follow_everything(person), socket)]
+
+    with ExitStack() as stack:
+        inside, outside = feeds_of(owner), feeds_of(member)
+        bot.ask(owner)
+        for feed in inside:
+            feed.until("stream.delta")
+        late, outside = feeds_of(owner), outside + feeds_of(member)
+        gate.set()
+        for feed in late:
+            texts = [frame.data.get("text", "") for frame in feed.until("stream.done")]
+            assert "".join(texts) == "first half|other half"
+        late[0].until("message.new")
+        message = member.say(elsewhere, "mine")
+        assert [next(feed).data for feed in outside[::2]] == [message] * 2
+        for socket in outside[1::2]:
+            socket.say({"type": "ping"})
+            assert socket.hear() == {"type": "pong"}
+
+
+@pytest.mark.parametrize("kind", ["organization", "agent"])
+def test_a_feed_has_no_topic_for_each_channel(kind):
+    def topics_in(count):
+        membership = SimpleNamespace(channels=dict.fromkeys(map(str, range(count)), 0))
+        caller = SimpleNamespace(id="me", organization="ours", membership=membership)
+        return Feed(caller, Interest(kind, "ours")).topics
+
+    assert topics_in(2000) == topics_in(0)
 
 
 def test_members_are_found_exactly_and_take_a_few_bytes_each():
