@@ -53,7 +53,7 @@ class _Dialect(NamedTuple):
 
 
 _RANGE = "position > ? AND position <= ?"
-_NAMED = f"organization = ? AND thread IS NULL AND {_RANGE}"
+_ONE = "ARRAY(SELECT ?::text)"
 _TEXTS = "ARRAY(SELECT json_array_elements_text(?::json))"
 _DIALECTS = {
     "sqlite": _Dialect(
@@ -66,7 +66,7 @@ _DIALECTS = {
                 WHERE subject = ? AND {_RANGE}
                 UNION ALL
                 SELECT position FROM json_each(?) CROSS JOIN events INDEXED BY events_by_name
-                WHERE name = value AND {_NAMED}
+                WHERE name = value AND organization = ? AND thread IS NULL AND {_RANGE}
                 LIMIT ?
             )
         """,
@@ -91,11 +91,13 @@ _DIALECTS = {
                 SELECT position FROM events WHERE audience = ANY ({_TEXTS}) AND {_RANGE}
                 ORDER BY audience, position
             ) UNION ALL (
-                SELECT position FROM events WHERE subject = ANY (ARRAY(SELECT ?::text)) AND {_RANGE}
+                SELECT position FROM events WHERE subject = ANY ({_ONE}) AND {_RANGE}
                 ORDER BY subject, position
             ) UNION ALL (
-                SELECT position FROM events WHERE name = ANY ({_TEXTS}) AND {_NAMED}
-                ORDER BY name, position
+                SELECT position FROM json_array_elements_text(?::json), LATERAL (
+                    SELECT position FROM events WHERE name = value AND organization = ANY ({_ONE})
+                    AND thread IS NULL AND {_RANGE} ORDER BY organization, position
+                ) AS named
             ) LIMIT ?) AS found
         """,
         is_listed=f"position = ANY ({_TEXTS}::bigint[])",
