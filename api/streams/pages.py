@@ -4,19 +4,27 @@ The work for one page is bounded, and pages are read in order of arrival, so rep
 """
 
 import asyncio
-from collections.abc import Callable, Set
+from bisect import bisect_left
+from collections.abc import Awaitable, Callable, Sequence, Set
+from functools import partial
+from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from api.streams.audiences import AudienceIndex
 from api.streams.feed import Feed
+from api.streams.read_ahead import ReadAhead
+from api.streams.search import PublicChannels, Search
+from commands.chat.message import MessagePosted
 from infra.log.log import Log
-from infra.log.row import Row
-from infra.runtime.concurrency import BoundedExecutor, Pacer, SingleFlight
-from projections.frames.render import FRAMED, Frame, render
+from infra.log.replay import Batch, batch_at, batch_in_thread, positions_of
+from infra.runtime.concurrency import BoundedExecutor, Executor, Pacer, SingleFlight
+from projections.frames.render import FRAMED, Frame, render, render_posts
 
 FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
 PAGE_BYTES = 256 * 1024
+SEEKS_FOR_A_ROW = 8
+"""Reading and discarding a row costs about as much as this many seeks in an index."""
 
 
 class Page(NamedTuple):
@@ -41,57 +49,97 @@ class Pages:
         No page goes beyond it, so access is always checked on state at least as new as the page.
         """
         self._log, self._passed, self._pacer = log, passed, pacer
-        self._audiences = AudienceIndex(log)
+        self._database, self._public = log.recorder.database, PublicChannels(log)
+        self._ahead: ReadAhead[tuple[Batch, int]] = ReadAhead(log.tail)
         # Most replays are one page long, and must not wait behind the few long ones.
         self._first, self._later = _Queue("replays"), _Queue("long replays")
         self._shared: WeakValueDictionary[tuple[str, int, int | None], SingleFlight[Page]] = (
             WeakValueDictionary()
         )
 
-    async def after(self, position: int, upto: int, limit: int | None, feed: Feed) -> Page:
+    async def after(
+        self, position: int, upto: int, limit: int | None, feed: Feed, search: Search
+    ) -> Page:
         """Read the next page. `limit` is the last page's `next_limit`, or None for the first.
 
         `upto` is the position at which the feed's topics were last checked. A page for a single
         thread may go beyond it.
         """
         if feed.thread_id is None:
-            return await self._read(position, limit, feed, feed.topics, upto)
+            return await self._read(position, limit, feed, search, upto)
         # After an outage, a thread's subscribers all want the same page, and share one read.
         if (read := self._shared.get(key := (feed.thread_id, position, limit))) is None:
             read = self._shared[key] = SingleFlight(
-                lambda: self._read(position, limit, feed, None, self._passed())
+                lambda: self._read(position, limit, feed, search, self._passed())
             )
         page = await read()
         await self._pacer.wait_for_turn()
         return page
 
     async def _read(
-        self, after: int, limit: int | None, feed: Feed, topics: Set[str] | None, upto: int
+        self, after: int, limit: int | None, feed: Feed, search: Search, upto: int
     ) -> Page:
+        is_first = limit is None
         queue, limit = (self._later, limit) if limit else (self._first, FIRST_PAGE_EVENTS)
+        executor, thread = queue.executor, feed.thread_id
+        topics = None if thread else feed.topics
         async with queue.turns:
-            rows, end = await self._rows(queue.executor, feed, after, upto, limit)
-            frames = await render(self._log, queue.executor, rows, topics, replay=True)
-        size = 0
-        for count, frame in enumerate(frames, 1):
-            if (size := size + len(frame.data)) >= PAGE_BYTES:
-                fitting = [f for f in frames if f.position <= frame.position]
-                return Page(fitting, count, frame.position, False)
-        reached = rows[-1].position if len(rows) == limit else end
-        return Page(frames, min(2 * limit, MAX_PAGE_EVENTS), reached, reached == upto)
+            if thread:
+                ahead = self._ahead.take((thread, after))
+                span = (thread, after, upto, limit)
+                batch, reached = await (ahead or executor.run(self._in_thread, *span))
+            elif feed.caller and feed.interests:
+                positions, reached = await self._find(executor, feed, search, after, upto, limit)
+                if not positions:
+                    return Page([], limit, upto, True)
+                wanted = (MessagePosted, feed.caller.organization, FRAMED, positions)
+                batch = await executor.run(batch_at, self._database, *wanted)
+            else:
+                return Page([], limit, upto, True)
+            # These come first, since their queries would wait behind the next page's.
+            frames = await render(self._log, executor, batch.rows, topics, replay=True)
+            if thread and reached < upto and not is_first:
+                read_next = partial(self._in_thread, thread, reached, upto, limit)
+                await self._ahead.start((thread, reached), executor, read_next)
+            frames += await render_posts(self._log, batch, topics)
+        frames.sort(key=attrgetter("position"))
+        sizes = list(accumulate(len(frame.data) for frame in frames))
+        events = len(batch.positions) + len(batch.rows)
+        next_limit = _next_limit(limit, events, sizes[-1] if sizes else 0)
+        if (last := bisect_left(sizes, PAGE_BYTES)) < len(frames):
+            reached = frames[last].position
+            frames = [frame for frame in frames if frame.position <= reached]
+        return Page(frames, next_limit, reached, reached == upto)
 
-    async def _rows(
-        self, executor: BoundedExecutor, feed: Feed, after: int, upto: int, limit: int
-    ) -> tuple[list[Row], int]:
-        """Return the rows that may hold the feed's frames, and where the search ended."""
-        recorder, caller = self._log.recorder, feed.caller
-        if feed.thread_id:
-            return await executor.run(recorder.in_thread, feed.thread_id, after, upto, limit), upto
-        if not (caller and feed.interests):
-            return [], upto
-        stretch = await self._audiences.stretch_after(executor, caller.organization, after, upto)
-        end = min(stretch.end, upto)
-        if not (audiences := feed.audiences_in(stretch)):
-            return [], end
-        wanted = (caller.organization, FRAMED, audiences, caller.id)
-        return await executor.run(recorder.for_audiences, *wanted, after, end, limit), end
+    def _in_thread(self, thread: str, after: int, upto: int, limit: int) -> tuple[Batch, int]:
+        """Read a page of a thread, and return it with the position that it reaches."""
+        batch = batch_in_thread(self._database, MessagePosted, thread, after, upto, limit)
+        positions = batch.positions + [row.position for row in batch.rows]
+        return batch, max(positions) if len(positions) == limit else upto
+
+    async def _find(
+        self, executor: Executor, feed: Feed, search: Search, after: int, upto: int, limit: int
+    ) -> tuple[Sequence[int], int]:
+        """Return the next positions that may hold a wide feed's frames, as `Search.after` does."""
+        assert feed.caller
+        public: Set[str] = frozenset()
+        if feed.named_channels is None:
+            public = await self._public.of(executor, feed.caller.organization, upto)
+            # Most who reconnect have missed a few events, which cost less than a seek per channel.
+            if upto - after <= min(limit, (len(public) + len(feed.channels)) // SEEKS_FOR_A_ROW):
+                return range(after + 1, upto + 1), upto
+
+        def find(start: int, end: int, most: int) -> Awaitable[list[int]]:
+            selection = feed.selection(public)
+            return executor.run(positions_of, self._database, selection, start, end, most)
+
+        return await search.after(find, after, upto, limit)
+
+
+def _next_limit(limit: int, events: int, size: int) -> int:
+    """Return how many events to read next, given that `events` have just made `size` bytes.
+
+    This aims a little below `PAGE_BYTES`, since the frames past that are rendered in vain.
+    """
+    fitting = events * PAGE_BYTES * 7 // 8 // size if size else MAX_PAGE_EVENTS
+    return max(1, min(fitting, 2 * limit, MAX_PAGE_EVENTS))

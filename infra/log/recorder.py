@@ -27,7 +27,7 @@ TailPositions = tuple[int, int]
 HEAD = "SELECT coalesce(max(position), 0) FROM events"
 # The subquery hides the limit from PostgreSQL's planner, which then reads in index order. Otherwise
 # it may underestimate how many rows match, and sort them all.
-_BY_INDEX = "ORDER BY position LIMIT (SELECT CAST(? AS bigint))"
+BY_INDEX = "ORDER BY position LIMIT (SELECT CAST(? AS bigint))"
 
 
 class StaleVersions(Exception):
@@ -121,7 +121,7 @@ class Recorder(ApplicationRecorder):
 
     def in_thread(self, thread: str, after: int, upto: int, limit: int) -> list[Row]:
         return self._select(
-            f"thread = ? AND position > ? AND position <= ? {_BY_INDEX}",
+            f"thread = ? AND position > ? AND position <= ? {BY_INDEX}",
             *(thread, after, upto, limit),
         )
 
@@ -132,33 +132,6 @@ class Recorder(ApplicationRecorder):
             f"position > ? AND position <= ? AND organization = ? AND name IN ({_marks(names)})"
             " ORDER BY position LIMIT ?",
             *(after, upto, organization, *names, limit),
-        )
-
-    def audiences_in(
-        self, organization: str, names: Collection[str], after: int, upto: int
-    ) -> list[tuple[str, str | None]]:
-        """Return the distinct pairs of audience and subject among the matching events."""
-        return self.database.rows(
-            "SELECT DISTINCT audience, subject FROM events WHERE position > ? AND position <= ?"
-            f" AND organization = ? AND name IN ({_marks(names)})",
-            *(after, upto, organization, *names),
-        )
-
-    def for_audiences(
-        self,
-        organization: str,
-        names: Collection[str],
-        audiences: Collection[str],
-        subject: str,
-        after: int,
-        upto: int,
-        limit: int,
-    ) -> list[Row]:
-        """Return the matching events that have one of the audiences, or that have the subject."""
-        return self._select(
-            f"position > ? AND position <= ? AND organization = ? AND name IN ({_marks(names)})"
-            f" AND (audience IN ({_marks(audiences)}) OR subject = ?) {_BY_INDEX}",
-            *(after, upto, organization, *names, *audiences, subject, limit),
         )
 
     def all_of(self, organization: str, upto: int) -> Iterator[Row]:
@@ -189,7 +162,7 @@ class Recorder(ApplicationRecorder):
     def involving(
         self, column: Literal["actor", "subject"], id: str, after: int, limit: int
     ) -> list[Row]:
-        return self._select(f"{column} = ? AND position > ? {_BY_INDEX}", id, after, limit)
+        return self._select(f"{column} = ? AND position > ? {BY_INDEX}", id, after, limit)
 
     def audiences_of(self, aggregate: str) -> list[str]:
         found = self.database.rows(
@@ -250,7 +223,7 @@ class Recorder(ApplicationRecorder):
 
         Events up to the version given in `known` are left out.
         """
-        found = self.database.rows(self.FIRST_AND_LAST_TWO, as_json(known))
+        found = self.database.rows(self.FIRST_AND_LAST_TWO, orjson.dumps(dict(known)).decode())
         return sorted(map(Row._make, found))
 
     def position_of(self, row: Row) -> int | None:
