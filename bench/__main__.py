@@ -16,6 +16,7 @@ from bench import (
     resuming,
     searching,
     sessions,
+    wide_feeds,
 )
 from bench.rig import reported
 from infra.runtime.processes import tune_process
@@ -30,6 +31,7 @@ MODULES = (
     erasing,
     fanout,
     resuming,
+    wide_feeds,
     growing,
     rebuilding,
     flooding,

@@ -3687,6 +3687,8 @@ export interface components {
             attachments: components["schemas"]["AttachmentView"][];
             /** Snippet */
             snippet: string;
+            /** Channellabel */
+            channelLabel: string;
         };
         /** FoundPage */
         FoundPage: {
@@ -6789,10 +6791,14 @@ export interface operations {
     search_messages: {
         parameters: {
             query: {
+                /** @description Inclusive. */
+                from?: string | null;
+                /** @description Inclusive. A date covers its whole day. */
+                to?: string | null;
                 cursor?: string | null;
                 limit?: number;
                 direction?: "forward" | "backward";
-                /** @description Each word must occur. There are no operators. */
+                /** @description Each word must be a word or the start of one. There are no operators. */
                 q: string;
                 channelId?: string | null;
                 senderId?: string | null;
@@ -9357,7 +9363,7 @@ export interface operations {
                 cursor?: string | null;
                 limit?: number;
                 direction?: "forward" | "backward";
-                /** @description Each word must occur. There are no operators. */
+                /** @description Each word must be a word or the start of one. There are no operators. */
                 q: string;
             };
             header?: never;

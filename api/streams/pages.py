@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 
 from api.streams.feed import Feed
 from api.streams.read_ahead import ReadAhead
-from api.streams.search import PublicChannels, Search
+from api.streams.wide_replay import PublicChannels, Search
 from commands.chat.message import MessagePosted
 from infra.log.log import Log
 from infra.log.replay import Batch, batch_at, batch_in_thread, positions_of

@@ -8,8 +8,8 @@ from api.node import Node
 from api.streams.access import StreamAccess
 from api.streams.feed import Feed
 from api.streams.hub import Subscriber
-from api.streams.search import Search
 from api.streams.sink import PROGRESS, FrameSink, at_position, unnumbered
+from api.streams.wide_replay import Search
 from infra.errors import Refusal, Unavailable
 from infra.log.history import history_of
 from projections.frames.render import Frame

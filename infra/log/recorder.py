@@ -119,12 +119,6 @@ class Recorder(ApplicationRecorder):
             yield rows
             after = rows[-1].position
 
-    def in_thread(self, thread: str, after: int, upto: int, limit: int) -> list[Row]:
-        return self._select(
-            f"thread = ? AND position > ? AND position <= ? {BY_INDEX}",
-            *(thread, after, upto, limit),
-        )
-
     def in_organization(
         self, organization: str, names: Collection[str], after: int, upto: int, limit: int
     ) -> list[Row]:

@@ -4,7 +4,9 @@ import asyncio
 from contextlib import closing
 from types import SimpleNamespace
 
+from commands.chat.message import MessagePosted
 from infra.database import postgres_async
+from infra.log.replay import batch_in_thread
 from infra.readmodels.build import State
 from infra.readmodels.pager import Pager
 from projections.audit.index import AuditFilter, audit, list_positions, list_revisions
@@ -78,7 +80,9 @@ def test_pages_of_lists_that_are_longer_than_postgresql_thinks(cluster, monkeypa
             with monkeypatch.context() as patch:
                 patch.setattr(store.database, "rows", rows)  # To count in one transaction.
                 before, head = rows(FETCHED)[0][0], store.recorder.head()
-                replayed = store.recorder.in_thread(channel.thread_id, 0, head, 100)
+                replayed = batch_in_thread(
+                    store.database, MessagePosted, channel.thread_id, 0, head, 100
+                ).positions
                 written = store.recorder.involving("actor", owner.id, 0, 100)
                 assert (len(replayed), len(written)) == (100, 100)
                 return rows(FETCHED)[0][0] - before

@@ -4,7 +4,7 @@ import asyncio
 
 from api.streams.feed import Feed, Interest
 from api.streams.pages import Pages
-from api.streams.search import Search
+from api.streams.wide_replay import Search
 from infra.log.log import following
 from infra.runtime.concurrency import BoundedExecutor, Pacer
 from projections.frames.render import render

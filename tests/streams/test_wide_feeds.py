@@ -13,7 +13,7 @@ import pytest
 
 from api.streams.feed import Feed, Interest
 from api.streams.members import BUCKETS, Members
-from api.streams.search import MAX_FOUND, Search
+from api.streams.wide_replay import MAX_FOUND, Search
 from infra.ids import new_id
 from infra.log.replay import Selection, positions_of
 from infra.log.row import Row
