@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 
 from api.streams.feed import Feed
 from api.streams.read_ahead import ReadAhead
-from api.streams.wide_replay import PublicChannels, Search
+from api.streams.wide_replay import PublicChannels, Scan
 from commands.chat.message import MessagePosted
 from infra.log.log import Log
 from infra.log.replay import Batch, batch_at, batch_in_thread, positions_of
@@ -58,7 +58,7 @@ class Pages:
         )
 
     async def after(
-        self, position: int, upto: int, limit: int | None, feed: Feed, search: Search
+        self, position: int, upto: int, limit: int | None, feed: Feed, scan: Scan
     ) -> Page:
         """Read the next page. `limit` is the last page's `next_limit`, or None for the first.
 
@@ -66,19 +66,17 @@ class Pages:
         thread may go beyond it.
         """
         if feed.thread_id is None:
-            return await self._read(position, limit, feed, search, upto)
+            return await self._read(position, limit, feed, scan, upto)
         # After an outage, a thread's subscribers all want the same page, and share one read.
         if (read := self._shared.get(key := (feed.thread_id, position, limit))) is None:
             read = self._shared[key] = SingleFlight(
-                lambda: self._read(position, limit, feed, search, self._passed())
+                lambda: self._read(position, limit, feed, scan, self._passed())
             )
         page = await read()
         await self._pacer.wait_for_turn()
         return page
 
-    async def _read(
-        self, after: int, limit: int | None, feed: Feed, search: Search, upto: int
-    ) -> Page:
+    async def _read(self, after: int, limit: int | None, feed: Feed, scan: Scan, upto: int) -> Page:
         is_first = limit is None
         queue, limit = (self._later, limit) if limit else (self._first, FIRST_PAGE_EVENTS)
         executor, thread = queue.executor, feed.thread_id
@@ -89,7 +87,7 @@ class Pages:
                 span = (thread, after, upto, limit)
                 batch, reached = await (ahead or executor.run(self._in_thread, *span))
             elif feed.caller and feed.interests:
-                positions, reached = await self._find(executor, feed, search, after, upto, limit)
+                positions, reached = await self._find(executor, feed, scan, after, upto, limit)
                 if not positions:
                     return Page([], limit, upto, True)
                 wanted = (MessagePosted, feed.caller.organization, FRAMED, positions)
@@ -118,9 +116,9 @@ class Pages:
         return batch, max(positions) if len(positions) == limit else upto
 
     async def _find(
-        self, executor: Executor, feed: Feed, search: Search, after: int, upto: int, limit: int
+        self, executor: Executor, feed: Feed, scan: Scan, after: int, upto: int, limit: int
     ) -> tuple[Sequence[int], int]:
-        """Return the next positions that may hold a wide feed's frames, as `Search.after` does."""
+        """Return the next positions that may hold a wide feed's frames, as `Scan.after` does."""
         assert feed.caller
         public: Set[str] = frozenset()
         if feed.named_channels is None:
@@ -133,7 +131,7 @@ class Pages:
             selection = feed.selection(public)
             return executor.run(positions_of, self._database, selection, start, end, most)
 
-        return await search.after(find, after, upto, limit)
+        return await scan.after(find, after, upto, limit)
 
 
 def _next_limit(limit: int, events: int, size: int) -> int:

@@ -9,7 +9,7 @@ from api.streams.access import StreamAccess
 from api.streams.feed import Feed
 from api.streams.hub import Subscriber
 from api.streams.sink import PROGRESS, FrameSink, at_position, unnumbered
-from api.streams.wide_replay import Search
+from api.streams.wide_replay import Scan
 from infra.errors import Refusal, Unavailable
 from infra.log.history import history_of
 from projections.frames.render import Frame
@@ -93,7 +93,7 @@ class Stream:
 
         It never reads past the hub, so access is checked on state at least as new as the frames.
         """
-        limit, caught_up, search, fence = None, False, Search(), None
+        limit, caught_up, scan, fence = None, False, Scan(), None
         while not caught_up and subscriber.position < (upto := self._hub.position):
             history = await history_of(self._log.aggregates)
             new_epoch = self._opening and history.position > self._head_at_start
@@ -105,11 +105,11 @@ class Stream:
                 yield [at_position("reset", subscriber.position)]
                 return
             if history.position != fence:
-                search, fence = Search(), history.position  # A restore outdates what it has found.
+                scan, fence = Scan(), history.position  # A restore outdates what it has found.
             # Check access before the read to pick up new channels, and after it to drop lost ones.
             await self._check(subscriber)
             frames, limit, reached, caught_up = await self._hub.pages.after(
-                subscriber.position, upto, limit, self._feed, search
+                subscriber.position, upto, limit, self._feed, scan
             )
             if (await history_of(self._log.aggregates)).position != history.position:
                 caught_up = False  # The log was restored during the read, so discard the page.

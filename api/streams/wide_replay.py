@@ -29,7 +29,7 @@ Find = Callable[[int, int, int], Awaitable[list[int]]]
 """Runs `positions_of` for one selection, given its `after`, `upto` and `limit`."""
 
 
-class Search:
+class Scan:
     """One reader's way through the positions of a selection.
 
     The index has each audience's positions in order, and a feed needs those of all its audiences in
@@ -95,12 +95,10 @@ class PublicChannels:
         # A restore may lose channels and starts a new epoch, so the key includes the epoch.
         key = ((await history_of(self._log.aggregates)).epoch_id, organization)
         listed = self._cached.setdefault(key, _Listed())
-        created, search = Selection((), None, organization, [ChannelCreated.TOPIC]), Search()
+        created, scan = Selection((), None, organization, [ChannelCreated.TOPIC]), Scan()
         async with listed.lock:
             while listed.reached < upto:
-                positions, reached = await search.after(
-                    find, listed.reached, upto, CHANNELS_AT_ONCE
-                )
+                positions, reached = await scan.after(find, listed.reached, upto, CHANNELS_AT_ONCE)
                 if positions:
                     listed.ids = listed.ids.union(await executor.run(self._public_at, positions))
                     self._cached[key] = listed  # This makes the cache measure it again.

@@ -6,7 +6,7 @@ Nothing here depends on a particular event or aggregate, so a new one needs no a
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import orjson
 from typing_extensions import TypedDict
@@ -111,7 +111,7 @@ def _resource(aggregate: Aggregate | None, resource_type: str, id: str) -> objec
 def _attributes(value: Any) -> dict[str, Any]:
     """Return the attributes of an aggregate, a dataclass or a named tuple. None has none."""
     if isinstance(value, Aggregate):
-        own = _defaults(type(value)) | vars(value)
+        own = _defaults(cast(type, type(value))) | vars(value)
         for name in _BOOKKEEPING:
             del own[name]
         return own

@@ -4,7 +4,7 @@ import asyncio
 
 from api.streams.feed import Feed, Interest
 from api.streams.pages import Pages
-from api.streams.wide_replay import Search
+from api.streams.wide_replay import Scan
 from infra.log.log import following
 from infra.runtime.concurrency import BoundedExecutor, Pacer
 from projections.frames.render import render
@@ -17,7 +17,7 @@ def with_pages(server, channel, check):
         async with following(store.recorder, store.signals) as log:
             pages = Pages(log, lambda: log.tail.position, Pacer(0))
             feed = Feed(None, Interest("thread", channel.thread_id))
-            await check(log, lambda after, limit: pages.after(after, 0, limit, feed, Search()))
+            await check(log, lambda after, limit: pages.after(after, 0, limit, feed, Scan()))
 
     with server.deployment.store() as store:
         asyncio.run(run(store))

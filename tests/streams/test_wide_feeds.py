@@ -13,7 +13,7 @@ import pytest
 
 from api.streams.feed import Feed, Interest
 from api.streams.members import BUCKETS, Members
-from api.streams.wide_replay import MAX_FOUND, Search
+from api.streams.wide_replay import MAX_FOUND, Scan
 from infra.ids import new_id
 from infra.log.replay import Selection, positions_of
 from infra.log.row import Row
@@ -101,9 +101,9 @@ def test_a_search_gives_each_position_once_however_they_are_spread(order):
         return found
 
     async def everything():
-        search, after, given = Search(), 0, []
+        scan, after, given = Scan(), 0, []
         while after < upto:
-            page, reached = await search.after(find, after, upto, 500)
+            page, reached = await scan.after(find, after, upto, 500)
             assert reached in (*page, upto)
             # A page may be cut short after it is read.
             after = choose.choice([reached, *page[-200:][:1]])
