@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 import arq.worker
@@ -37,7 +38,9 @@ class _Worker(Worker):
 
 class RedisQueue:
     def __init__(self, url: str, namespace: str) -> None:
-        self._name = f"{namespace}:jobs"
+        # During a rolling upgrade, an older worker would take and drop the jobs that it does not
+        # know.
+        self._name = f"{namespace}:jobs:{version('threadlog')}"
         # Jobs are JSON, since arq's default of pickle would run whatever anyone put in Redis.
         self._redis = ArqRedis(redis_pool(url), orjson.dumps, orjson.loads, self._name)
         self._warning = RedisWarning("jobs wait")

@@ -64,7 +64,7 @@ def test_redis_may_fail_at_any_step_of_an_offer(redis, silently):
                 relay.requests_left = inf
                 await client.flushdb()
                 async with asyncio.timeout(20):
-                    while not await client.zcard("test:jobs"):
+                    while not await client.keys("test:jobs:*"):
                         await queue.offer("job", "while it is well")
                 relay.requests_left = step
                 await queue.offer("job", "as it fails")
