@@ -9,8 +9,7 @@ from api.http.inputs import Keyword, Name, SnakeCaseInput, Strict
 from api.http.replies import Reply, no_content
 from api.http.route import Routes
 from api.sessions.common import organization_of
-from api.sessions.inputs import Listing
-from api.sessions.ordering import ordered_page
+from api.sessions.ordering import OrderedListing, ordered_page
 from commands.access.rules import Action
 from commands.sessions import model_configs as configs
 from commands.sessions.model_configs import ConfigChanges
@@ -60,7 +59,7 @@ class ConfigFields(ModelChoice, Strict):
 
 
 @routes("GET /model-configs", Action.USE_AGENTS)
-async def list_model_configs(call: PublicCall, query: Listing) -> Reply[ModelConfigs]:
+async def list_model_configs(call: PublicCall, query: OrderedListing) -> Reply[ModelConfigs]:
     """List model configurations."""
     rows, link = await ordered_page(call, query, ALL_CONFIGS)
     found = [await call.unit.get(configs.ModelConfig, row.id) for row in rows]

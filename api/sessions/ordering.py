@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import Field
+
 from api.http.call import PublicCall
 from api.sessions.inputs import Listing, Ordering
 from api.sessions.paging import gone_from_list, next_link
@@ -15,21 +17,31 @@ from projections.sessions.display_order import OrderedList, OrderedTable, slot_o
 from projections.sessions.sessions import sessions
 
 
+class OrderedListing(Listing):
+    cursor: str | None = Field(
+        None, max_length=4096, description="The previous page's `Link` header has it."
+    )
+
+
 async def ordered_page(
-    call: PublicCall, query: Listing, ordered: OrderedList, **values: Any
+    call: PublicCall, query: OrderedListing, ordered: OrderedList, **values: Any
 ) -> tuple[Sequence[Any], list[tuple[bytes, bytes]]]:
     """Return one page of rows, and the header for the next page.
 
-    `after` is an id rather than a cursor, so that nodes of any release can follow a link.
+    The link has a cursor, which keeps its place if the page's last item is moved or deleted. It
+    also has that item's id as `after`, which is all that release 0.1.0 and its clients know.
     """
-    values["after"] = query.after or None
-    pager = Pager(call.keys.cursors, query.limit or MAX_POSITION)
+    route = call.request.scope["route"].name
+    pager = Pager(call.keys.cursors, query.limit or MAX_POSITION, query.cursor, list_name=route)
+    values["after"] = None if query.cursor else query.after
     page, _ = await call.read(sessions, pager.page(ordered.listing, **values))
-    if query.after and not page.rows:
+    if values["after"] and not page.rows:
         start, _ = await call.read(sessions, ordered.start.first(**values))
         if start is None:
             raise gone_from_list()
-    return page.rows, next_link(call, page.rows[-1].id) if page.has_more else []
+    if page.next_cursor is None:
+        return page.rows, []
+    return page.rows, next_link(call, page.rows[-1].id, cursor=page.next_cursor)
 
 
 async def current_slot(call: PublicCall, ordered: OrderedTable, id: str) -> Slot:

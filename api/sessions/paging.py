@@ -29,7 +29,7 @@ def gone_from_list() -> Invalid:
     return Invalid.at("query", "after", "is no longer in this list; start again")
 
 
-def next_link(call: PublicCall, after: str) -> list[tuple[bytes, bytes]]:
+def next_link(call: PublicCall, after: str, **more: str) -> list[tuple[bytes, bytes]]:
     scope = call.request.scope
-    query = urlencode(dict(parse_qsl(scope["query_string"].decode())) | {"after": after})
+    query = urlencode(dict(parse_qsl(scope["query_string"].decode())) | {"after": after, **more})
     return [(b"link", b'<%b?%b>; rel="next"' % (scope["raw_path"], query.encode()))]

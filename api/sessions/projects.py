@@ -11,9 +11,9 @@ from api.http.replies import Reply
 from api.http.route import Routes
 from api.sessions.common import organization_of
 from api.sessions.deleting import once_cleared_away, require_stoppable
-from api.sessions.inputs import Listing, Ordering
+from api.sessions.inputs import Ordering
 from api.sessions.locations import Location, location_of
-from api.sessions.ordering import current_slot, ordered_page, reordered
+from api.sessions.ordering import OrderedListing, current_slot, ordered_page, reordered
 from commands.access.rules import Action
 from commands.sessions import lifecycle, workdir_deletion, workdirs
 from commands.sessions.display_order import Slot
@@ -62,7 +62,7 @@ class Attachment(SnakeCaseInput):
 
 
 @routes("GET /projects", Action.USE_AGENTS)
-async def list_workdirs(call: PublicCall, query: Listing) -> Reply[Workdirs]:
+async def list_workdirs(call: PublicCall, query: OrderedListing) -> Reply[Workdirs]:
     """List projects. Pinned projects come first, and each group is ordered by `sort_order`."""
     rows, link = await ordered_page(call, query, ALL_WORKDIRS)
     views = [await _view(call, row.id, slot_of(row)) for row in rows]

@@ -9,10 +9,10 @@ from api.http.route import Routes
 from api.sessions.common import SESSION, organization_of, session_of
 from api.sessions.deleting import once_cleared_away, require_stoppable
 from api.sessions.events import boundary_of
-from api.sessions.inputs import Count, Limit, Listing, Ordering, Versioned
+from api.sessions.inputs import Count, Limit, Ordering, Versioned
 from api.sessions.locations import Location, Sandbox, location_of, sandboxed
 from api.sessions.model_configs import ModelChoice
-from api.sessions.ordering import current_slot, ordered_page, reordered
+from api.sessions.ordering import OrderedListing, current_slot, ordered_page, reordered
 from api.sessions.transcripts import read_messages
 from commands.access.rules import Action
 from commands.sessions import lifecycle
@@ -49,7 +49,7 @@ class NewSession(Location, ModelChoice, Strict):
     sandbox: Sandbox | None = None
 
 
-class SessionQuery(Listing):
+class SessionQuery(OrderedListing):
     project_id: Id | None = None
 
 

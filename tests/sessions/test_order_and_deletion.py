@@ -49,6 +49,11 @@ def test_pages_follow_the_order_with_delegates_last(owner, agent, work):
         url = answer.links.get("next", {}).get("url")
     assert pages == [[b, parent.id], [a, c], [early.id, late.id]]
 
+    # A link keeps its place when the last item of its page moves to the start of the list.
+    link = owner.get(f"/sessions?project_id={project_id}&limit=3").links["next"]["url"]
+    body(Agent(owner, a).send("PUT", "/presentation", title=None, pinned=True, expected_version=0))
+    assert ids_in(body(owner.get(link))) == [c, early.id, late.id]
+
     def after(id):
         return owner.get("/sessions", params={"project_id": project_id, "after": id})
 
