@@ -13,14 +13,18 @@ _ALONE = (
 )
 # To `re`, the vowel signs of South Asian scripts are not letters.
 _WITH_SIGNS = "\u0900-\u0963\u0966-\u0dff"
-_TERM = re.compile(rf"[{_ALONE}]|(?:[^\W_{_ALONE}]|[{_WITH_SIGNS}]){{1,100}}")
-_ASCII_TERM = re.compile(r"[a-z0-9]{1,100}")
+# Names such as C++ and C# would otherwise all be the word "c".
+_LANGUAGE = r"[a-z](?:\+\+|#(?![a-z0-9]))"
+_TERM = re.compile(rf"{_LANGUAGE}|[{_ALONE}]|(?:[^\W_{_ALONE}]|[{_WITH_SIGNS}]){{1,100}}")
+_ASCII_TERM = re.compile(rf"{_LANGUAGE}|[a-z0-9]{{1,100}}")
+# People type a ligature as two letters, and leave out a soft hyphen or a zero-width non-joiner.
+_AS_TYPED = str.maketrans({"œ": "oe", "æ": "ae", "\xad": None, "\u200c": None})
 _WORD_OR_GAP = re.compile(r"\s+|\S+")
 
 
 def terms_of(content: str | None) -> str | None:
     """Return a text's normalized words, each with a space on both sides, or None if it has none."""
-    plain = folded(content or "")
+    plain = _plain(content or "")
     terms = _term_pattern(plain).findall(plain)
     return f" {' '.join(terms)} " if terms else None
 
@@ -50,7 +54,7 @@ class SearchTerms:
         return "…" * (start > 0) + content[start:end] + "…" * (end < len(content))
 
     def _first_match(self, content: str) -> int:
-        plain = folded(content)
+        plain = _plain(content)
         for is_whole in (True, False):
             found = (_find(plain, term, is_whole) for term in self._first_terms)
             if indexes := [index for index in found if index is not None]:
@@ -73,6 +77,10 @@ def _find(plain: str, term: str, is_whole: bool) -> int | None:
     return None
 
 
+def _plain(text: str) -> str:
+    return text.lower() if text.isascii() else folded(text).translate(_AS_TYPED)
+
+
 def _term_pattern(plain: str) -> re.Pattern[str]:
     return _ASCII_TERM if plain.isascii() else _TERM
 
@@ -82,7 +90,7 @@ def _index_before_folding(content: str, index: int) -> int:
     if content.isascii():
         return index
     for piece in _WORD_OR_GAP.finditer(content):
-        if index < (size := len(folded(piece[0]))):
+        if index < (size := len(_plain(piece[0]))):
             return piece.start() + index * len(piece[0]) // size
         index -= size
     return 0

@@ -53,6 +53,16 @@ def test_case_accents_and_scripts(owner, channel, find):
     assert find("brulee lodz") == find("दिल") == find("パン") == []
 
 
+def test_names_of_languages_and_letters_that_people_type_otherwise(owner, channel, find):
+    texts = ["i c", "C++11 is old", "try C#.", "a cœur", "hy\xadphen", "می\u200cخواهم", "see c#12"]
+    for text in texts:
+        owner.say(channel, text)
+    for q, index in {"c++": 1, "C#": 2, "coeur": 3, "hyphen": 4, "میخواهم": 5}.items():
+        assert find(q) == [texts[index]], q
+    found = find("c")
+    assert (found[:2], len(found)) == (["i c", "see c#12"], 5)
+
+
 def test_search_text_is_never_syntax(owner, member, channel, find):
     text = owner.say(channel, "it's near the apt-get & co OR not")["content"]
     for q in (
