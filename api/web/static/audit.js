@@ -31,6 +31,7 @@ export function audit(signal) {
   const actorOf = (entry) => names.get(entry.actorId) ?? entry.actorType;
   let filters = {};
   let cursor;
+  let latest = 0;
 
   async function open({ resourceType, resourceId }) {
     const opener = document.activeElement;
@@ -65,7 +66,9 @@ export function audit(signal) {
   }
 
   async function load(wanted) {
+    const turn = ++latest;
     const { body } = await client.request(LOG, { query: { ...(wanted ?? { ...filters, cursor }), limit: 50 }, signal });
+    if (turn !== latest) return; // The answer for newer filters may have come first.
     if (wanted)
       rows.replaceChildren(...(body.data.length ? [] : [h("tr", h("td.quiet", { colSpan: 5 }, "Nothing matches."))]));
     [filters, cursor] = [wanted ?? filters, body.meta.nextCursor];
