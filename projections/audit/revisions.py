@@ -137,7 +137,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Aggregate) or is_dataclass(value) or hasattr(value, "_fields"):
         return {to_camel(name): _plain(item) for name, item in _attributes(value).items()}
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {
+            key if isinstance(key, str) else orjson.dumps(key).decode(): _plain(item)
+            for key, item in value.items()
+        }
     if isinstance(value, tuple | list | frozenset):
         return [_plain(item) for item in (sorted(value) if isinstance(value, frozenset) else value)]
     return value
