@@ -12485,6 +12485,8 @@ export interface operations {
                 limit?: number | null;
                 /** @description Take it from the previous page's `Link` header. */
                 after?: string | null;
+                /** @description The previous page's `Link` header has it. */
+                cursor?: string | null;
                 project_id?: string | null;
             };
             header?: never;
@@ -13827,6 +13829,8 @@ export interface operations {
                 limit?: number | null;
                 /** @description Take it from the previous page's `Link` header. */
                 after?: string | null;
+                /** @description The previous page's `Link` header has it. */
+                cursor?: string | null;
             };
             header?: never;
             path?: never;
@@ -14126,6 +14130,8 @@ export interface operations {
                 limit?: number | null;
                 /** @description Take it from the previous page's `Link` header. */
                 after?: string | null;
+                /** @description The previous page's `Link` header has it. */
+                cursor?: string | null;
             };
             header?: never;
             path?: never;

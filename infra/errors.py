@@ -90,7 +90,9 @@ class RateLimited(Refusal):
 
     def __init__(self, limit: str, seconds_left: float) -> None:
         self.limit, self.retry_after = limit, max(1, math.ceil(seconds_left))
-        super().__init__(f"Too many requests. Try again in {self.retry_after} s.")
+        super().__init__(
+            f"Too many requests for the limit {limit}. Try again in {self.retry_after} s."
+        )
 
 
 class BadGateway(Refusal):

@@ -43,10 +43,10 @@ export class Threadlog {
             });
             const { body, headers } = answer;
             yield* body.data ?? body.projects ?? body.configurations ?? body;
-            const after = headers.get("Link")?.match(/[?&]after=([^&>]*)/)?.[1];
+            const link = headers.get("Link")?.match(/\?([^>]*)>/)?.[1];
             const backward = sent.query?.direction === "backward";
             const cursor = body.meta?.[backward ? "prevCursor" : "nextCursor"];
-            from = cursor ? { cursor } : after ? { after: decodeURIComponent(after) } : undefined;
+            from = cursor ? { cursor } : link ? Object.fromEntries(new URLSearchParams(link)) : undefined;
         }
     }
     /** The snapshot is the thread's latest page, newest first. */

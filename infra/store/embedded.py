@@ -70,6 +70,8 @@ def open_directory(settings: Settings, peer: socket.socket | None) -> Iterator[S
             if (directory / RESTORING).exists():
                 with recorder.ordering_lock() as connection:
                     append_fence(recorder, connection, "restore")
+                    # A backup has no read models, so these would be taken for damaged ones.
+                    connection.exec_driver_sql("DELETE FROM builds")
                 (directory / RESTORING).unlink()
                 sync(directory)
             seen = max(furthest_checkpoint(directory / READ_MODELS), sealed_upto(database))

@@ -86,6 +86,7 @@ class Deployment:
         return line
 
     def launch(self, arguments, program, settings, cwd, streams):
+        settings = settings | getattr(program, "settings", {})
         arguments, environment = list(map(str, arguments)), self.environment(**settings)
         program = program or FORKABLE_THREADLOG
         # Sibling API processes have to import the metrics library anew, so they cannot be forks.

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from infra.runtime.locks import file_lock
+from infra.settings import RATE_LIMITS
 from tests.harness.forks import Forkable, Nursery, python_script
 from tests.harness.releases import ROOT, run
 from tests.harness.services import find_program
@@ -46,6 +47,11 @@ class PastRelease:
         command = [*self._python, "-c", f"from {module} import {function}; {function}()"]
         self.threadlog = Forkable(command, self._nursery)
         """The `program` with which a `Deployment` runs this release's command line."""
+        known = (self.source / "infra" / "settings.py").read_text("utf-8")
+        # A release refuses to start with a rate limit that it does not have.
+        self.threadlog.settings = {
+            f"rate_limit_{n.lower()}": None for n in RATE_LIMITS if n not in known
+        }
 
         self._assert_loads_own_source(module)
 

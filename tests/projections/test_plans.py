@@ -82,9 +82,9 @@ def test_pages_of_lists_that_are_longer_than_postgresql_thinks(cluster, monkeypa
                 before, head = rows(FETCHED)[0][0], store.recorder.head()
                 replayed = batch_in_thread(
                     store.database, MessagePosted, channel.thread_id, 0, head, 100
-                ).positions
+                )
                 written = store.recorder.involving("actor", owner.id, 0, 100)
-                assert (len(replayed), len(written)) == (100, 100)
+                assert (len(replayed.positions + replayed.rows), len(written)) == (100, 100)
                 return rows(FETCHED)[0][0] - before
 
         assert 200 <= store.database.snapshot(replay_and_count) < 1000

@@ -147,7 +147,8 @@ class _BuildThread(threading.Thread):
                 backoff.reset()
             except StoreUnavailable as error:
                 if not self._stopping:
-                    backoff.warn("projection paused", error, build=self.name)
+                    if not self._was_replaced():
+                        backoff.warn("projection paused", error, build=self.name)
                     time.sleep(backoff.next_pause())
                 continue
             except Exception:
@@ -156,6 +157,13 @@ class _BuildThread(threading.Thread):
             time.sleep(STANDBY_SECONDS)
             self._hurried.wait(POLL_SECONDS)
             self._hurried.clear()
+
+    def _was_replaced(self) -> bool:
+        """Return whether a rebuild has retired this build, whose files are then meant to go."""
+        with suppress(StoreUnavailable):
+            wanted = [e for e in self._store.catalog.entries() if e.state is not State.RETIRED]
+            return self.name not in [entry.label for entry in wanted]
+        return False
 
     def _lead(self) -> None:
         catalog = self._store.catalog
