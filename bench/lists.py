@@ -1,6 +1,5 @@
 """Pages of every list a second, at 16 connections, beside an empty route."""
 
-import json
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from bench.wrk import requests_a_second
 from tests.harness.auditing import AUDIT
 from tests.harness.governance import KNOWLEDGE
 from tests.harness.load import posts, request, send_all
+from tests.harness.people import Person
 
 PAGE, SYNAPSE_MESSAGES = 25, 1600
 # For SQLite, and for PostgreSQL.
@@ -98,7 +98,7 @@ def run(engine, chat):
         posting_meanwhile(office, found["messages"][0])
         if office.deployment.postgres:
             office.server.discard()
-            report("pages from Synapse", theirs := synapse_pages(office, chat), "/s")
+            report("pages from Synapse", theirs := synapse_pages(office.deployment, chat), "/s")
             report("pages of messages / Synapse", ratios(rates["messages"], theirs), "x")
 
 
@@ -150,17 +150,18 @@ def keep_out_of_page_cache(deployment, until):
             time.sleep(0.005)
 
 
-def synapse_pages(office, chat):
+def synapse_pages(deployment, chat):
     """Pages of 25 a second from Synapse's /messages, by varied people, rooms and cursors."""
-    deployment = office.deployment
     with synapse(deployment.directory, deployment.postgres, 16, 16) as (port, tokens, rooms):
         rate(port, synapse_sends(chat, tokens, rooms), SYNAPSE_MESSAGES, status=200)
         urls = []
+        reader = Person(
+            f"http://127.0.0.1:{port}", headers={"Authorization": f"Bearer {tokens[0]}"}
+        )
         for room in rooms:
             first = url = f"/_matrix/client/v3/rooms/{room}/messages?dir=b&limit={PAGE}"
             for _ in range(SYNAPSE_MESSAGES // len(rooms) // PAGE):
                 urls.append(url)
-                (answer,) = send_all(port, [request("GET", url, tokens[0])], 1)
-                url = f"{first}&from={json.loads(answer.body)['end']}"
+                url = f"{first}&from={reader.get(url).json()['end']}"
         requests = [request("GET", url, token) for token in tokens for url in urls]
         return [requests_a_second(port, requests, seconds=4) for _ in range(1 + RUNS)][1:]

@@ -4,19 +4,24 @@ import itertools
 import random
 import statistics
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from urllib.parse import urlencode
+
+import psutil
 
 from bench.lists import COMMON_WORDS, PAGE, RARE_WORDS, measure, pages_of
 from bench.office import MESSAGES, Office
 from bench.posting import baseline_server
 from bench.rig import RUNS, at_most, fresh_deployment, ratios, report, wait_until_caught_up
+from bench.wrk import CONNECTIONS, requests_a_second
 from infra import clock
 from infra.readmodels.fulltext import terms_of
 from tests.harness.load import request, send_all
 from tests.harness.people import data
 from tests.harness.seeding import seed_messages
+from tests.harness.waiting import wait_for
 
 SEARCH = "/api/messages/search"
 SIZES = (20_000, 200_000)
@@ -106,6 +111,24 @@ def measure_growth(both):
         compare(what, partial(Grown.milliseconds, reader=reader, query=query), *both, target)
 
 
+def measure_fairness(grown):
+    """Eight people search without pause, for what costs them most, beside another organization."""
+    url, port = f"{SEARCH}?q=the", grown.server.port
+    crowd = [request("GET", url, grown.owner.new_user().token) for _ in range(8)]
+    neighbour = partial(grown.milliseconds, "neighbour", "q=the")
+
+    def beside_the_crowd():
+        with ThreadPoolExecutor() as pool:
+            searching = pool.submit(requests_a_second, port, crowd, seconds=4)
+            wait_for(lambda: len(psutil.Process(grown.server.pid).net_connections()) > CONNECTIONS)
+            milliseconds = neighbour()
+            assert not searching.done() and searching.result()
+        return milliseconds
+
+    report("another organization's search, alone", [neighbour() for _ in range(RUNS)], " ms")
+    report("  beside eight searchers", [beside_the_crowd() for _ in range(RUNS)], " ms")
+
+
 def run(engine, chat):
     with ExitStack() as stack:
         office = Office(stack, engine, chat)
@@ -115,6 +138,7 @@ def run(engine, chat):
     with ExitStack() as stack:
         both = [Grown(stack, engine, chat, size) for size in SIZES]
         measure_growth(both)
+        measure_fairness(both[1])
         if engine == "postgresql":
             baseline = stack.enter_context(baseline_server(both[1].deployment))
             for name, requests, targets in itertools.islice(workloads(both[1], chat), 2):
