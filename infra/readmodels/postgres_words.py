@@ -101,8 +101,11 @@ def _indexed_rows(it: IndexedRows, compiler: Any, **options: Any) -> str:
         f"SELECT offsets FROM unnest({typed}) AS typed, LATERAL ({entries} AND {is_wanted}) e"
     ]
     for keys in it.keys:
-        tokens = f"ARRAY(SELECT '#' || id FROM ({sql(keys)}) AS keys (id))"
-        choices.append(f"{entries} AND word = ANY ({tokens}) HAVING EXISTS ({sql(keys)})")
+        # With `word = ANY (...)`, the planner may read all of the block's words and filter them.
+        choices.append(f"""
+            SELECT string_agg(offsets, '') FROM ({sql(keys)}) AS keys (id),
+            LATERAL ({entries} AND word = '#' || keys.id) e HAVING count(*) > 0
+        """)
     low = f"greatest({', '.join(map(sql, it.at_least))})"
     high = f"least({', '.join(map(sql, it.at_most))})"
     rows = it.rows.where(it.searched.c.position == literal_column("proposed.position"))
