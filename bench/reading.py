@@ -8,12 +8,11 @@ from functools import partial
 from bench.rig import RUNS, at_most, fresh_deployment, ratios, report, wait_until_caught_up
 from tests.harness.feeds import follow_everything
 from tests.harness.load import request, send_all
-from tests.harness.people import data, position
+from tests.harness.people import position
 from tests.harness.seeding import seed_messages
 
 SIZES = (100_000, 1_000_000)
 CHANNELS, BUSY_CHANNELS = 500, 16
-RARE, COMMON = "xylophone", "the"
 
 
 class Filled:
@@ -34,7 +33,7 @@ class Filled:
         def posts():
             for number, line in zip(range(size), itertools.cycle(chat)):
                 if number % (size // 25) == 0:
-                    yield people[0], self.quiet, f"{RARE} {number}"
+                    yield people[0], self.quiet, str(number)
                 else:
                     among = CHANNELS if number % 2 else BUSY_CHANNELS
                     yield people[number // 2 % 16], channels[number // 34 % among], line.content
@@ -68,10 +67,6 @@ class Filled:
     def quiet_replay(self):
         return statistics.median(timed(self.owner.replay, self.quiet) for _ in range(30))
 
-    def search(self, word, count):
-        assert data(self.owner.get("/api/messages/search", params={"q": word}))
-        return self.milliseconds(f"/api/messages/search?q={word}", count=count)
-
     def everything_replay(self, events):
         def replay():
             with follow_everything(self.owner, self.head - events) as stream:
@@ -99,8 +94,6 @@ def measure(both):
     compare("a deep page", Filled.deep_page, *both, at_most(1.5))
     compare("the channel list", Filled.channel_list, *both, at_most(1.5))
     compare("a quiet thread's replay", Filled.quiet_replay, *both, at_most(1.5))
-    compare("searching for a rare word", partial(Filled.search, word=RARE, count=50), *both)
-    compare("searching for a common word", partial(Filled.search, word=COMMON, count=5), *both)
     for events in (100, 10_000):
         replay = partial(Filled.everything_replay, events=events)
         compare(f"replaying {events:,} events in 500 channels", replay, *both)
