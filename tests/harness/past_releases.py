@@ -47,7 +47,7 @@ class PastRelease:
         command = [*self._python, "-c", f"from {module} import {function}; {function}()"]
         self.threadlog = Forkable(command, self._nursery)
         """The `program` with which a `Deployment` runs this release's command line."""
-        known = (self.source / "infra" / "settings.py").read_text("utf-8")
+        known = "".join(file.read_text("utf-8") for file in self.source.glob("infra/**/*.py"))
         # A release refuses to start with a rate limit that it does not have.
         self.threadlog.settings = {
             f"rate_limit_{n.lower()}": None for n in RATE_LIMITS if n not in known
