@@ -12,7 +12,7 @@ from infra.log.erasures import ERASED
 from infra.log.history import LogRestored
 from infra.log.row import Row
 from infra.log.tail import Tail
-from infra.runtime.concurrency import Executor
+from infra.runtime.concurrency import Executor, start_optional
 
 T = TypeVar("T")
 MAX_READS, KEEP_SECONDS = 4, 1
@@ -37,9 +37,7 @@ class ReadAhead(Generic[T]):
         # The thread needs the GIL to send its query, and would not get it during rendering. So we
         # wait for an empty job that comes just before the read.
         turn = asyncio.create_task(executor.run(lambda: None))
-        self._reads[key] = reading = asyncio.create_task(executor.run(read))
-        # If no one takes a read that fails, asyncio would log its error.
-        reading.add_done_callback(lambda done: done.cancelled() or done.exception())
+        self._reads[key] = start_optional(executor.run(read))
         await turn
 
     def take(self, key: Hashable) -> asyncio.Task[T] | None:

@@ -17,6 +17,7 @@ from infra.log.recorder import (
     as_json,
 )
 from infra.log.row import COLUMNS, Row
+from infra.runtime.concurrency import start_optional
 
 _TYPES = ("int8", "text", "bool", "text", "int8", "text", "int4", *["text"] * 7)
 
@@ -76,8 +77,7 @@ class PostgresRecorder(Recorder):
 
     async def current_head(self) -> int:
         # If this is cancelled, the driver would first wait for a frozen server to confirm that.
-        reading = asyncio.ensure_future(self.reserved.query(HEAD, ()))
-        reading.add_done_callback(lambda done: done.cancelled() or done.exception())
+        reading = start_optional(self.reserved.query(HEAD, ()))
         return int((await asyncio.shield(reading))[0][0])
 
     def close(self) -> None:

@@ -64,7 +64,7 @@ class Reader:
                 raise ProjectionBehind(f"The {self._projection.name} read model is behind the log.")
             return None
 
-        return await attempt() or await wait_until(attempt)
+        return await wait_until(attempt)
 
     def close(self) -> None:
         if self._build:

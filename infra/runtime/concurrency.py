@@ -153,6 +153,13 @@ class Watermark:
             await reached
 
 
+def start_optional(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Start a task whose result may never be awaited, so that asyncio does not log its error."""
+    task = asyncio.create_task(work)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return task
+
+
 def resolve(future: asyncio.Future[T], result: T) -> None:
     """Settle a future, unless its waiter has left."""
     if not future.done():
