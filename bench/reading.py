@@ -5,7 +5,12 @@ import statistics
 import time
 from functools import partial
 
-from bench.rig import RUNS, at_most, fresh_deployment, ratios, report, wait_until_caught_up
+from bench.rig import (
+    at_most,
+    compare_sizes,
+    fresh_deployment,
+    wait_until_caught_up,
+)
 from tests.harness.feeds import follow_everything
 from tests.harness.load import request, send_all
 from tests.harness.people import position
@@ -81,12 +86,7 @@ def timed(work, *arguments):
     return (time.perf_counter() - began) * 1000
 
 
-def compare(what, measure, small, large, target=None):
-    """In turns, so that the machine's moods touch both alike."""
-    at_small, at_large = zip(*((measure(small), measure(large)) for _ in range(RUNS)), strict=True)
-    report(f"{what}, at {SIZES[0]:,}", at_small, " ms")
-    report(f"  at {SIZES[1]:,}", at_large, " ms")
-    report("  large / small", ratios(at_large, at_small), "x", target)
+compare = partial(compare_sizes, SIZES)
 
 
 def measure(both):

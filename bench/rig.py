@@ -83,3 +83,11 @@ def p99(values):
 
 def ratios(ours, baseline):
     return [one / other for one, other in zip(ours, baseline, strict=True)]
+
+
+def compare_sizes(sizes, what, measure, small, large, target=None, unit=" ms"):
+    """Measure two stores in turns, so that changes in the machine's speed touch both alike."""
+    at_small, at_large = zip(*((measure(small), measure(large)) for _ in range(RUNS)), strict=True)
+    report(f"{what}, at {sizes[0]:,}", at_small, unit)
+    report(f"  at {sizes[1]:,}", at_large, unit)
+    report("  large / small", ratios(at_large, at_small), "x", target)

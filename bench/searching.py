@@ -14,7 +14,14 @@ import psutil
 from bench.lists import COMMON_WORDS, PAGE, RARE_WORDS, measure, pages_of
 from bench.office import MESSAGES, Office
 from bench.posting import baseline_server
-from bench.rig import RUNS, at_most, fresh_deployment, ratios, report, wait_until_caught_up
+from bench.rig import (
+    RUNS,
+    at_most,
+    compare_sizes,
+    fresh_deployment,
+    report,
+    wait_until_caught_up,
+)
 from bench.wrk import CONNECTIONS, requests_a_second
 from infra import clock
 from infra.readmodels.fulltext import terms_of
@@ -91,11 +98,7 @@ class Grown:
         return statistics.median(answer.seconds * 1000 for answer in answers)
 
 
-def compare(what, measure, small, large, target=None, unit=" ms"):
-    at_small, at_large = zip(*((measure(small), measure(large)) for _ in range(RUNS)), strict=True)
-    report(f"{what}, at {SIZES[0]:,}", at_small, unit)
-    report(f"  at {SIZES[1]:,}", at_large, unit)
-    report("  large / small", ratios(at_large, at_small), "x", target)
+compare = partial(compare_sizes, SIZES)
 
 
 def measure_growth(both):
