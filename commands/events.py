@@ -20,4 +20,10 @@ from commands.sessions import (
     workdir_deletion,
     workdirs,
 )
-from commands.sessions.model import chat_events, run_events, session_events, work_events
+from commands.sessions.model import (
+    chat_events,
+    run_events,
+    session_events,
+    work_events,
+    workspace_events,
+)

@@ -15,6 +15,8 @@ class WorkLocation(NamedTuple):
     sandboxed: bool = False
     scratch: str | None = None
     """A folder that belongs to the sandbox, and is mounted in it instead of `cwd`."""
+    memory_mib: int | None = None
+    """The sandbox's limit on memory, or None for the default."""
 
 
 def shell_for(location: WorkLocation, settings: Settings) -> Shell:

@@ -17,6 +17,7 @@ class SessionCreated(Event[Session], name="agent_session.created"):
     ssh: dict[str, Any] | None
     sandboxed: bool
     scratch: str | None = private(personal=False)
+    memory_mib: int | None = None
     behavior: str
     project_id: str | None
     model: dict[str, Any]
@@ -28,7 +29,9 @@ class SessionCreated(Event[Session], name="agent_session.created"):
 
     def apply(self, session: Session) -> None:
         ssh, lineage = Ssh(**self.ssh) if self.ssh else None, self.lineage or {}
-        session.place = WorkLocation(self.cwd or "", ssh, self.sandboxed, self.scratch)
+        session.place = WorkLocation(
+            self.cwd or "", ssh, self.sandboxed, self.scratch, self.memory_mib
+        )
         session.behavior, session.description = Behavior(self.behavior), self.description
         session.workdir_id, session.created_at = self.project_id, self.at
         session.creator = self.actor

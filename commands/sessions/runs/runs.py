@@ -39,6 +39,16 @@ def require_inbox(session: Session) -> None:
         raise Invalid("An orchestrator has no inbox. Start a run, or steer the one under way.")
 
 
+def require_idle(session: Session) -> None:
+    """Refuse while the session or any of its delegates is at work."""
+    require_primary(session)
+    if session.run or any(delegate.is_running for delegate in session.delegates.values()):
+        raise Conflict(
+            "The session or one of its delegates is running. Wait for it, or cancel it.",
+            code="RUN_ACTIVE",
+        )
+
+
 def start_run(unit: UnitOfWork, session: Session, prompt: str) -> Session:
     require_primary(session)
     if session.run:

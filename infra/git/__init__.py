@@ -1,0 +1,1 @@
+"""A session's git repository, which is reached through the session's shell."""
