@@ -1,0 +1,146 @@
+"""Putting the workspace's files back as a checkpoint has them."""
+
+import asyncio
+import stat
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from infra.git.manifest import Manifest, folders_above
+from infra.git.repository import GitFailed, Repository, join_names, split_names
+from infra.git.shadow import CREATE, REMOVE, Shadow
+
+WRITE_SECONDS = 300
+
+_MANIFEST = """
+git cat-file blob "$(git cat-file commit "$commit" | sed -n 's/^Manifest: //p')"
+"""
+_FILES = 'git ls-tree -r -z "$commit"'
+_REMOVE_FILES = "xargs -0 rm -f --"
+_REMOVE_FOLDERS = "xargs -0 rmdir -- || true"  # One that still holds an ignored file stays.
+# No one else may read a file or a folder until it has its own permissions again.
+_MAKE_FOLDERS = "umask 077; xargs -0 mkdir -p --"
+_WRITE = """
+shadow read-tree "$commit"
+umask 077; shadow checkout-index -z --force --stdin
+"""
+_SET_PERMISSIONS = 'xargs -0 chmod -- "$permissions"'
+
+
+class File(NamedTuple):
+    blob: str
+    permissions: int | None
+    """A symbolic link has None."""
+
+
+class Checkpoint(NamedTuple):
+    commit: str
+    files: dict[str, File]
+    manifest: Manifest
+
+
+async def read_checkpoint(repository: Repository, commit: str) -> Checkpoint | None:
+    """Return None if the repository no longer has the checkpoint."""
+    try:
+        manifest = Manifest.decode(await repository.run(_MANIFEST, commit=commit))
+        listing = await repository.run(_FILES, commit=commit)
+    except GitFailed:
+        return None
+    return Checkpoint(commit, await asyncio.to_thread(_files_in, listing, manifest), manifest)
+
+
+async def restore(
+    repository: Repository, current: Checkpoint, target: Checkpoint, *others: Checkpoint
+) -> list[str]:
+    """Change the files from `current`, which must be how they are now, to `target`.
+
+    A path that any of the checkpoints ignored or skipped is left alone, since what is there has no
+    copy. Return those of them that a person might have expected to be restored.
+    """
+    plan = await asyncio.to_thread(_Plan, current, target, others)
+
+    async def on_each(script: str, paths: Iterable[str], **values: str) -> None:
+        if feed := join_names(paths):
+            await repository.run(script, feed=feed, seconds=WRITE_SECONDS, **values)
+
+    await on_each(_SET_PERMISSIONS, plan.folders_to_open, permissions="u+rwx")
+    await on_each(_REMOVE_FILES, plan.files_to_remove)
+    await on_each(_REMOVE_FOLDERS, plan.folders_to_remove)
+    await on_each(_MAKE_FOLDERS, plan.folders_to_make)
+    if feed := join_names(plan.files_to_write):
+        script = CREATE + _WRITE + REMOVE
+        await Shadow(repository).run(script, feed=feed, seconds=WRITE_SECONDS, commit=target.commit)
+    for permissions, paths in plan.permissions_to_set():
+        await on_each(_SET_PERMISSIONS, paths, permissions=f"{permissions:05o}")
+    return plan.left_alone
+
+
+class _Plan:
+    def __init__(
+        self, current: Checkpoint, target: Checkpoint, others: Iterable[Checkpoint]
+    ) -> None:
+        manifests = [one.manifest for one in (current, target, *others)]
+        skipped = {path for manifest in manifests for path in manifest.skipped}
+        self._protected = skipped.union(*(manifest.ignored for manifest in manifests))
+        now, then = current.files, target.files
+        differing = {path for path in now.keys() | then.keys() if now.get(path) != then.get(path)}
+        # To write a file where a folder is, git would remove the folder with all that it holds.
+        occupied = {
+            folder
+            for path in (*current.manifest.ignored, *current.manifest.skipped)
+            for folder in folders_above(path)
+        }
+        changed = self._unprotected(differing) - occupied
+        self.left_alone = sorted(skipped | differing - changed)
+        self.files_to_remove = sorted(changed - then.keys())
+        self.files_to_write = sorted(
+            path
+            for path in changed & then.keys()
+            if _content(now.get(path)) != _content(then[path])
+        )
+
+        folders_now, folders_then = current.manifest.folders, target.manifest.folders
+        self.folders_to_remove = sorted(
+            self._unprotected(folders_now.keys() - folders_then.keys()), reverse=True
+        )
+        self.folders_to_make = sorted(self._unprotected(folders_then.keys() - folders_now.keys()))
+        entered = {
+            folder
+            for path in (*changed, *self.folders_to_remove, *self.folders_to_make)
+            for folder in folders_above(path)
+        }
+        self.folders_to_open = sorted(
+            folder for folder in entered & folders_now.keys() if ~folders_now[folder] & stat.S_IRWXU
+        )
+        reset = {path for path, old in folders_then.items() if old != folders_now.get(path)}
+        reset = self._unprotected(reset) | folders_then.keys() & self.folders_to_open
+        self._permissions = {path: folders_then[path] for path in reset} | {
+            path: permissions
+            for path in changed & then.keys()
+            if (permissions := then[path].permissions) is not None
+        }
+
+    def permissions_to_set(self) -> list[tuple[int, list[str]]]:
+        groups = defaultdict(list)
+        for path, permissions in self._permissions.items():
+            groups[permissions].append(path)
+        return list(groups.items())
+
+    def _unprotected(self, paths: set[str]) -> set[str]:
+        return {path for path in paths if self._protected.isdisjoint((path, *folders_above(path)))}
+
+
+def _content(file: File | None) -> tuple[str, bool] | None:
+    """Return the part of a file that only writing it can change."""
+    return file and (file.blob, file.permissions is None)
+
+
+def _files_in(listing: bytes, manifest: Manifest) -> dict[str, File]:
+    files = {}
+    for line in split_names(listing):
+        details, _, path = line.partition("\t")
+        octal, _, blob = details.split()
+        mode = int(octal, 8)
+        permissions = manifest.files.of(path, is_executable=bool(mode & stat.S_IXUSR))
+        files[path] = File(blob, None if stat.S_ISLNK(mode) else permissions)
+    return files
