@@ -31,9 +31,11 @@ from api.node import Node
 from api.ops import health, metrics
 from api.ops import projections as ops
 from api.sessions import (
+    config,
     delegates,
     events,
     goals,
+    history,
     inbox,
     locations,
     mcp_library,
@@ -43,6 +45,7 @@ from api.sessions import (
     runs,
     sessions,
 )
+from api.sessions import revisions as workspace_revisions
 from api.web import console
 
 # Routes are matched in this order, so the busiest come first.
@@ -72,6 +75,9 @@ _OF_SESSIONS = (
     events,
     runs,
     permissions,
+    history,
+    config,
+    workspace_revisions,
     goals,
     inbox,
     delegates,

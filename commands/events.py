@@ -12,11 +12,11 @@ from commands.integrations import agent_access, voice
 from commands.knowledge import page
 from commands.ops import projection_control
 from commands.sessions import (
+    cleanup,
     display_order,
     lifecycle,
     mcp_library,
     model_configs,
-    sandboxes,
     workdir_deletion,
     workdirs,
 )
@@ -24,6 +24,7 @@ from commands.sessions.model import (
     chat_events,
     run_events,
     session_events,
+    transcript_events,
     work_events,
     workspace_events,
 )

@@ -17,3 +17,7 @@ def from_seconds(seconds: float) -> str:
 
 def to_seconds(time: str) -> float:
     return datetime.fromisoformat(time).timestamp()
+
+
+def to_milliseconds(time: str) -> int:
+    return round(to_seconds(time) * 1000)

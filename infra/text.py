@@ -68,3 +68,12 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
     by_plain = {plain(candidate): candidate for candidate in known}
     found = difflib.get_close_matches(plain(name), by_plain, n=1)
     return by_plain[found[0]] if found else None
+
+
+PREVIEW_CHARACTERS = 200
+
+
+def preview(text: str | None) -> str:
+    """Return the beginning of a text, for a list or a heading."""
+    text = text or ""
+    return text if len(text) <= PREVIEW_CHARACTERS else f"{text[: PREVIEW_CHARACTERS - 1]}…"

@@ -14,6 +14,9 @@ import projections.governance.secrets
 import projections.integrations.agent_access
 import projections.knowledge.pages
 import projections.knowledge.spaces
+import projections.sessions.activity
+import projections.sessions.revisions
+import projections.sessions.transcripts
 from infra.errors import NotFound
 from infra.readmodels.projection import Projection
 from projections.audit.index import audit

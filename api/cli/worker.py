@@ -59,7 +59,7 @@ async def run_worker(settings: Settings, store: Store, stopping: threading.Event
         executor = RunExecutor(settings, store, log)
         loops = (
             dispatch(store, log, queue, executor.id, executor.is_executing),
-            queue.work(all_jobs(store, log, executor)),
+            queue.work(all_jobs(settings, store, log, executor)),
             BoundedExecutor("sealer", 1).run(Sealer(store).run, stopping),
             keep_sweeping(store.vault, log),
             keep_erasing_secrets(store, log),

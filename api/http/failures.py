@@ -1,5 +1,6 @@
 """Turning exceptions into error responses. The /api and sessions routes each have one shape."""
 
+import re
 from typing import Any, NotRequired
 from urllib.parse import quote
 
@@ -51,14 +52,15 @@ class OAuthFailure(TypedDict):
     error_description: str
 
 
-SESSIONS_PATHS = ("/sessions", "/projects", "/model-configs", "/ssh", "/mcp_library")
+ENVELOPED_PATHS = re.compile(r"/(api|mcp|\.well-known|metrics|health|readyz)(/|$)")
+"""Every other path, even an unknown one, answers as the session routes do."""
 
 
 class _FailureReply(Reply[Any]):
     """An error response, which switches to the sessions API's shape on that API's paths."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"].startswith(SESSIONS_PATHS):
+        if not ENVELOPED_PATHS.match(scope["path"]):
             problem = self.body["error"]
             self.body = SessionsFailure(error=problem["message"], code=problem["code"])
         await super().__call__(scope, receive, send)

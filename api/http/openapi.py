@@ -9,7 +9,7 @@ from fastapi import Header, Path, Query, Security, UploadFile
 from fastapi.security import HTTPBearer
 from starlette.responses import Response
 
-from api.http.failures import SESSIONS_PATHS, Failure, OAuthFailure, SessionsFailure
+from api.http.failures import ENVELOPED_PATHS, Failure, OAuthFailure, SessionsFailure
 from api.http.replies import Reply
 
 _BEARER = Security(HTTPBearer(scheme_name="token", bearerFormat="JWT"))
@@ -35,7 +35,7 @@ def documentation(
     The endpoint among them is never called. It exists so that FastAPI can read its signature.
     """
     hints = get_type_hints(handler)
-    inputs: dict[str, Any] = dict.fromkeys(re.findall(r"{(\w+)}", path), Annotated[str, Path()])
+    inputs: dict[str, Any] = dict.fromkeys(re.findall(r"{(\w+)", path), Annotated[str, Path()])
     if "query" in hints:
         model = hints["query"]
         inputs["query"] = Annotated[model, Query()]
@@ -79,7 +79,7 @@ def _success_of(returned: Any) -> Any:
 
 
 def _failure(path: str, media_type: str, description: str) -> dict[str, Any]:
-    model: Any = SessionsFailure if path.startswith(SESSIONS_PATHS) else Failure
+    model: Any = Failure if ENVELOPED_PATHS.match(path) else SessionsFailure
     if media_type == "application/json":
         return {
             "model": model | OAuthFailure if path.startswith("/mcp/auth/") else model,

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NotRequired, TypeVar
+from typing import Generic, NotRequired, TypeVar, cast
 
 import orjson
 from starlette.types import Receive, Scope, Send
@@ -42,6 +42,11 @@ class Reply(Generic[T]):
     """If True, a body of None is sent as JSON `null` rather than as no body."""
     later: Callable[[], Awaitable[T]] | None = None
     """If set, this is called for the body after the request's events have been committed."""
+
+    @classmethod
+    def after(cls, later: Callable[[], Awaitable[T]], status: int = 200) -> "Reply[T]":
+        """Return a reply whose body is known only after the commit. `later` may still refuse."""
+        return cls(cast(T, None), status, later=later)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         content, headers = b"", self.headers

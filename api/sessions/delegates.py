@@ -10,14 +10,12 @@ from api.http.call import PublicCall
 from api.http.inputs import Id, Keyword, SnakeCaseInput
 from api.http.replies import Reply
 from api.http.route import Routes
-from api.http.server import transport_of
-from api.sessions.common import SESSION, session_of
+from api.sessions.common import SESSION, session_of, wait_for_session
 from api.sessions.inputs import Listing, Text
 from api.sessions.paging import page_of
 from commands.access.rules import Action
 from commands.sessions.delegation import delegates
 from commands.sessions.model.session import Delegate, Kind, Session
-from infra.runtime.waiting import wait_until
 from projections.sessions.views import Child, Orchestrator, child_view, orchestrator_view
 
 V = TypeVar("V")
@@ -136,16 +134,9 @@ async def _launch(
 
 
 async def _outcome(call: PublicCall, parent: Session, started: Delegate, view: View[V]) -> V:
-    """Wait for the delegate to end, or for the caller or the server to go away, and show it."""
-    node, now, connection = call.node, started, transport_of(call.request.scope)
+    def has_ended(session: Session) -> bool:
+        now = session.delegates.get(started.id, started)
+        return not now.is_running or now.generation != started.generation
 
-    async def is_over() -> bool:
-        nonlocal parent, now
-        parent = await node.log.aggregates.find(Session, parent.id) or parent
-        now = parent.delegates.get(now.id, now)
-        has_ended = not now.is_running or now.generation != started.generation
-        return has_ended or node.hub.closing or connection.is_closing()
-
-    await node.log.barrier()
-    await wait_until(is_over)
-    return view(parent, now)
+    parent = await wait_for_session(call, parent, has_ended)
+    return view(parent, parent.delegates.get(started.id, started))

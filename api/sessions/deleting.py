@@ -8,10 +8,10 @@ from typing import TypeVar
 from api.http.call import PublicCall
 from api.http.replies import Reply
 from api.node import Node
+from commands.sessions.cleanup import CleanupRequested
 from commands.sessions.delegation.delegates import family_of
 from commands.sessions.model.session import Session
-from commands.sessions.runs.runs import require_primary
-from commands.sessions.sandboxes import SandboxRemovalRequested
+from commands.sessions.runs.runs import require_files_settled, require_primary
 from commands.sessions.workdir_deletion import WorkdirDeletionRequested
 from infra.database.signals import RENEW_LEASES
 from infra.errors import Conflict, Unavailable
@@ -19,7 +19,7 @@ from infra.jobs.leases import Leases
 from infra.runtime.waiting import wait_until
 
 T = TypeVar("T")
-JOB_SECONDS = {SandboxRemovalRequested: 5, WorkdirDeletionRequested: 50}
+JOB_SECONDS = {CleanupRequested: 5, WorkdirDeletionRequested: 50}
 """How long the response waits for the job that each of these events asks for."""
 
 
@@ -28,6 +28,7 @@ async def require_stoppable(call: PublicCall, sessions: list[Session]) -> None:
     claims: dict[str, str] = {}
     for session in sessions:
         require_primary(session)
+        require_files_settled(session)
         family = await family_of(call.unit, session)
         claims |= {one.id: one.run.worker for one in family if one.run and one.run.worker}
     await call.request.once("roll call", partial(_require_responsive, call.node, claims))

@@ -22,7 +22,7 @@ from commands.sessions.model.session import Session
 from infra.errors import NotFound
 from infra.log.history import history_of
 from infra.log.unit import UnitOfWork
-from projections.frames.sessions import Envelopes, envelope
+from projections.frames.sessions.envelopes import Envelopes, envelope
 from projections.sessions.session_views import Boundary, boundary_view
 
 routes = Routes("Agent sessions")

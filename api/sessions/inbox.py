@@ -8,7 +8,7 @@ from api.http.replies import Reply
 from api.http.route import Routes
 from api.sessions.common import SESSION, session_of
 from api.sessions.idempotency import REPEATABLE, unless_repeated
-from api.sessions.inputs import Count, Limit, Text, Versioned
+from api.sessions.inputs import NumberedListing, Text, Versioned
 from api.sessions.paging import next_link
 from commands.access.rules import Action
 from commands.sessions import inbox
@@ -32,13 +32,8 @@ class ItemChange(Versioned):
     delivery: Keyword[Delivery]
 
 
-class InboxQuery(SnakeCaseInput):
-    limit: Limit | None = None
-    after: Count = 0
-
-
 @routes(f"GET {INBOX}", Action.USE_AGENTS)
-async def list_inbox(call: PublicCall, query: InboxQuery) -> Reply[list[InboxItem]]:
+async def list_inbox(call: PublicCall, query: NumberedListing) -> Reply[list[InboxItem]]:
     """List a session's inbox items by id, including those that are no longer pending."""
     runs.require_inbox(session := await session_of(call))
     items = await call.read_upto(

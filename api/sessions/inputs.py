@@ -26,6 +26,11 @@ class Listing(SnakeCaseInput):
     after: str | None = Field(None, description="Take it from the previous page's `Link` header.")
 
 
+class NumberedListing(SnakeCaseInput):
+    limit: Limit | None = None
+    after: Count = 0
+
+
 class Versioned(SnakeCaseInput):
     expected_version: Count
 

@@ -20,6 +20,7 @@ from infra.net.origins import checked_url
 from projections.sessions.mcp_views import (
     McpConsent,
     McpServer,
+    McpServers,
     McpStatus,
     mcp_server_view,
     mcp_status_view,
@@ -77,11 +78,12 @@ class Consent(SnakeCaseInput):
 
 
 @routes(f"GET {SERVERS}", Action.USE_AGENTS)
-async def list_mcp_servers(call: PublicCall, query: Listing) -> Reply[list[McpServer]]:
+async def list_mcp_servers(call: PublicCall, query: Listing) -> Reply[McpServers]:
     """List MCP servers, by name."""
     servers = (await library_of(call.unit)).servers
     names, link = page_of(call, query, sorted(servers))
-    return Reply([mcp_server_view(call.keys, servers[name]) for name in names], headers=link)
+    views = [mcp_server_view(call.keys, servers[name]) for name in names]
+    return Reply({"servers": views}, headers=link)
 
 
 @routes(f"POST {SERVERS}", Action.USE_AGENTS, rate=SECRET_WRITE, status=201)

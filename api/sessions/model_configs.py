@@ -46,8 +46,7 @@ class ModelChoice(SnakeCaseInput):
     extra_headers: Headers | None = None
 
 
-class ConfigFields(ModelChoice, Strict):
-    name: Name | None = None
+class ModelFields(ModelChoice, Strict):
     api_key: Key | None = Field(None, description="Write-only.")
     api_key_env: Variable | None = Field(
         None, description="Read the key from this environment variable of the worker instead."
@@ -56,6 +55,10 @@ class ConfigFields(ModelChoice, Strict):
 
     def changes(self) -> ConfigChanges:
         return cast(ConfigChanges, self.model_dump(exclude_unset=True))
+
+
+class ConfigFields(ModelFields):
+    name: Name | None = None
 
 
 @routes("GET /model-configs", Action.USE_AGENTS)
@@ -77,7 +80,7 @@ async def create_model_config(call: PublicCall, body: ConfigFields) -> Reply[Mod
 
 @routes(f"PATCH {CONFIG}", Action.USE_AGENTS)
 async def change_model_config(call: PublicCall, body: ConfigFields) -> Reply[ModelConfig]:
-    """Change a configuration. Sessions that already exist keep their settings."""
+    """Change a configuration. Its sessions keep their settings, but get a new key."""
     config = await configs.config_named(call.unit, call.ids["config_id"])
     config = configs.change_config(call.unit, call.keys, config, body.changes())
     return Reply(model_config_view(call.keys, config))

@@ -45,12 +45,16 @@ async def ordered_page(
 
 
 async def current_slot(call: PublicCall, ordered: OrderedTable, id: str) -> Slot:
-    """Return an item's slot. The request's commit fails if the order changes meanwhile."""
+    return slot_of(await current_row(call, ordered, id))
+
+
+async def current_row(call: PublicCall, ordered: OrderedTable, id: str) -> Any:
+    """Return an item's row. The request's commit fails if the order changes meanwhile."""
     await display_order_of(call.unit, ordered.order_id)
-    slot = await call.read_upto(sessions, ordered.slot(id))
-    if slot is None:
+    row = await call.read_upto(sessions, ordered.item(id))
+    if row is None:
         raise NotFound("It has been deleted.")
-    return slot
+    return row
 
 
 async def reordered(

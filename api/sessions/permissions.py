@@ -4,7 +4,7 @@ from typing import Literal
 
 from api.http.call import PublicCall
 from api.http.inputs import Keyword, SnakeCaseInput, Strict
-from api.http.replies import Reply
+from api.http.replies import Reply, no_content
 from api.http.route import Routes
 from api.sessions.common import SESSION, session_of
 from commands.access.rules import Action
@@ -32,7 +32,7 @@ async def get_permissions(call: PublicCall) -> Reply[Permissions]:
 
 @routes(f"PUT {SESSION}/permissions/mode", Action.USE_AGENTS)
 async def set_approval_mode(call: PublicCall, body: ApprovalMode) -> Reply[Permissions]:
-    """Choose whether commands wait for a person's approval.
+    """Choose whether commands, and changes to files, wait for a person's approval.
 
     Choosing `auto_approve` also approves the requests that are pending now.
     """
@@ -49,3 +49,11 @@ async def answer_permission(call: PublicCall, body: Verdict) -> Reply[Permission
     root = await root_of(call.unit, await session_of(call))
     await permissions.answer(call.unit, root, call.ids["request"], body.reply)
     return await get_permissions(call)
+
+
+@routes(f"DELETE {SESSION}/permissions/grants/{{grant}}", Action.USE_AGENTS, status=204)
+async def revoke_permission_grant(call: PublicCall) -> Reply[None]:
+    """Revoke what an `always` allowed, so that it is asked about again."""
+    root = await root_of(call.unit, await session_of(call))
+    permissions.revoke(call.unit, root, call.ids["grant"])
+    return no_content()

@@ -1,16 +1,55 @@
 """A session's revisions: the checkpoints of its files after each run, and before each revert."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from functools import partial
 
 from api.http.call import PublicCall
+from api.http.replies import Reply
+from api.http.route import Routes
+from api.sessions.common import SESSION, session_of
+from api.sessions.inputs import NumberedListing
+from api.sessions.paging import next_link
+from commands.access.rules import Action
 from commands.sessions.model.session import Session
+from commands.sessions.model.workspace_events import RevisionRecorded
 from infra.errors import NotFound
+from infra.log.codec import decode
+from infra.runtime.waiting import wait_until
+from projections.sessions import revisions
+from projections.sessions.revisions import WorkspaceRevision
+from projections.sessions.sessions import sessions
+
+routes = Routes("Workspace")
+
+OVERDUE_SECONDS = 5
+"""How long the list waits for the revision of a run that was just cancelled."""
 
 
-class Commits(NamedTuple):
-    base_sha: str
-    commit_sha: str
+@routes(f"GET {SESSION}/workspace/revisions", Action.USE_AGENTS)
+async def list_workspace_revisions(
+    call: PublicCall, query: NumberedListing
+) -> Reply[list[WorkspaceRevision]]:
+    """List what each run changed, and what each revert took back, oldest first."""
+    session = await session_of(call)
+
+    async def is_recorded() -> bool:
+        opened = (await call.node.log.aggregates.find(Session, session.id) or session).open_revision
+        return opened is None or opened.transcript_len is None
+
+    with suppress(TimeoutError):
+        await wait_until(is_recorded, OVERDUE_SECONDS)
+    one_more = query.limit and query.limit + 1
+    found = await call.read_upto(
+        sessions, revisions.list_revisions(session.id, query.after, one_more)
+    )
+    page = found[: query.limit or None]
+    return Reply(page, headers=next_link(call, str(page[-1]["id"])) if page != found else [])
 
 
-async def revision_named(call: PublicCall, session: Session, id: int) -> Commits:
+async def revision_named(call: PublicCall, session: Session, id: int) -> RevisionRecorded:
+    """Find a revision in the log, where a reverted run's still is."""
+    select = partial(call.node.log.recorder.select_events, session.key, gt=id - 1, lte=id)
+    for stored in await call.node.reads.run(select):
+        if isinstance(event := decode(stored.row), RevisionRecorded):
+            return event
     raise NotFound("There is no such revision.")

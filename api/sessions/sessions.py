@@ -1,6 +1,8 @@
 """/sessions: creating, listing, reading, arranging and deleting sessions."""
 
-from typing import Literal
+from typing import Literal, cast
+
+from pydantic import Field
 
 from api.http.call import PublicCall
 from api.http.inputs import Id, Keyword, Name, SnakeCaseInput, Strict
@@ -12,31 +14,31 @@ from api.sessions.events import boundary_of
 from api.sessions.inputs import Count, Limit, Ordering, Versioned
 from api.sessions.locations import Location, Sandbox, location_of, sandboxed
 from api.sessions.model_configs import ModelChoice
-from api.sessions.ordering import OrderedListing, current_slot, ordered_page, reordered
-from api.sessions.transcripts import read_messages
+from api.sessions.ordering import OrderedListing, current_row, ordered_page, reordered
+from api.sessions.transcripts import read_transcript
 from commands.access.rules import Action
 from commands.sessions import lifecycle
 from commands.sessions.loading import coding_session
 from commands.sessions.model.session import Behavior, Session
-from commands.sessions.model_configs import SETTINGS
+from commands.sessions.model_configs import ConfigChanges
 from commands.sessions.runs.runs import require_primary
+from commands.sessions.session_models import model_from, with_changes
 from commands.sessions.workdirs import Workdir, workdir_named
 from infra.errors import Invalid
-from infra.models.headers import encrypt_headers
 from infra.shells.location import WorkLocation
 from projections.sessions import sessions as read_model
+from projections.sessions.display_order import slot_of
 from projections.sessions.session_views import (
     OrderedSessions,
     SessionEntry,
     SessionSummary,
     Snapshot,
     entry_view,
-    presented_view,
     snapshot_view,
     summary_view,
 )
 from projections.sessions.sessions import ALL_SESSIONS, ORDERED_SESSIONS, SESSIONS_OF_PROJECT
-from projections.sessions.transcript_views import Transcript, transcript_view
+from projections.sessions.transcript_views import Transcript
 
 routes = Routes("Agent sessions")
 
@@ -55,6 +57,9 @@ class SessionQuery(OrderedListing):
 
 class SnapshotQuery(SnakeCaseInput):
     message_limit: Count | None = None
+    include_workspace: bool = Field(
+        default=True, description="Set it to false to spare a call of git."
+    )
 
 
 class TranscriptQuery(SnakeCaseInput):
@@ -87,17 +92,16 @@ async def create_session(call: PublicCall, body: NewSession) -> Reply[Snapshot]:
     session = await _first_session_of(call, workdir) if body.first_chat and workdir else None
     if session is None:
         config = await lifecycle.config_for_new_session(unit, body.model_config_id, workdir)
+        overrides = body.model_dump(include=set(ModelChoice.model_fields), exclude_none=True)
         session = await lifecycle.create_session(
             unit,
             await organization_of(call),
             behavior=body.behavior,
             where=await _location_for(call, body, workdir),
             workdir=workdir,
-            config=config,
-            overrides=body.model_dump(include=set(SETTINGS), exclude_none=True),
-            sealed_headers=encrypt_headers(call.keys.model_keys, body.extra_headers),
+            model=with_changes(call.keys, model_from(config), cast(ConfigChanges, overrides)),
         )
-    return Reply(await _snapshot(call, session, None), 201)
+    return Reply(await _snapshot(call, session, SnapshotQuery()), 201)
 
 
 @routes("GET /sessions", Action.USE_AGENTS)
@@ -125,7 +129,7 @@ async def get_session(call: PublicCall, query: SnapshotQuery) -> Reply[Snapshot]
 
     The snapshot reflects every event up to its `thread_event_boundary`, and none after it.
     """
-    return Reply(await _snapshot(call, await session_of(call), query.message_limit))
+    return Reply(await _snapshot(call, await session_of(call), query))
 
 
 @routes(f"GET {SESSION}/messages", Action.USE_AGENTS)
@@ -134,12 +138,7 @@ async def get_transcript(call: PublicCall, query: TranscriptQuery) -> Reply[Tran
 
     To get older messages, pass the `start` of the previous page as `before`.
     """
-    session = await session_of(call)
-    total = session.message_count
-    end = total if query.before is None else min(query.before, total)
-    start = 0 if query.limit is None else max(end - query.limit, 0)
-    messages = await read_messages(call, session, start, end)
-    return Reply(transcript_view(messages, start, end, total))
+    return Reply(await read_transcript(call, await session_of(call), query.limit, query.before))
 
 
 @routes(f"PUT {SESSION}/presentation", Action.USE_AGENTS)
@@ -147,11 +146,11 @@ async def present_session(call: PublicCall, body: Presentation) -> Reply[Session
     """Set a session's title, and pin or unpin it."""
     session, title = await session_of(call), body.title or None
     require_primary(session)
-    slot = await current_slot(call, ORDERED_SESSIONS, session.id)
+    row = await current_row(call, ORDERED_SESSIONS, session.id)
     slot = await lifecycle.present(
-        call.unit, session, slot, title, body.pinned, body.expected_version
+        call.unit, session, slot_of(row), title, body.pinned, body.expected_version
     )
-    return Reply(presented_view(call.unit.latest(session), slot))
+    return Reply(summary_view(row._replace(title=title), slot))
 
 
 @routes(f"DELETE {SESSION}", Action.USE_AGENTS)
@@ -182,7 +181,10 @@ async def _first_session_of(call: PublicCall, workdir: Workdir) -> Session | Non
     return await coding_session(call.unit, ids[0]) if ids else None
 
 
-async def _snapshot(call: PublicCall, session: Session, limit: int | None) -> Snapshot:
-    end = session.message_count
-    messages = await read_messages(call, session, 0 if limit is None else max(end - limit, 0), end)
-    return snapshot_view(session, messages, await boundary_of(call, session))
+async def _snapshot(call: PublicCall, session: Session, query: SnapshotQuery) -> Snapshot:
+    transcript = await read_transcript(call, session, query.message_limit)
+    # These are read from the cache, since a fork that is at work must not restart the request.
+    forks = [await call.node.log.aggregates.find(Session, id) for id, _ in session.forks]
+    return snapshot_view(
+        session, transcript, [*filter(None, forks)], await boundary_of(call, session)
+    )

@@ -5,8 +5,7 @@ import orjson
 from commands.agents.approval import Approval, ApprovalRequested, ApprovalResolved
 from commands.chat.messages import refuse_credentials
 from commands.sessions.model.chat_events import ApprovalAwaited
-from commands.sessions.model.run_events import RunSuspended
-from commands.sessions.model.session import Session
+from commands.sessions.model.session import Session, ToolResult
 from commands.sessions.runs import steps
 from infra import clock
 from infra.ids import new_id
@@ -21,7 +20,9 @@ def is_approved(unit: UnitOfWork, run: Session, arguments: str, seconds: float) 
     """
     chat, call, verdict = run.in_chat, run.running.calls[0], run.running.verdict
     if verdict in ("rejected", "expired"):
-        steps.finish_call(unit, run, f"It was not done: the approval was {verdict}.", is_error=True)
+        steps.finish_call(
+            unit, run, ToolResult(f"It was not done: the approval was {verdict}.", is_error=True)
+        )
     elif verdict is None:
         refuse_credentials("\n".join(map(str, orjson.loads(arguments).values())))
         requested = ApprovalRequested(
@@ -36,7 +37,7 @@ def is_approved(unit: UnitOfWork, run: Session, arguments: str, seconds: float) 
         )
         approval = unit.record(Approval(new_id(), run.organization), requested)
         unit.record(run, ApprovalAwaited(approval_id=approval.id))
-        unit.record(run, RunSuspended(run_id=run.running.id))
+        steps.suspend(unit, run)
     return verdict == "approved"
 
 

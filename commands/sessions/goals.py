@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from commands.sessions.model.session import Behavior, Goal, GoalStatus, Session
 from commands.sessions.model.work_events import GoalCreated, GoalDeleted, GoalUpdated
 from commands.sessions.runs import pausing, steps
+from commands.sessions.runs.runs import require_transcript_settled
 from commands.sessions.versions import check_version
 from infra.errors import Conflict, Invalid, NotFound
 from infra.ids import new_id
@@ -20,6 +21,7 @@ def create_goal(
     unit: UnitOfWork, session: Session, objective: str, token_budget: int | None
 ) -> Session:
     require_goals(session)
+    require_transcript_settled(session)
     if session.goal and session.goal.status is not GoalStatus.COMPLETE:
         raise Conflict("This session has an unfinished goal.", code="GOAL_EXISTS")
     created = GoalCreated(
@@ -77,6 +79,7 @@ async def update_goal(
     token_budget: int | None,
     status: GoalStatus,
 ) -> Session:
+    require_transcript_settled(session)
     if goal.status is GoalStatus.COMPLETE:
         raise Conflict("This goal is complete. Create another.", code="GOAL_COMPLETE")
     if status is GoalStatus.COMPLETE:

@@ -1,8 +1,6 @@
 """Creating, arranging and deleting sessions."""
 
-from typing import Any
-
-from commands.sessions import sandboxes
+from commands.sessions.cleanup import request_cleanup
 from commands.sessions.delegation.delegates import family_of
 from commands.sessions.display_order import SESSIONS, Slot, add_item, place_item, remove_item
 from commands.sessions.model.session import Session
@@ -16,6 +14,7 @@ from commands.sessions.model.session_events import (
 from commands.sessions.model_configs import ModelConfig, config_named
 from commands.sessions.runs.endings import CANCELLED, close_run, stop_delegate
 from commands.sessions.runs.runs import require_primary
+from commands.sessions.session_models import SessionModel
 from commands.sessions.versions import check_version
 from commands.sessions.workdirs import Workdir, WorkdirSessionsChanged
 from infra.errors import Conflict, Invalid
@@ -59,25 +58,13 @@ async def create_session(
     behavior: str,
     where: WorkLocation,
     workdir: Workdir | None,
-    config: ModelConfig | None,
-    overrides: dict[str, Any],
-    sealed_headers: str | None,
+    model: SessionModel,
 ) -> Session:
-    """Create a session with a copy of the model's settings, which later edits do not change."""
-    model = dict(config.settings) if config else {}
-    sealed_key = None
-    # A saved key and saved headers are sent only to the URL and backend that they were saved for.
-    if config and all(overrides.get(k, model[k]) == model[k] for k in ("base_url", "backend")):
-        sealed_key, sealed_headers = config.sealed_key, sealed_headers or config.sealed_headers
-    else:
-        model["api_key_env"] = None
     created = SessionCreated(
         **location_fields(where),
+        **model._asdict(),
         behavior=behavior,
         project_id=workdir.id if workdir else None,
-        model=model | overrides,
-        sealed_key=sealed_key,
-        sealed_headers=sealed_headers,
         lineage=None,
         description=None,
     )
@@ -128,5 +115,5 @@ async def delete_session(unit: UnitOfWork, session: Session) -> None:
         unit.record(await unit.get(Workdir, session.workdir_id), detached)
     await remove_item(unit, SESSIONS, session.id)
     unit.record(Tombstone(session.id, session.organization), TombstoneCreated())
-    sandboxes.request_removal(unit, session)
+    request_cleanup(unit, session)
     unit.record(session, SessionDeleted())

@@ -109,6 +109,13 @@ async def delete_config(unit: UnitOfWork, config: ModelConfig) -> None:
     unit.record(config, ModelConfigDeleted())
 
 
+def check_key_variable(name: str | None) -> str | None:
+    # The variable's value is sent to the model's URL, so this would give away the server's secrets.
+    if (name or "").upper().startswith("THREADLOG_"):
+        raise Invalid.at("body", "api_key_env", "cannot be one of the server's own settings")
+    return name
+
+
 def _saved_event(
     keys: KeyRing, old: ModelConfig | None, changes: ConfigChanges
 ) -> ModelConfigSaved:
@@ -121,9 +128,7 @@ def _saved_event(
     for key in ("backend", "model"):
         if settings[key] is None:
             raise Invalid.at("body", key, "Field required")
-    # The variable's value is sent to the model's URL, so this would give away the server's secrets.
-    if (settings["api_key_env"] or "").upper().startswith("THREADLOG_"):
-        raise Invalid.at("body", "api_key_env", "cannot be one of the server's own settings")
+    check_key_variable(settings["api_key_env"])
     headers = old.sealed_headers if old else None
     if "extra_headers" in changes:
         headers = encrypt_headers(keys.model_keys, changes["extra_headers"])

@@ -37,7 +37,7 @@ class Shadow:
     def __init__(self, repository: Repository) -> None:
         self._repository, folder = repository, f"{repository.git_dir}/threadlog"
         key = sha256(repr((repository.prefix, repository.hidden)).encode()).hexdigest()[:16]
-        self._values = {
+        self._values: dict[str, Any] = {
             "shadow": f"{folder}/shadow-{new_id()}",
             "cache": f"{folder}/cache-{key}",
             "object_format": repository.object_format,

@@ -27,6 +27,12 @@ def concerned(row: Row, name: str) -> str | None:
     return None if kind and kind.PRIVATE.get(name) is False else row.subject or row.actor
 
 
+def whose_words(row: Row) -> set[str]:
+    """Return the people whose words the row has or had. Its digests outlast an erasure."""
+    names = (name for name in orjson.loads(row.body)["digests"] if not name.startswith("@"))
+    return {person for name in names if (person := concerned(row, name))}
+
+
 def scrub(recorder: Recorder, rows: Iterable[Row], person: str | None = None) -> None:
     """Remove the rows' private values that concern `person`, or all of them if that is None.
 

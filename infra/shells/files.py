@@ -5,14 +5,18 @@ Every operation goes through the directory's shell, so it sees the same files as
 
 import asyncio
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from hashlib import sha256
 from typing import ClassVar, NamedTuple
 from weakref import WeakValueDictionary
 
 from infra.crypto.blanking import BLANK, blanked, is_dotenv, values_in_dotenv
 from infra.errors import Invalid
 from infra.shells.directory import CHANGED_STATUS, Changed, Directory
+from infra.shells.file_diff import file_diff
 from infra.shells.text_file import TextFile, is_binary
+from infra.text import storable
 
 MAX_FILE_BYTES = 10 * 1024 * 1024
 EDIT_ATTEMPTS = 20
@@ -23,7 +27,9 @@ _READ = f"""
   fail "$path is not a regular file of at most 10 MiB."
 printf '%s\\0' "$real"; cksum <"$real" && cat -- "$real"
 """
-_READ_IF_ANY = f'[ ! -f "$real" ] || head -c {MAX_FILE_BYTES} <"$real"'
+_READ_IF_ANY = f"""
+printf %s "$real"; [ ! -f "$real" ] || {{ printf '\\0'; head -c {MAX_FILE_BYTES} <"$real"; }}
+"""
 # Writing in .git is refused. Git runs what its hooks and configuration name, so a write there could
 # run a command without permission. The new file is written whole and then renamed into place, so a
 # cancel or a broken connection never leaves half a file.
@@ -48,6 +54,17 @@ class FileText(NamedTuple):
     """The same lines without their credentials. It equals `text` if there are none."""
 
 
+class FileChange(NamedTuple):
+    path: str
+    diff: str
+    digest: str
+    """This identifies the content before and after, whatever the diff leaves out."""
+
+
+Approve = Callable[[FileChange], Awaitable[None]]
+"""A function that is called before a file is changed, and raises to prevent that."""
+
+
 class Files:
     _edits: ClassVar[WeakValueDictionary[str, asyncio.Lock]] = WeakValueDictionary()
 
@@ -59,20 +76,28 @@ class Files:
         text, dotenv = content.decode("utf-8-sig", "replace"), is_dotenv(path) or is_dotenv(real)
         return FileText(real, text, await asyncio.to_thread(blanked, text, dotenv=dotenv))
 
-    async def write(self, path: str, text: str) -> None:
+    async def write(self, path: str, text: str, approve: Approve) -> FileChange:
         """Create or replace a file. A replaced file keeps its line ends and byte-order mark."""
-        before = await self._directory.run(_READ_IF_ANY, path)
-        await self._save(path, await asyncio.to_thread(_replacement, path, before, text))
+        real, exists, before = (await self._directory.run(_READ_IF_ANY, path)).partition(b"\0")
+        after = await asyncio.to_thread(_replacement, path, before, text)
+        change = await asyncio.to_thread(
+            _change, path, self._directory.relative(real), before if exists else None, after
+        )
+        await approve(change)
+        await self._save(path, after)
+        return change
 
-    async def edit(self, path: str, old: str, new: str, everywhere: bool) -> int:
-        """Replace `old` with `new` in a file, and return how many times it occurred.
+    async def edit(
+        self, path: str, old: str, new: str, everywhere: bool, approve: Approve
+    ) -> tuple[int, FileChange]:
+        """Replace `old` with `new` in a file. Return how many times it occurred, and the change.
 
         The rest of the file stays exactly as it is. If someone else changes the file meanwhile, the
         edit starts again from their version.
         """
         async with self._edits.setdefault(self._directory.root, asyncio.Lock()):
             for _attempt in range(EDIT_ATTEMPTS):
-                _, checksum, content = await self._load(path)
+                real, checksum, content = await self._load(path)
                 file = TextFile(content)
                 count = file.count(old)
                 if count == 0 or (count > 1 and not everywhere):
@@ -83,9 +108,11 @@ class Files:
                 edited = await asyncio.to_thread(file.edited, old, new)
                 if edited == content and old != new:
                     raise Invalid("An edit keeps the file's line ends. Change them with a command.")
+                change = await asyncio.to_thread(_change, path, real, content, edited)
+                await approve(change)
                 with suppress(Changed):
                     await self._save(path, edited, checksum)
-                    return count
+                    return count, change
         raise Invalid(f"{path} keeps changing, so it was not edited.")
 
     async def _load(self, path: str) -> tuple[str, str, bytes]:
@@ -100,6 +127,12 @@ class Files:
     async def _save(self, path: str, content: bytes, unchanged: str = "") -> None:
         size = str(len(content))
         await self._directory.run(_WRITE, path, feed=content, size=size, unchanged=unchanged)
+
+
+def _change(path: str, real: str, before: bytes | None, after: bytes) -> FileChange:
+    diff = file_diff(real, before, after, dotenv=is_dotenv(path) or is_dotenv(real))
+    digest = sha256(sha256(before or b"").digest() + after).hexdigest()
+    return FileChange(storable(real), storable(diff), digest)
 
 
 def _replacement(path: str, before: bytes, text: str) -> bytes:

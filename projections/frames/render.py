@@ -17,7 +17,7 @@ from infra.log.row import Row
 from infra.runtime.concurrency import BoundedExecutor
 from projections.chat.views import MessageState, message_views
 from projections.frames.notices import REMOVED, RENDERERS, channel_of
-from projections.frames.sessions import envelope
+from projections.frames.sessions.envelopes import envelope
 from projections.frames.topics import limited, of_agent, of_thread, topics_of
 
 _MESSAGE_FRAMES = {

@@ -8,8 +8,15 @@ from sqlalchemy import Boolean, Column, Table, select
 from commands.agents.approval import ApprovalRequested, ApprovalResolved
 from commands.audit.erasure import ErasureCompleted, ErasureRequested
 from commands.ops.projection_control import RebuildRequested, RebuildStarted
+from commands.sessions.cleanup import CleanupCompleted, CleanupRequested
 from commands.sessions.model import run_events as run
-from commands.sessions.sandboxes import SandboxRemovalRequested, SandboxRemoved
+from commands.sessions.model.session_events import SessionDeleted
+from commands.sessions.model.transcript_events import RUN_BEGINNINGS, RUN_ENDINGS
+from commands.sessions.model.workspace_events import (
+    RevisionFailed,
+    RevisionRecorded,
+    RevisionRequested,
+)
 from commands.sessions.workdir_deletion import WorkdirDeletionCompleted, WorkdirDeletionRequested
 from infra import clock
 from infra.log.model import Event
@@ -19,7 +26,7 @@ from infra.readmodels.query import Parameter, Query, Statement
 pending_jobs = Projection("owed", version=2)
 
 REBUILD, RUN, ERASURE, EXPIRY = "rebuild", "run", "erasure", "expiry"
-SANDBOX_REMOVAL, WORKDIR_DELETION = "sandbox_removal", "workdir_deletion"
+REVISION, SESSION_CLEANUP, WORKDIR_DELETION = "revision", "session_cleanup", "workdir_deletion"
 
 PENDING_JOBS = Table(
     "owed",
@@ -45,13 +52,17 @@ pending_jobs.on(ErasureRequested)(lambda e: [_pending(ERASURE, e.id, e)])
 pending_jobs.on(ErasureCompleted)(lambda e: [Delete(PENDING_JOBS, (ERASURE, e.id))])
 pending_jobs.on(ApprovalRequested)(lambda e: [_pending(EXPIRY, e.id, e, e.expires_at)])
 pending_jobs.on(ApprovalResolved)(lambda e: [Delete(PENDING_JOBS, (EXPIRY, e.id))])
-pending_jobs.on(SandboxRemovalRequested)(lambda e: [_pending(SANDBOX_REMOVAL, e.id, e)])
-pending_jobs.on(SandboxRemoved)(lambda e: [Delete(PENDING_JOBS, (SANDBOX_REMOVAL, e.id))])
+pending_jobs.on(CleanupRequested)(lambda e: [_pending(SESSION_CLEANUP, e.id, e)])
+pending_jobs.on(CleanupCompleted)(lambda e: [Delete(PENDING_JOBS, (SESSION_CLEANUP, e.id))])
 pending_jobs.on(WorkdirDeletionRequested)(lambda e: [_pending(WORKDIR_DELETION, e.id, e)])
 pending_jobs.on(WorkdirDeletionCompleted)(
     lambda e: [Delete(PENDING_JOBS, (WORKDIR_DELETION, e.id))]
 )
-pending_jobs.on(run.RunStarted)(lambda e: [_pending(RUN, e.id, e)])
+pending_jobs.on(RevisionRequested)(lambda e: [_pending(REVISION, e.id, e)])
+for _closing in (RevisionRecorded, RevisionFailed, SessionDeleted):
+    pending_jobs.on(_closing)(lambda e: [Delete(PENDING_JOBS, (REVISION, e.id))])
+for _beginning in RUN_BEGINNINGS:
+    pending_jobs.on(_beginning)(lambda e: [_pending(RUN, e.id, e)])
 pending_jobs.on(run.RunClaimed)(lambda e: [Update(PENDING_JOBS, (RUN, e.id), {"worker": e.worker})])
 pending_jobs.on(run.RunSuspended)(
     lambda e: [Update(PENDING_JOBS, (RUN, e.id), {"worker": None, "waiting": True})]
@@ -59,7 +70,7 @@ pending_jobs.on(run.RunSuspended)(
 pending_jobs.on(run.RunResumed)(
     lambda e: [Update(PENDING_JOBS, (RUN, e.id), {"waiting": False, "since": e.at})]
 )
-for _ending in run.ENDINGS:
+for _ending in RUN_ENDINGS:
     pending_jobs.on(_ending)(lambda e: [Delete(PENDING_JOBS, (RUN, e.id))])
 
 

@@ -67,8 +67,8 @@ class OrderedTable:
         projection.on(ItemPlaced)(self._placed)
         projection.on(ItemRemoved)(self._removed)
 
-    def slot(self, id: str) -> Query[Slot | None]:
-        return self._item.first(id=id).then(lambda row: row and slot_of(row))
+    def item(self, id: str) -> Query[Any]:
+        return self._item.first(id=id)
 
     def group(self, pinned: bool) -> Query[list[Any]]:
         """Find the pinned rows or the unpinned ones, in no particular order."""

@@ -34,6 +34,10 @@ class McpServer(McpStatus):
     tools: list[McpTool]
 
 
+class McpServers(TypedDict):
+    servers: list[McpServer]
+
+
 class McpConsent(TypedDict):
     authorization_url: str
     redirect_uri: str

@@ -1,15 +1,16 @@
 """How a session as a whole is shown: as an entry in a list, and as a snapshot."""
 
-from typing import Literal, NotRequired
+from typing import Literal, NotRequired, cast
 
 from typing_extensions import TypedDict
 
 from commands.sessions.display_order import Slot
 from commands.sessions.model.session import Behavior, Kind, Run, Session
+from infra import clock
 from projections.sessions.display_order import slot_of
 from projections.sessions.sessions import SessionRow
-from projections.sessions.transcript_views import Turn
-from projections.sessions.views import Workstream, workstream_view
+from projections.sessions.transcript_views import Transcript, TranscriptPage, Turn
+from projections.sessions.views import TokenUsage, Workstream, usage_view, workstream_view
 from projections.sessions.workdir_views import (
     LocationFields,
     OrderFields,
@@ -25,6 +26,16 @@ _LINEAGE_KINDS: dict[str, LineageKind] = {
 }
 
 
+class ForkLink(TypedDict):
+    session_id: str
+    source_message_idx: int
+
+
+class ListedFork(ForkLink):
+    title: str | None
+    deleted: bool
+
+
 class SessionFields(LocationFields):
     session_id: str
     model: str | None
@@ -32,26 +43,48 @@ class SessionFields(LocationFields):
     behavior: Behavior
     project_id: str | None
     title: str | None
+    forked_from: ForkLink | None
     created_at: str
 
 
 class SessionSummary(SessionFields, OrderFields):
-    pass
+    updated_at: str
+    last_user_prompt: str | None
+    visible_message_count: int
+    sandboxed: bool
+    run_count: int
+    total_tokens: int
+    total_cost_micros: int
+
+
+class SandboxSettings(TypedDict):
+    enabled: bool
+    no_mount_cwd: bool
+    memory_mib: int | None
 
 
 class SessionMetadata(SessionFields):
-    sandbox: dict[str, bool]
-
-
-class PresentedSession(SessionMetadata, OrderFields):
-    """A summary that also has `sandbox`, which the OpenAPI document does not promise."""
+    sandbox: SandboxSettings
 
 
 class ActiveRun(TypedDict):
     run_id: str
-    started_at: str
+    prompt_preview: str
+    started_at_epoch_ms: int
     waiting: NotRequired[bool]
     retry_at: NotRequired[str | None]
+
+
+class RunFailure(TypedDict):
+    run_id: str
+    failure: str
+    message: str
+
+
+class ResponseTiming(TypedDict):
+    last_response_duration_ms: int | None
+    last_token_usage: TokenUsage | None
+    cumulative_token_usage: TokenUsage | None
 
 
 class Lineage(TypedDict):
@@ -63,6 +96,7 @@ class Lineage(TypedDict):
 
 class SessionEntry(TypedDict):
     summary: SessionSummary
+    active: bool
     active_run: ActiveRun | None
     lineage: Lineage | None
 
@@ -80,7 +114,12 @@ class Boundary(TypedDict):
 class Snapshot(TypedDict):
     metadata: SessionMetadata
     messages: list[Turn]
+    message_created_at: list[str]
+    message_page: TranscriptPage
     active_run: ActiveRun | None
+    run_failure: RunFailure | None
+    response_timing: ResponseTiming
+    forks: list[ListedFork]
     lineage: Lineage | None
     threads: list[Workstream]
     thread_event_boundary: Boundary
@@ -98,7 +137,17 @@ def summary_view(row: SessionRow, slot: Slot) -> SessionSummary:
         "behavior": Behavior(row.behavior),
         "project_id": row.project_id,
         "title": row.title,
+        "forked_from": _link_view(row.forked_from, row.forked_at_index)
+        if row.forked_from
+        else None,
         "created_at": row.created_at,
+        "updated_at": row.updated_at,
+        "last_user_prompt": row.last_user_prompt,
+        "visible_message_count": row.visible_message_count,
+        "sandboxed": bool(row.sandboxed),
+        "run_count": row.run_count,
+        "total_tokens": row.total_tokens,
+        "total_cost_micros": row.total_cost_micros,
         **order_view(slot),
     }
 
@@ -106,28 +155,37 @@ def summary_view(row: SessionRow, slot: Slot) -> SessionSummary:
 def entry_view(row: SessionRow) -> SessionEntry:
     active_run: ActiveRun | None = None
     if row.run_id and row.run_started_at:
-        active_run = {"run_id": row.run_id, "started_at": row.run_started_at}
+        active_run = _active_view(row.run_id, row.run_prompt or "", row.run_started_at)
     return {
         "summary": summary_view(row, slot_of(row)),
+        "active": active_run is not None,
         "active_run": active_run,
         # Workers are not listed, and every other delegate's parent is its root.
         "lineage": _lineage_view(row.kind, row.parent_id, row.parent_id, row.description),
     }
 
 
-def presented_view(session: Session, slot: Slot) -> PresentedSession:
-    return {**_metadata_view(session), **order_view(slot)}
-
-
 def boundary_view(session: Session, epoch_id: str) -> Boundary:
     return {"epoch_id": epoch_id, "sequence_id": session.version}
 
 
-def snapshot_view(session: Session, messages: list[Turn], boundary: Boundary) -> Snapshot:
+def snapshot_view(
+    session: Session, transcript: Transcript, forks: list[Session], boundary: Boundary
+) -> Snapshot:
+    failure, last, total = session.last_failure, session.last_tokens, session.total_tokens
     return {
         "metadata": _metadata_view(session),
-        "messages": messages,
+        "messages": transcript["messages"],
+        "message_created_at": transcript["created_at"],
+        "message_page": transcript["page"],
         "active_run": _run_view(session.run) if session.run else None,
+        "run_failure": cast(RunFailure, failure._asdict()) if failure else None,
+        "response_timing": {
+            "last_response_duration_ms": session.last_response_ms,
+            "last_token_usage": usage_view(last) if last else None,
+            "cumulative_token_usage": usage_view(total) if total else None,
+        },
+        "forks": [_fork_view(fork) for fork in forks],
         "lineage": _lineage_view(
             session.kind, session.parent_id, session.root_id, session.description
         ),
@@ -141,23 +199,40 @@ def _metadata_view(session: Session) -> SessionMetadata:
     return {
         "session_id": session.id,
         **location_view(location),
-        "sandbox": {"enabled": location.sandboxed, "no_mount_cwd": bool(location.scratch)},
+        "sandbox": {
+            "enabled": location.sandboxed,
+            "no_mount_cwd": bool(location.scratch),
+            "memory_mib": location.memory_mib,
+        },
         "model": session.model.get("model"),
         "backend": session.model.get("backend"),
         "behavior": session.behavior,
         "project_id": session.workdir_id,
         "title": session.title,
+        "forked_from": _link_view(*session.forked_from) if session.forked_from else None,
         "created_at": session.created_at,
     }
 
 
+def _link_view(session_id: str, index: int) -> ForkLink:
+    return {"session_id": session_id, "source_message_idx": index}
+
+
+def _fork_view(fork: Session) -> ListedFork:
+    assert fork.forked_from
+    link = _link_view(fork.id, fork.forked_from.message_index)
+    return {**link, "title": None if fork.deleted else fork.title, "deleted": fork.deleted}
+
+
+def _active_view(run_id: str, prompt_preview: str, started_at: str) -> ActiveRun:
+    started = clock.to_milliseconds(started_at)
+    return {"run_id": run_id, "prompt_preview": prompt_preview, "started_at_epoch_ms": started}
+
+
 def _run_view(run: Run) -> ActiveRun:
-    return {
-        "run_id": run.id,
-        "started_at": run.started_at,
-        "waiting": run.waiting,
-        "retry_at": run.retry_at,
-    }
+    view = _active_view(run.id, run.prompt_preview, run.started_at)
+    view["waiting"], view["retry_at"] = run.waiting, run.retry_at
+    return view
 
 
 def _lineage_view(

@@ -1,17 +1,19 @@
-"""The read model of sessions: a summary of each, its inbox, and its messages' log positions.
+"""The read model of sessions: a summary of each, and its inbox.
 
-It also has the order of sessions, of projects and of model configurations.
+It also has the order of sessions, of projects and of model configurations. `activity`, `revisions`
+and `transcripts` add to it.
 """
 
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from sqlalchemy import Column, Index, Table, bindparam, func, select
+from sqlalchemy import Boolean, Column, Index, Table, bindparam, func, select
 
 from commands.sessions import display_order
-from commands.sessions.model import run_events as run
 from commands.sessions.model import session_events as life
+from commands.sessions.model.run_events import RunStarted
 from commands.sessions.model.session import InboxItem, Kind
+from commands.sessions.model.transcript_events import RUN_BEGINNINGS, RUN_ENDINGS, ForkStarted
 from commands.sessions.model.work_events import InboxAdded, InboxUpdated
 from infra.log.model import Event
 from infra.log.row import MAX_POSITION
@@ -26,9 +28,12 @@ from infra.readmodels.projection import (
     Update,
 )
 from infra.readmodels.query import Parameter, Query, Statement
+from infra.text import preview
 from projections.sessions.display_order import ORDER, OrderedList, OrderedRow, OrderedTable, Section
 
 sessions = Projection("sessions", version=2, personal=True)
+
+_TOTALS = ("visible_message_count", "run_count", "total_tokens", "total_cost_micros")
 
 ORDERED_WORKDIRS = OrderedTable(sessions, "workdirs", display_order.WORKDIRS)
 ORDERED_CONFIGS = OrderedTable(sessions, "model_configs", display_order.CONFIGS)
@@ -50,6 +55,13 @@ ORDERED_SESSIONS = OrderedTable(
     Column("created_at", TEXT),
     Column("run_id", TEXT),
     Column("run_started_at", TEXT),
+    Column("run_prompt", TEXT),
+    Column("updated_at", TEXT),
+    Column("last_user_prompt", TEXT),
+    Column("forked_from", TEXT),
+    Column("forked_at_index", NUMBER),
+    Column("sandboxed", Boolean),
+    *(Column(name, NUMBER) for name in _TOTALS),
     Column("ssh_port", NUMBER),
     Column("joined_position", NUMBER),
     # A delegate has no project of its own, but is listed with its parent's.
@@ -58,19 +70,13 @@ ORDERED_SESSIONS = OrderedTable(
     Index("sessions_of_project_in_order", "root_project_id", *ORDER),
 )
 SESSIONS = ORDERED_SESSIONS.table
-# A build gets its indexes last, so a fold can find a parent's delegates only by a primary key.
+# A build gets its indexes last, so a fold can find a parent's delegates only by a primary key. A
+# top-level session also has a row for each delegate of its delegates.
 DELEGATES = Table(
     "delegates",
     sessions.tables,
     Column("parent_id", TEXT, primary_key=True),
     Column("id", TEXT, primary_key=True),
-)
-TRANSCRIPT = Table(
-    "transcript",
-    sessions.tables,
-    Column("session_id", TEXT, primary_key=True),
-    Column("message_index", NUMBER, primary_key=True),
-    Column("position", NUMBER, nullable=False),
 )
 INBOX = Table(
     "inbox",
@@ -107,6 +113,16 @@ class SessionRow(OrderedRow, Protocol):
     created_at: str
     run_id: str | None
     run_started_at: str | None
+    run_prompt: str | None
+    updated_at: str
+    last_user_prompt: str | None
+    forked_from: str | None
+    forked_at_index: int
+    sandboxed: bool
+    visible_message_count: int
+    run_count: int
+    total_tokens: int
+    total_cost_micros: int
 
 
 _PARENTS_PROJECT = select(SESSIONS.c.project_id).where(SESSIONS.c.id == bindparam("parent"))
@@ -123,9 +139,15 @@ def _in_project(event: life.SessionCreated | life.SessionMoved) -> dict[str, Any
     return {"project_id": id, "root_project_id": id, "joined_position": event.position}
 
 
+def _model_of(event: life.SessionCreated | life.SessionConfigured) -> dict[str, Any]:
+    return {"model": event.model.get("model"), "backend": event.model.get("backend")}
+
+
 @sessions.on(life.SessionCreated)
 def _created(event: life.SessionCreated) -> Iterator[Change]:
     lineage = event.lineage or {}
+    for above in {lineage["parent_session_id"], lineage["root_session_id"]} if lineage else ():
+        yield Insert(DELEGATES, {"parent_id": above, "id": event.id})
     if lineage.get("kind") == Kind.WORKER:
         return  # A worker is shown only among its orchestrator's threads.
     row = {
@@ -138,16 +160,17 @@ def _created(event: life.SessionCreated) -> Iterator[Change]:
         "count": 0,
         "cwd": event.cwd,
         "behavior": event.behavior,
-        "model": event.model.get("model"),
-        "backend": event.model.get("backend"),
+        **_model_of(event),
         **_in_project(event),
         "parent_id": lineage.get("parent_session_id"),
         "description": event.description,
         "created_at": event.at,
+        "updated_at": event.at,
+        "sandboxed": event.sandboxed,
+        **dict.fromkeys(_TOTALS, 0),
     }
     yield Insert(SESSIONS, dict.fromkeys(SESSIONS.columns.keys()) | row)
     if parent_id := lineage.get("parent_session_id"):
-        yield Insert(DELEGATES, {"parent_id": parent_id, "id": event.id})
         yield AfterBatch(1, _FOLLOW_PARENT, {"parent": parent_id})
 
 
@@ -157,28 +180,31 @@ def _moved(event: life.SessionMoved) -> Iterator[Change]:
     yield AfterBatch(1, _FOLLOW_PARENT, {"parent": event.id})
 
 
-def _message(event: Any) -> Iterator[Change]:
-    row = {"session_id": event.id, "message_index": event.message_index, "position": event.position}
-    yield Insert(TRANSCRIPT, row)
+@sessions.on(ForkStarted)
+def _forked(event: ForkStarted) -> Iterator[Change]:
+    source = {"forked_from": event.source_session_id, "forked_at_index": event.message_index}
+    yield Update(SESSIONS, event.id, source)
 
 
-@sessions.on(run.RunStarted)
-def _run_started(event: run.RunStarted) -> Iterator[Change]:
-    yield from _message(event)
-    yield Update(SESSIONS, event.id, {"run_id": event.run_id, "run_started_at": event.at})
+def _run_began(event: Any) -> Iterator[Change]:
+    prompt = preview(event.prompt) if isinstance(event, RunStarted) else ""
+    run = {"run_id": event.run_id, "run_started_at": event.at, "run_prompt": prompt}
+    yield Update(SESSIONS, event.id, run)
 
 
 def _run_ended(event: Event[Any]) -> Iterator[Change]:
-    yield Update(SESSIONS, event.id, {"run_id": None, "run_started_at": None})
+    idle = dict.fromkeys(("run_id", "run_started_at", "run_prompt"))
+    yield Update(SESSIONS, event.id, idle | {"updated_at": event.at})
 
 
+sessions.on(life.SessionConfigured)(lambda e: [Update(SESSIONS, e.id, _model_of(e))])
 sessions.on(life.SessionTitled)(lambda e: [Update(SESSIONS, e.id, {"title": e.title})])
 sessions.on(life.SessionDeleted)(lambda e: [Delete(SESSIONS, e.id)])
 _FORGET_INBOX = INBOX.delete().where(INBOX.c.session_id == bindparam("session"))
 sessions.on(life.SessionErased)(lambda e: [AfterBatch(1, _FORGET_INBOX, {"session": e.id})])
-for _message_event in (run.RunSteered, run.AssistantReplied, run.ToolFinished):
-    sessions.on(_message_event)(_message)
-for _ending in run.ENDINGS:
+for _beginning in RUN_BEGINNINGS:
+    sessions.on(_beginning)(_run_began)
+for _ending in RUN_ENDINGS:
     sessions.on(_ending)(_run_ended)
 
 
@@ -234,13 +260,6 @@ _RUNNING = Statement(
     .distinct(),
     is_costly=True,
 )
-_POSITIONS = Statement(
-    select(TRANSCRIPT.c.position)
-    .where(TRANSCRIPT.c.session_id == Parameter("session_id"))
-    .where(TRANSCRIPT.c.message_index >= Parameter("start"))
-    .where(TRANSCRIPT.c.message_index < Parameter("end"))
-    .order_by(TRANSCRIPT.c.message_index)
-)
 _ITEMS = Statement(
     select(*(column for column in INBOX.c if column is not INBOX.c.session_id))
     .where(INBOX.c.session_id == Parameter("session_id"), INBOX.c.id > Parameter("after"))
@@ -257,10 +276,6 @@ def oldest_in_project(project_id: str) -> Query[list[str]]:
 def running_in_project(project_id: str) -> Query[list[str]]:
     """Find the ids of a project's sessions that have a run, or a delegate with a run."""
     return _RUNNING.scalars(project_id=project_id)
-
-
-def message_positions(session_id: str, start: int, end: int) -> Query[list[int]]:
-    return _POSITIONS.scalars(session_id=session_id, start=start, end=end)
 
 
 def list_inbox(session_id: str, after: int, limit: int | None) -> Query[list[InboxItem]]:

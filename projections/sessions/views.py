@@ -5,6 +5,7 @@ A model's tools return the same views of goals and delegates as the routes do.
 
 from typing import Literal, NotRequired
 
+import orjson
 from typing_extensions import TypedDict
 
 from commands.sessions.model import session as model
@@ -15,7 +16,11 @@ from commands.sessions.model.session import (
     GoalStatus,
     Kind,
     Session,
+    Tokens,
+    action_of,
 )
+from commands.sessions.model.transcript_events import TranscriptReverted
+from infra import clock
 
 
 class RunAccepted(TypedDict):
@@ -24,13 +29,52 @@ class RunAccepted(TypedDict):
     inbox_id: NotRequired[int]
 
 
+class FilesRestored(TypedDict):
+    workspace_restored: bool
+    workspace_error: str | None
+    left_alone: list[str]
+
+
+class Regenerated(FilesRestored):
+    run_id: str
+    display_prompt: str
+
+
+class Reverted(FilesRestored):
+    transcript_len: int
+    messages_removed: int
+
+
+class Compacted(TypedDict):
+    status: Literal["compacted", "unchanged"]
+    compaction_id: NotRequired[str]
+    reason: NotRequired[Literal["no_messages", "already_compacted"]]
+
+
+class Forked(TypedDict):
+    session_id: str
+
+
 class Permitted(TypedDict):
+    action: str
+    resource: str
+
+
+class RequestedResource(Permitted):
+    display: str
+
+
+class PermissionRequest(TypedDict):
+    id: str
+    session_id: str
     tool: str
-    command: str
+    call_id: str
+    created_at_epoch_ms: int
+    resources: list[RequestedResource]
 
 
-class PermissionRequest(Permitted):
-    request_id: str
+class Grant(Permitted):
+    id: str
     session_id: str
     created_at: str
 
@@ -38,7 +82,15 @@ class PermissionRequest(Permitted):
 class Permissions(TypedDict):
     approval_mode: ApprovalMode
     requests: list[PermissionRequest]
-    grants: list[Permitted]
+    grants: list[Grant]
+
+
+class TokenUsage(TypedDict):
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    total_tokens: int
 
 
 class Timestamps(TypedDict):
@@ -111,17 +163,57 @@ class Workstream(TypedDict):
 def permissions_view(root: Session) -> Permissions:
     return {
         "approval_mode": root.approval_mode,
-        "requests": [
+        "requests": [request_view(request) for request in root.requests],
+        "grants": [
             {
-                "request_id": request.request_id,
-                "session_id": request.session_id,
-                "tool": request.tool,
-                "command": request.command,
-                "created_at": request.created_at,
+                "id": grant.id,
+                "session_id": root.id,
+                "action": grant.action,
+                "resource": grant.resource,
+                "created_at": grant.created_at,
             }
-            for request in root.requests
+            for grant in root.grants
         ],
-        "grants": [{"tool": tool, "command": command} for tool, command in sorted(root.grants)],
+    }
+
+
+def request_view(request: model.PermissionRequest) -> PermissionRequest:
+    action, resource = action_of(request.tool), request.command
+    return {
+        "id": request.request_id,
+        "session_id": request.session_id,
+        "tool": request.tool,
+        "call_id": request.request_id,
+        "created_at_epoch_ms": clock.to_milliseconds(request.created_at),
+        "resources": [
+            {"action": action, "resource": resource, "display": request.diff or resource}
+        ],
+    }
+
+
+def usage_view(tokens: Tokens) -> TokenUsage:
+    return {
+        "input_tokens": tokens.input,
+        "output_tokens": tokens.output,
+        "cache_read_tokens": tokens.cache_read,
+        "cache_write_tokens": tokens.cache_write,
+        "total_tokens": tokens.input + tokens.output,
+    }
+
+
+def files_restored_view(event: TranscriptReverted) -> FilesRestored:
+    return {
+        "workspace_restored": event.workspace_restored,
+        "workspace_error": event.workspace_error,
+        "left_alone": orjson.loads(event.left_alone or "[]"),
+    }
+
+
+def reverted_view(event: TranscriptReverted) -> Reverted:
+    return {
+        "transcript_len": event.transcript_len,
+        "messages_removed": event.messages_removed,
+        **files_restored_view(event),
     }
 
 

@@ -148,7 +148,8 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
 
     # Each is unknown, so that no route deletes what the next one needs.
     ids |= dict.fromkeys(
-        re.findall(r"{([a-z_]+_id|item|request)}", " ".join(r.path for r in DECLARED)), author.id
+        re.findall(r"{([a-z_]+_id|item|request|grant)}", " ".join(r.path for r in DECLARED)),
+        author.id,
     )
 
     def outcome(person, route):
@@ -157,7 +158,7 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
             own |= {
                 name: fresh(name, person, route) for name in FRESH if f"{{{name}}}" in route.path
             }
-        path = route.path.format_map(
+        path = route.path.replace(":path}", "}").format_map(
             dict.fromkeys(FRESH, author.id) | {"sessionId": author.id} | ids | own
         )
         with person.stream(route.method, path, json={}) as answer:

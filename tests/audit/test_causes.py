@@ -18,7 +18,7 @@ CAUSES = {
     "erasure.completed": "erasure.requested",
     "attachment.expired": "attachment.uploaded",
     "projection.rebuild_started": "projection.rebuild_requested",
-    "sandbox.removed": "sandbox.removal_requested",
+    "session_cleanup.completed": "session_cleanup.requested",
 }
 
 

@@ -64,9 +64,8 @@ class Agent:
         return self.settled()
 
     def settled(self, seconds=60):
-        wait_for(
-            lambda: not self.get(message_limit=0)["active_run"], seconds, "the session to go idle"
-        )
+        query = {"message_limit": 0, "include_workspace": False}
+        wait_for(lambda: not self.get(**query)["active_run"], seconds, "the session to go idle")
         return self.events(*ENDINGS)[-1]
 
     def envelopes(self):
@@ -87,6 +86,26 @@ class Agent:
             envelope["event"].get("event", envelope["event"]) for envelope in self.envelopes()
         )
         return [event for event in events if event["type"] in types]
+
+    def usage(self):
+        return [event["usage"] for event in self.events("token_usage_updated")]
+
+    def next_request(self):
+        """Wait until the run has stopped to ask for permission."""
+        (request,) = wait_for(lambda: self.get("/permissions")["requests"])
+        return request
+
+    def answer(self, request, reply):
+        return body(self.send("POST", f"/permissions/{request['id']}", reply=reply))
+
+    def texts(self):
+        return [message["content"] for message in self.get("/messages")["messages"]]
+
+    def fork(self, index):
+        return Agent(self.person, body(self.send("POST", "/fork", message_idx=index))["session_id"])
+
+    def summary(self):
+        return listed_sessions(self.person)[self.id]
 
     def results(self):
         """Checks on the way that each tool call has exactly one."""

@@ -145,8 +145,12 @@ def apply_to_session(state, envelope):
                 {"role": "assistant", "content": event["content"] or "", **said}
             )
         case "tool_call_finished":
-            result = _pick(event, ("tool_call_id", "content", "is_error"))
-            state["transcript"].append({"role": "tool", **result})
+            result = _pick(event, event.keys() & {"content", "is_error", "diff"})
+            state["transcript"].append({"role": "tool", "tool_call_id": event["call_id"], **result})
+        case "transcript_message_copied":
+            state["transcript"].append(event["message"])
+        case "transcript_reverted":
+            del state["transcript"][event["transcript_len"] :]
         case "inbox_added":
             state["inbox"][event["item_id"]] = {
                 **_pick(event, ("delivery", "prompt", "origin", "target_run_id")),

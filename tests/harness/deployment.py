@@ -236,6 +236,12 @@ class Server(Process):
         return self.stranger().bootstrap(BOOTSTRAP_TOKEN)
 
 
+def everything_stored(deployment):
+    """The bytes of an embedded store's files."""
+    files = (path for path in deployment.data_dir.rglob("*") if path.is_file())
+    return b"".join(path.read_bytes() for path in files).decode("latin-1")
+
+
 def is_gone(process):
     try:
         # A process shows as a zombie once its main thread ends, while others may hold its files.

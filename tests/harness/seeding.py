@@ -5,6 +5,7 @@ from itertools import islice
 
 from commands.chat.message import Message, MessagePosted
 from commands.sessions.lifecycle import create_session
+from commands.sessions.session_models import SessionModel
 from commands.sessions.workdirs import Workdir
 from infra.ids import new_id
 from infra.log.codec import EventMetadata
@@ -56,7 +57,7 @@ def seed_sessions(store, project_id, count):
     async def create(unit):
         workdir = await unit.get(Workdir, project_id)
         details = {"behavior": "direct", "where": workdir.place, "workdir": workdir}
-        details |= {"config": None, "overrides": {}, "sealed_headers": None}
+        details |= {"model": SessionModel({})}
         return [
             (await create_session(unit, workdir.organization, **details)).id
             for _ in range(min(count - len(ids), 250))

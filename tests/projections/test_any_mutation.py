@@ -123,7 +123,7 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
         bot.ended(run_id)
         body(session.send("DELETE", f"/inbox/{item['id']}", expected_version=item["version"]))
         body(session.send("POST", "/steering", instruction="change course"))
-        body(session.send("POST", f"/permissions/{request['request_id']}", reply="always"))
+        body(session.send("POST", f"/permissions/{request['id']}", reply="always"))
         next_request(session)  # This one stays open, so that the list of requests has a row.
 
         workspace.arrange_teams_and_projects(team)

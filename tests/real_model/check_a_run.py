@@ -97,4 +97,5 @@ def test_a_model_reads_a_file_and_answers_from_it(embedded, model_url, tmp_path)
     # One model call asked for the tool, and another answered.
     assert len(usage) >= 2
     for call in usage:
-        assert call["input_tokens"] > 0 and call["output_tokens"] > 0 and not call["estimated"]
+        assert call["usage"]["input_tokens"] > 0 and call["usage"]["output_tokens"] > 0
+        assert not call["estimated"]

@@ -20,7 +20,7 @@ def converse(owner, model, work):
     session = new_agent(owner, model, work, *steps, "still here", auto=False, api_key=MODEL_KEY)
     session.keyed_run_id = body(prompt_with_key(session))["run_id"]
     (request,) = wait_for(lambda: session.get("/permissions")["requests"])
-    body(session.send("POST", f"/permissions/{request['request_id']}", reply="always"))
+    session.answer({"id": request.get("id") or request["request_id"]}, "always")
     wait_for(lambda: len(session.asked) == 2)
     body(session.send("POST", "/steering", instruction="change course"))
     body(session.send("POST", "/inbox", delivery="queue", prompt="and then this"))

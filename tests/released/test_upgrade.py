@@ -16,6 +16,7 @@ from tests.harness.releases import run
 from tests.released import sessions, workspace
 from tests.released.answers import REVISIONS, SUMMARY, differences, read, replay, rows_of
 from tests.released.old_store import OldStore, events_in
+from tests.released.reshaped import reshaped
 
 ME = "/api/auth/me"
 CREDENTIALS = {ME, "/api/auth/sessions", "/api/mcp/agent-access"}
@@ -144,6 +145,8 @@ def assert_shows_the_same(old, people, restored):
         for route in answers.keys() - (CREDENTIALS if restored else set()):
             for url, before in answers[route].items():
                 after = read(people[person], url)
+                if route == sessions.MCP_SERVERS and isinstance(before, list):
+                    before = {"servers": before}
                 if route == REVISIONS:
                     before, after = revisions_of(old, before), revisions_of(old, after)
                 found += differences(lasting(old, before, restored), after, f"{person.email} {url}")
@@ -160,6 +163,7 @@ def lasting(old, shown, restored):
         return [lasting(old, item, restored) for item in shown]
     if not isinstance(shown, dict):
         return shown
+    shown = reshaped(shown)
     # A restore starts a new epoch.
     changing = {"epoch_id"} if restored else set()
     if shown.get("id") == old.team.erased_page_id:
@@ -207,6 +211,11 @@ def assert_goes_on(old, deployment, server, people):
     assert session.run()["response"] == "still here"
     assert old.session.asked[-1].headers["authorization"] == f"Bearer {sessions.MODEL_KEY}"
     assert "from the inbox" in old.session.asked[-1].text
+    texts = session.texts()
+    fork = session.fork(texts.index("from the inbox"))
+    assert (fork.run("forked")["response"], fork.texts()[:-2]) == ("still here", texts[:9])
+    assert old.session.asked[-1].headers["authorization"] == f"Bearer {sessions.MODEL_KEY}"
+    assert not body(session.send("POST", "/revert", message_idx=0))["workspace_restored"]
     assert body(owner.post(f"{sessions.MCP_SERVERS}/authorized/connect"))["status"] == "connected"
 
     # Today's events extend the tree that the old release signed, under the same key.

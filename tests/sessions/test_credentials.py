@@ -116,9 +116,9 @@ def test_reading_a_credential_asks_as_a_command_does(agent, work, sandboxed):
         (request,) = wait_for(
             lambda: session.get("/permissions")["requests"] or not session.get()["active_run"]
         )
-        assert (request["tool"], request["command"]) == ("read", ".env")
+        assert (request["tool"], request["resources"][0]["resource"]) == ("read", ".env")
         assert (PASSWORD in everything_of(session)) == (reply == "always")
-        body(session.send("POST", f"/permissions/{request['request_id']}", reply=reply))
+        body(session.send("POST", f"/permissions/{request['id']}", reply=reply))
     assert session.settled()["response"] == "done"
     assert session.results() == [
         "text",

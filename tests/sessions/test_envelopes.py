@@ -10,7 +10,7 @@ from commands.sessions.model import chat_events
 from commands.sessions.model.session import Session
 from infra.log.model import EVENTS
 from infra.log.row import Row
-from projections.frames.sessions import RENDERERS, envelope
+from projections.frames.sessions.envelopes import RENDERERS, envelope
 
 SAMPLES_FILE = Path(__file__).parents[1] / "log" / "samples.jsonl"
 SAMPLES = {
@@ -36,10 +36,42 @@ PUBLISHED = {
     "agent_session.titled": ("session_titled", "", "title"),
     "agent_session.deleted": ("session_deleted", "", ""),
     "agent_session.erased": ("session_erased", "", ""),
-    "permission.mode_changed": ("permission_mode_changed", "mode", ""),
-    "permission.asked": ("permission_asked", "request_id session_id tool", "command"),
+    "agent_session.configured": ("session_configured", "model model_config_id", ""),
+    "agent_session.forked": ("session_forked", "fork_session_id message_index", ""),
+    "agent_session.forked_from": ("session_forked_from", "source_session_id message_index", ""),
+    "transcript.words_copied": ("transcript_words_copied", "user_id", ""),
+    "transcript.message_copied": (
+        "transcript_message_copied",
+        "message_index created_at message",
+        "",
+    ),
+    "transcript.compaction_requested": ("compaction_started", "run_id", ""),
+    "transcript.revert_requested": ("revert_started", "run_id message_index regenerate", ""),
+    "transcript.reverted": (
+        "transcript_reverted",
+        "run_id transcript_len messages_removed workspace_restored workspace_error left_alone",
+        "",
+    ),
+    "workspace.checkpointed": ("workspace_checkpointed", "run_id commit_sha", "error"),
+    "workspace.revision_recorded": (
+        "workspace_revision_recorded",
+        "run_id id kind base_sha commit_sha additions deletions changed_files transcript_len",
+        "",
+    ),
+    "workspace.revision_requested": ("workspace_revision_requested", "run_id", ""),
+    "workspace.revision_failed": ("workspace_revision_failed", "run_id", "error"),
+    "workspace.committed": ("workspace_committed", "sha", "branch message"),
+    "workspace.branch_switched": ("workspace_branch_switched", "created", "branch"),
+    "run.skill_loaded": ("run_skill_loaded", "run_id prompt_index", "name"),
+    "permission.mode_changed": ("permission_approval_mode_changed", "mode", ""),
+    "permission.asked": ("permission_asked", "request", ""),
+    "permission.grant_revoked": ("permission_grant_revoked", "grant_id", ""),
     "permission.replied": ("permission_replied", "request_id reply", ""),
-    "run.started": ("run_started", "run_id origin message_index", "prompt"),
+    "run.started": (
+        "run_started",
+        "run_id origin message_index prompt_preview started_at_epoch_ms",
+        "prompt",
+    ),
     "run.steered": ("run_steered", "run_id message_index", "prompt"),
     "run.claimed": ("run_claimed", "run_id worker", ""),
     "run.suspended": ("run_suspended", "run_id", ""),
@@ -49,19 +81,18 @@ PUBLISHED = {
         "run_id message_index tool_calls",
         "content reasoning",
     ),
-    "run.tool_started": ("agent/tool_call_started", "run_id tool_call_id", "name"),
+    "run.tool_started": ("agent/tool_call_started", "run_id call_id name args_preview", ""),
     "run.tool_finished": (
         "agent/tool_call_finished",
-        "run_id tool_call_id is_error message_index",
-        "content",
+        "run_id call_id name content_preview is_error message_index",
+        "content diff",
     ),
     "run.threads_planned": ("run_threads_planned", "run_id", "plan"),
     "run.model_called": ("run_model_called", "run_id provider model input_estimate", ""),
     "run.model_call_failed": ("run_model_call_failed", "run_id retry_at", "message"),
     "run.usage_counted": (
         "agent/token_usage_updated",
-        "run_id provider model agent_id user_id input_tokens output_tokens cache_read_tokens"
-        " cache_write_tokens estimated cost",
+        "run_id provider model agent_id user_id usage estimated cost",
         "",
     ),
     "run.summarized": ("run_summarized", "run_id covers_upto", "summary prompt"),

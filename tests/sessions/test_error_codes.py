@@ -6,6 +6,7 @@ from commands.sessions import goals, inbox, lifecycle
 from commands.sessions.delegation import delegates
 from commands.sessions.model.session import GoalStatus, Kind, Session
 from commands.sessions.runs import runs
+from commands.sessions.session_models import SessionModel
 from infra.errors import Conflict
 from infra.shells.location import WorkLocation
 
@@ -31,7 +32,7 @@ class Subject:
 
 @pytest.fixture
 def session(world):
-    blank = {"workdir": None, "sealed_headers": None, "config": None, "overrides": {}}
+    blank = {"workdir": None, "model": SessionModel({})}
     created = world.when(
         lambda unit: lifecycle.create_session(
             unit, "tenant", behavior="direct", where=WorkLocation("/"), **blank

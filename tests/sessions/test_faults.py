@@ -71,7 +71,7 @@ def test_a_worker_is_killed_with_a_run_at_each_step(deployment, model, work):
     assert ["interrupted" in result for result in in_tool.results()] == [True, True]
     assert ["interrupted" in result for result in before_result.results()] == [True]
     assert [text_of(work / name).count("\n") for name in ("ran", "ended")] == [1, 1]
-    asking.send("POST", f"/permissions/{request['request_id']}", reply="once")
+    asking.send("POST", f"/permissions/{request['id']}", reply="once")
     answers = [s.settled()["response"] for s in (asking, with_child, with_goal, unclaimed)]
     assert answers == ["allowed", "went on", "done", "claimed later"]
     assert (with_child.get("/children")[0]["status"], with_goal.get("/goal")["status"]) == (

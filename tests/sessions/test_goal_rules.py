@@ -4,10 +4,11 @@ import pytest
 
 from commands.sessions import goals, lifecycle
 from commands.sessions.model.session import GoalStatus
+from commands.sessions.session_models import SessionModel
 from infra.shells.location import WorkLocation
 from tests.harness.world import refused_with
 
-BLANK = {"workdir": None, "sealed_headers": None, "config": None, "overrides": {}}
+BLANK = {"workdir": None, "model": SessionModel({})}
 
 
 def with_goal(world, budget=None):

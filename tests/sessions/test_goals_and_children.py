@@ -43,7 +43,7 @@ def test_how_a_goal_ends(agent, steps, status, calls):
     goal = session.get("/goal")
     assert (goal["status"], len(session.asked), goal["version"]) == (status, calls, 1)
     assert goal["tokens_used"] == sum(
-        e["input_tokens"] + e["output_tokens"] for e in session.events("token_usage_updated")
+        e["usage"]["total_tokens"] for e in session.events("token_usage_updated")
     )
     assert session.send("POST", "/goal", objective="Next").status_code == (
         201 if status == "complete" else 409
@@ -91,7 +91,7 @@ def test_a_goal_with_a_foreground_child_that_asks_at_its_root(agent, work):
     session.send("POST", "/goal", objective="Have it made")
     (request,) = wait_for(lambda: session.get("/permissions")["requests"])
     assert session.get()["active_run"]["waiting"]
-    session.send("POST", f"/permissions/{request['request_id']}", reply="once")
+    session.send("POST", f"/permissions/{request['id']}", reply="once")
     session.settled()
     (found,) = session.get("/children")
     assert (found["child_session_id"], found["status"], found["report"]) == (

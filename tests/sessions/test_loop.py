@@ -46,7 +46,7 @@ def test_a_run_streams_uses_tools_and_counts_usage(agent, work, backend):
     assert [frame.data for frame in frames] == session.envelopes()
     assert (frames[-1].data["run_id"], frames[-1].data["event"]["response"]) == (run_id, "All done")
     assert session.results() == ["Wrote a/b.txt.", "é\n"]
-    used = [(e["input_tokens"], e["output_tokens"]) for e in session.events("token_usage_updated")]
+    used = [(one["input_tokens"], one["output_tokens"]) for one in session.usage()]
     assert used == [(10, 5), (30, 7)]
     assert "Be brief." in session.asked[0].system and "subagent" in session.asked[0].tools
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import mcp_server
 from tests.harness.agents import body, new_agent
-from tests.harness.deployment import is_gone
+from tests.harness.deployment import everything_stored, is_gone
 from tests.harness.model import call
 from tests.harness.people import refused
 from tests.harness.stand_ins import stdio_mcp_server
@@ -27,11 +27,6 @@ def echo(text):
     return lambda asked: call(next(t for t in asked.tools if "text_echo" in t), text=text)
 
 
-def everything_stored(deployment):
-    files = (path for path in deployment.data_dir.rglob("*") if path.is_file())
-    return b"".join(path.read_bytes() for path in files).decode("latin-1")
-
-
 def test_a_stdio_server_asks_permission_and_fails_one_call_at_a_time(embedded, model, work):
     server, secret = embedded.serve(), "/a-secret-for-the-mcp-server"
     owner = server.bootstrap()
@@ -45,7 +40,10 @@ def test_a_stdio_server_asks_permission_and_fails_one_call_at_a_time(embedded, m
     session = new_agent(owner, model, work, *steps, auto=False, sandbox={"enabled": True})
     session.prompt()
     (request,) = wait_for(lambda: session.get("/permissions")["requests"])
-    assert ("text_echo" in request["tool"], request["command"][:12]) == (True, '{"text":"a"}')
+    assert ("text_echo" in request["tool"], request["resources"][0]["resource"][:12]) == (
+        True,
+        '{"text":"a"}',
+    )
     session.send("PUT", "/permissions/mode", mode="auto_approve")
     assert session.settled()["response"] == "first"
     for seconds, answer in ((0.5, "second"), (60, "third")):
@@ -61,7 +59,7 @@ def test_a_stdio_server_asks_permission_and_fails_one_call_at_a_time(embedded, m
     session.run()
     assert not any(name.startswith("mcp__") for name in session.asked[-1].tools)
     body(owner.delete(f"{SERVERS}/local"), 204)
-    assert body(owner.get(SERVERS)) == []
+    assert body(owner.get(SERVERS)) == {"servers": []}
 
 
 def test_oauth_across_nodes_with_one_redirect_whatever_the_headers(cluster, remote, model, work):
@@ -176,7 +174,7 @@ def test_a_removed_server_is_stopped_and_its_namesake_asks_again(embedded, model
         body(owner.post(SERVERS, json=stdio_mcp_server() | {"name": "local"}))
         session.prompt()
         (request,) = wait_for(lambda: session.get("/permissions")["requests"])
-        session.send("POST", f"/permissions/{request['request_id']}", reply="always")
+        session.send("POST", f"/permissions/{request['id']}", reply="always")
         session.settled()
         process = psutil.Process(int(session.results()[-1].split()[0]))
         body(owner.delete(f"{SERVERS}/local"))

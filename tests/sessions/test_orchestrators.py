@@ -124,7 +124,7 @@ def test_generations_lineage_permissions_and_the_goal(owner, agent, work):
     id = body(launch(parent), 201)["orchestrator_session_id"]
     (request,) = wait_for(lambda: parent.get("/permissions")["requests"])
     body(launch(parent, orchestrator_session_id=id, prompt="a steer"), 201)
-    parent.send("POST", f"/permissions/{request['request_id']}", reply="once")
+    parent.send("POST", f"/permissions/{request['id']}", reply="once")
     wait_for(lambda: parent.get(f"/orchestrators/{id}")["report"] == "first")
     second = body(launch(parent, orchestrator_session_id=id, background=False), 201)
     assert (second["generation"], "a steer" in second["report"], "profile" in second) == (

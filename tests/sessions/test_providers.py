@@ -155,8 +155,8 @@ def test_a_long_session_reads_most_of_its_input_from_anthropics_cache(agent, wor
     steps = [thinking(call("read", path=f"{n}.txt"), f"Step {n}") for n in range(50)]
     session = agent(*steps, "done", **CLAUDE)
     assert session.run()["response"] == "done"
-    used = session.events("token_usage_updated")
-    read, total = (sum(u.get(k, 0) for u in used) for k in ("cache_read_tokens", "input_tokens"))
+    used = session.usage()
+    read, total = (sum(u[k] for u in used) for k in ("cache_read_tokens", "input_tokens"))
     print(f"{read / total:.1%} of {total:,} input tokens were read from the cache.")
     assert len(used) == 51 and read / total >= 0.85
 

@@ -9,9 +9,18 @@ from hypothesis import strategies as st
 
 from commands.sessions import goals, inbox, lifecycle
 from commands.sessions.delegation import delegates
-from commands.sessions.model.session import Failure, GoalStatus, Kind, ModelCall, Session, ToolCall
+from commands.sessions.model.session import (
+    Failure,
+    GoalStatus,
+    Kind,
+    ModelCall,
+    Session,
+    ToolCall,
+    ToolResult,
+)
 from commands.sessions.runs import pausing, runs, steps, usage
 from commands.sessions.runs.endings import Outcome, end_run
+from commands.sessions.session_models import SessionModel
 from infra.errors import Refusal
 from infra.ids import new_id
 from infra.models.calls import Usage
@@ -29,7 +38,7 @@ async def work(unit, session, number):
         task = {"description": "d", "prompt": "p", "id": None, "background": False}
         await delegates.launch(unit, session, Kind.CHILD, call_id=run.calls[0].id, **task)
     elif run.calls:
-        steps.finish_call(unit, session, "result")
+        steps.finish_call(unit, session, ToolResult("result"))
     elif ready := await runs.prepare_model_call(unit, session):
         usage.begin_call(unit, ready, ModelCall("provider", "model", 30))
         await usage.end_call(unit, ready, Usage(30, 10))
@@ -80,9 +89,7 @@ def test_the_invariants_hold(world):
             "behavior": "direct",
             "where": WorkLocation("/"),
             "workdir": None,
-            "sealed_headers": None,
-            "config": None,
-            "overrides": {},
+            "model": SessionModel({}),
         }
         root_id = world.when(lambda unit: lifecycle.create_session(unit, "tenant", **blank)).id
         running, open_calls, fates = Counter(), Counter(), Counter()

@@ -164,13 +164,14 @@ def test_permissions(agent, work):
         ("echo 3 >> ran", None),
     ):
         (request,) = wait_for(lambda: session.get("/permissions")["requests"])
-        assert (request["command"], session.get()["active_run"]["waiting"]) == (command, True)
+        assert (request["resources"][0]["resource"], session.get()["active_run"]["waiting"]) == (
+            command,
+            True,
+        )
         if reply:
-            body(session.send("POST", f"/permissions/{request['request_id']}", reply=reply))
+            body(session.send("POST", f"/permissions/{request['id']}", reply=reply))
             assert (
-                refused(
-                    session.send("POST", f"/permissions/{request['request_id']}", reply="once")
-                )[0]
+                refused(session.send("POST", f"/permissions/{request['id']}", reply="once"))[0]
                 == 404
             )
     body(session.send("PUT", "/permissions/mode", mode="auto_approve"))

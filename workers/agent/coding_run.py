@@ -8,9 +8,10 @@ from functools import partial
 from pydantic import BaseModel
 
 from commands.sessions.mcp_library import library_of
-from commands.sessions.model.session import Behavior, Kind, Session
-from commands.sessions.runs import permissions
+from commands.sessions.model.session import COMPACTION, Behavior, Kind, Session, ToolResult
+from commands.sessions.runs import permissions, revisions
 from commands.sessions.runs.endings import Outcome
+from commands.sessions.session_models import model_of
 from infra.crypto.blanking import blanked
 from infra.crypto.encryption import decrypt
 from infra.errors import BadGateway, Invalid
@@ -19,11 +20,12 @@ from infra.log.unit import Aggregates, UnitOfWork
 from infra.models.calls import Endpoint, Message, ModelFailure
 from infra.models.headers import decrypt_headers
 from infra.shells.directory import Directory
-from infra.shells.files import Files
+from infra.shells.files import FileChange, Files
 from infra.shells.git import change_summary
 from infra.shells.location import shell_for
 from infra.shells.search import Search
-from workers.agent.context import Context, Excerpt, shortened
+from workers.agent.checkpointing import try_checkpoint
+from workers.agent.context import Context, Entry, Excerpt, shortened
 from workers.agent.model import Audience, Choice, Models
 from workers.agent.strategy import RunServices, RunStrategy, Step
 from workers.agent.tools.kinds import Effect, NoResult, ToolContext
@@ -48,14 +50,15 @@ class CodingRun(RunStrategy):
         self._files, self._search = Files(directory), Search(directory)
         self._context = Context(services.log.recorder, session)
         self._toolbox = Toolbox({})
+        self._prepared_upto = session.running.first_sequence_id - 1
 
     async def choices(self) -> list[Choice]:
-        model, sealed = self._session.model, self._session.sealed_key
+        model, _, sealed, headers = await model_of(self._services.log.aggregates, self._session)
         if not (model.get("model") and model.get("backend")):
             raise ModelFailure(
                 "configuration",
-                "This session has no model. Create one with model_config_id, or with model and"
-                " backend, or in a project that has a default_model_config_id.",
+                "This session has no model. PATCH its /config with model_config_id, or with model"
+                " and backend.",
             )
         variable, keys = model.get("api_key_env"), self._services.store.keys
         key = decrypt(keys.model_keys, sealed) if sealed else os.environ.get(variable or "")
@@ -66,7 +69,7 @@ class CodingRun(RunStrategy):
             model["model"],
             model.get("base_url"),
             key,
-            headers=tuple(decrypt_headers(keys.model_keys, self._session.sealed_headers).items()),
+            headers=tuple(decrypt_headers(keys.model_keys, headers).items()),
             reasoning_effort=model.get("reasoning_effort"),
             max_tokens=model.get("max_tokens"),
         )
@@ -88,10 +91,26 @@ class CodingRun(RunStrategy):
 
     async def transcript(self, session: Session, room: int, step: Step) -> list[Message]:
         await asyncio.to_thread(self._context.catch_up, session)
+        if prompts := self._context.unanswered_prompts(since=self._prepared_upto + 1):
+            await self._prepare(session, prompts, step)
         return self._context.messages
 
+    async def _prepare(self, session: Session, prompts: list[Entry], step: Step) -> None:
+        """Keep the files as they are before the model sees new prompts."""
+        is_root = session.parent_id is None and session.running.has_prompt
+        checkpoint = await try_checkpoint(self._services.settings, session) if is_root else None
+
+        async def record(unit: UnitOfWork, session: Session) -> None:
+            if checkpoint:
+                revisions.record_before_prompt(unit, session, checkpoint)
+
+        if checkpoint:
+            await step(record)
+        self._prepared_upto = prompts[-1].sequence_id
+
     def to_summarize(self, room: int) -> Excerpt:
-        return self._context.oldest_part(room)
+        by_hand = self._session.running.origin == COMPACTION
+        return self._context.whole(room) if by_hand else self._context.oldest_part(room)
 
     async def toolbox(self, aggregates: Aggregates, session: Session) -> Toolbox:
         self._toolbox = toolbox_for(session, await library_of(aggregates))
@@ -104,27 +123,33 @@ class CodingRun(RunStrategy):
         asked = tool.to_permit(session) if isinstance(tool, Effect) else None
         return not asked or await permissions.may_run(unit, session, asked)
 
-    async def run(self, effect: Effect, step: Step) -> str:
+    async def run(self, effect: Effect, step: Step) -> ToolResult:
         async def ask(path: str) -> bool:
             allowed: bool | None = await step(partial(permissions.may_read_credentials, path=path))
             if allowed is None:
                 raise NoResult
             return allowed
 
-        return await effect.run(
-            ToolContext(
-                self._session.id, self._shell, self._files, self._search, self._services.mcp, ask
-            )
-        )
+        async def approve(change: FileChange) -> None:
+            if not await step(partial(permissions.may_change_file, change=change)):
+                raise NoResult
+
+        tools = (self._shell, self._files, self._search, self._services.mcp)
+        return await effect.run(ToolContext(self._session.id, *tools, ask, approve))
 
     def audience(self) -> AbstractAsyncContextManager[Audience]:
         publish, id = self._services.live.publish, self._session.id
         return nullcontext(Audience(partial(publish, id), partial(publish, REASONING + id)))
 
-    async def outcome(self, session: Session, text: str, models: Models) -> Outcome:
-        if session.kind is not Kind.CHILD:
-            return Outcome("completed", text)
+    async def concluded(self, session: Session, outcome: Outcome, models: Models) -> Outcome:
+        if session.open_revision and session.open_revision.run_id == session.running.id:
+            return outcome._replace(
+                checkpoint=await try_checkpoint(self._services.settings, session)
+            )
+        if session.kind is not Kind.CHILD or outcome.failure:
+            return outcome
         changes = await change_summary(self._shell)
-        commands = self._context.commands_since(session.running.first_sequence_id)
-        changes = changes and models.cleaned(blanked(changes))
-        return Outcome("completed", text, None, changes, commands)
+        return outcome._replace(
+            change_summary=changes and models.cleaned(blanked(changes)),
+            verification_summary=self._context.commands_since(session.running.first_sequence_id),
+        )

@@ -7,9 +7,10 @@ import orjson
 
 from commands.sessions.loading import session_named
 from commands.sessions.mcp_library import McpServerRemoved, McpServerSaved
-from commands.sessions.model.run_events import RunCancelled, RunFailed, RunResumed, RunStarted
+from commands.sessions.model.run_events import RunCancelled, RunFailed, RunResumed
 from commands.sessions.model.session import Session
 from commands.sessions.model.session_events import SessionDeleted
+from commands.sessions.model.transcript_events import RUN_BEGINNINGS
 from commands.sessions.runs import runs
 from infra.errors import NotFound
 from infra.ids import new_id
@@ -28,9 +29,11 @@ from workers.agent.coding_run import CodingRun
 from workers.agent.loop import AgentLoop
 from workers.agent.mcp import McpConnections
 from workers.agent.read_models import ReadModels
+from workers.agent.reverting import RevertRun
 from workers.agent.strategy import RunServices
 
 MAX_RUNS = 1000
+_WAKING = {event.TOPIC for event in (*RUN_BEGINNINGS, RunResumed)}
 
 
 class RunExecutor:
@@ -91,16 +94,20 @@ class RunExecutor:
         return None if alive else await runs.take_over(unit, session, self.id)
 
     def _start(self, session: Session) -> None:
-        strategy = (ChatRun if session.chat else CodingRun)(self._services, session)
-        loop = AgentLoop(self._services, session, strategy)
-        task = asyncio.create_task(loop.execute())
+        run: RevertRun | AgentLoop
+        if session.running.revert:
+            run = RevertRun(self._services, session)
+        else:
+            strategy = (ChatRun if session.chat else CodingRun)(self._services, session)
+            run = AgentLoop(self._services, session, strategy)
+        task = asyncio.create_task(run.execute())
         self._runs[task] = (session.id, session.running.id)
         task.add_done_callback(self._runs.pop)
 
     def _watch(self, rows: list[Row]) -> None:
         """React to new events at once. The dispatcher makes up for any that are missed here."""
         for row in rows:
-            if row.name in (RunStarted.TOPIC, RunResumed.TOPIC):
+            if row.name in _WAKING:
                 self._waking.start(row.aggregate.partition(":")[2])
             elif row.name in (McpServerSaved.TOPIC, McpServerRemoved.TOPIC, SessionDeleted.TOPIC):
                 self._mcp.drop(row.thread or orjson.loads(row.body)["fields"]["name"])

@@ -11,8 +11,15 @@ import orjson
 
 from commands.governance.ledger import ledger_of, note_overrun
 from commands.sessions.delegation import workstreams
-from commands.sessions.model.run_events import ToolStarted, TranscriptSummarized
-from commands.sessions.model.session import Failure, ModelCall, Session, ToolCall
+from commands.sessions.model.run_events import TranscriptSummarized
+from commands.sessions.model.session import (
+    COMPACTION,
+    Failure,
+    ModelCall,
+    Session,
+    ToolCall,
+    ToolResult,
+)
 from commands.sessions.runs import pausing, retries, runs, steps, usage
 from commands.sessions.runs.endings import Outcome, end_run
 from infra import clock
@@ -90,9 +97,12 @@ class AgentLoop:
         return shortened(self._models.cleaned_error(self._strategy.explain(failure)), 1000)
 
     async def _fail(self, failure: Failure, message: str) -> None:
-        await self._step(
-            lambda unit, session: end_run(unit, session, Outcome.failed(failure, message))
-        )
+        outcome = await self._concluded(Outcome.failed(failure, message))
+        await self._step(lambda unit, session: end_run(unit, session, outcome))
+
+    async def _concluded(self, outcome: Outcome) -> Outcome:
+        conclude = partial(self._strategy.concluded, self._session, outcome, self._models)
+        return await when_available(conclude)
 
     async def _use_tool(self) -> None:
         effect = await self._step(self._begin_call)
@@ -100,18 +110,20 @@ class AgentLoop:
             return
         try:
             result = await when_available(partial(self._strategy.run, effect, self._step))
-            failed = False
         except NoResult:
             return
         except runs.Superseded:
             raise
         except Exception as error:
             # Any error that the model's arguments cause goes back to it as the call's result.
-            result, failed = str(error).strip() or type(error).__name__, True
-        content = shortened(self._models.cleaned(result), MAX_RESULT_CHARACTERS)
+            result = ToolResult(str(error).strip() or type(error).__name__, is_error=True)
+        result = result._replace(
+            content=shortened(self._models.cleaned(result.content), MAX_RESULT_CHARACTERS),
+            diff=result.diff and self._models.cleaned(result.diff),
+        )
 
         async def finish(unit: UnitOfWork, session: Session) -> None:
-            steps.finish_call(unit, session, content, is_error=failed)
+            steps.finish_call(unit, session, result)
 
         await self._step(finish)
 
@@ -123,14 +135,7 @@ class AgentLoop:
         if await pausing.stop_if_paused(unit, session):
             return None
         call, toolbox = session.running.calls[0], await self._strategy.toolbox(unit, session)
-
-        def begin() -> Session:
-            if call.id not in unit.latest(session).running.begun:
-                unit.record(
-                    session, ToolStarted(run_id=self._run.id, tool_call_id=call.id, name=call.name)
-                )
-            return unit.latest(session)
-
+        begin = partial(steps.begin_call, unit, session, call.id)
         try:
             tool = toolbox.parse(call)
             if isinstance(tool, Thread):
@@ -142,11 +147,12 @@ class AgentLoop:
                 assert isinstance(tool, Decision)
                 result = orjson.dumps(await tool.decide(unit, begin())).decode()
                 if not unit.latest(session).running.waiting:
-                    steps.finish_call(unit, session, shortened(result, MAX_RESULT_CHARACTERS))
+                    shown = shortened(result, MAX_RESULT_CHARACTERS)
+                    steps.finish_call(unit, session, ToolResult(shown))
         except Unavailable:
             raise
         except Refusal as refusal:
-            steps.finish_call(unit, begin(), refusal.message, is_error=True)
+            steps.finish_call(unit, begin(), ToolResult(refusal.message, is_error=True))
         return None
 
     async def _consult_model(self) -> None:
@@ -168,7 +174,7 @@ class AgentLoop:
                 )
             messages = await self._strategy.transcript(self._session, room, self._step)
             size = sum(map(size_of, messages))
-            full = overflowed or size > room * 0.7
+            full = overflowed or size > room * 0.7 or self._run.origin == COMPACTION
             if full and (summaries := summaries + 1) > MAX_SUMMARIES:
                 raise ModelFailure(
                     "context",
@@ -269,6 +275,8 @@ class AgentLoop:
                 run_id=self._run.id, summary=summary, prompt=oldest.prompt, covers_upto=oldest.upto
             )
             unit.record(session, summarized)
+            if self._run.origin == COMPACTION:
+                await end_run(unit, session, Outcome("completed"))
 
         await self._step(record)
 
@@ -287,9 +295,7 @@ class AgentLoop:
         ]
         outcome = Outcome("completed", cleaned(answer.text))
         if not calls:
-            outcome = await when_available(
-                partial(self._strategy.outcome, self._session, outcome.text, self._models)
-            )
+            outcome = await self._concluded(outcome)
 
         async def record(unit: UnitOfWork, session: Session) -> None:
             await usage.end_call(unit, session, answer.usage)

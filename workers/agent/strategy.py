@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from commands.sessions.model.session import Session
+from commands.sessions.model.session import Session, ToolResult
 from commands.sessions.runs.endings import Outcome
 from infra.live.pubsub import PubSub
 from infra.log.log import Log
@@ -62,14 +62,15 @@ class RunStrategy(ABC):
         """Say whether the tool may run now. If not, give the call a result or suspend the run."""
 
     @abstractmethod
-    async def run(self, effect: Effect, step: Step) -> str: ...
+    async def run(self, effect: Effect, step: Step) -> ToolResult: ...
 
     @abstractmethod
     def audience(self) -> AbstractAsyncContextManager[Audience]:
         """Return the listeners for the text of one model call."""
 
-    async def outcome(self, session: Session, text: str, models: Models) -> Outcome:
-        return Outcome("completed", text)
+    async def concluded(self, session: Session, outcome: Outcome, models: Models) -> Outcome:
+        """Return the outcome that the run is about to end with, with anything to add to it."""
+        return outcome
 
     def explain(self, failure: ModelFailure) -> str:
         return failure.message

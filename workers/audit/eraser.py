@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Iterable
 from functools import partial
 
-import orjson
-
 from commands.audit.erasure import ERASERS, Erasure, ErasureCompleted
 from commands.chat.attachment import Attachment, file_key
 from commands.chat.message import Message
@@ -13,23 +11,24 @@ from commands.identity.membership import Membership, membership_id
 from commands.sessions.model.session import Session
 from infra.ids import new_id
 from infra.log.codec import EventMetadata
-from infra.log.erasures import concerned, scrub
+from infra.log.erasures import scrub, whose_words
 from infra.log.log import Log
 from infra.log.model import Aggregate
 from infra.log.row import INSTANCE, Row
 from infra.log.unit import UnitOfWork
 from infra.readmodels.erasable import erases_in_place
 from infra.runtime.waiting import wait_until
-from infra.shells.sandbox import remove_scratch
+from infra.settings import Settings
 from infra.store.store import Store
 from projections.registry import PROJECTIONS
+from workers.jobs.session_cleanup import remove_leftovers
 
 PAGE_ROWS = 200
 
 
 class Eraser:
-    def __init__(self, store: Store, log: Log) -> None:
-        self._store, self._log = store, log
+    def __init__(self, settings: Settings, store: Store, log: Log) -> None:
+        self._settings, self._store, self._log = settings, store, log
 
     async def run(self, id: str) -> None:
         await self._log.barrier()
@@ -84,6 +83,9 @@ class Eraser:
     async def _erase_whole(self, erasure: Erasure, keys: Iterable[str]) -> list[int]:
         """Erase these aggregates and what goes with them. Return their events' positions."""
         erased, _ = await self._log.execute(partial(_decide, list(keys)), _caused_by(erasure))
+        for aggregate in erased:
+            if isinstance(aggregate, Session):
+                await remove_leftovers(self._settings, aggregate)
         return await asyncio.to_thread(self._remove, erased)
 
     def _remove(self, erased: list[Aggregate]) -> list[int]:
@@ -91,8 +93,6 @@ class Eraser:
         for aggregate in erased:
             if isinstance(aggregate, Attachment):
                 self._store.blobs.delete(file_key(aggregate.id))
-            if isinstance(aggregate, Session) and aggregate.place.scratch:
-                remove_scratch(aggregate.place.scratch)
             rows += [stored.row for stored in recorder.select_events(aggregate.key)]
         for start in range(0, len(rows), PAGE_ROWS):
             scrub(recorder, rows[start : start + PAGE_ROWS])
@@ -113,10 +113,5 @@ async def _decide(keys: list[str], unit: UnitOfWork) -> list[Aggregate]:
 
 
 def _is_theirs(row: Row, user_id: str) -> bool:
-    """Say whether the row has the person's words, or is seen by them alone, like a secret.
-
-    It goes by the row's digests, which are still there when the work starts again.
-    """
-    names = orjson.loads(row.body)["digests"]
-    has_words = any(name[0] != "@" and concerned(row, name) == user_id for name in names)
-    return has_words or row.audience == f"user:{user_id}"
+    """Say whether the row has the person's words, or is seen by them alone, like a secret."""
+    return user_id in whose_words(row) or row.audience == f"user:{user_id}"

@@ -17,28 +17,32 @@ from infra.jobs.queue import Job
 from infra.log.codec import EventMetadata, decode
 from infra.log.log import Log
 from infra.log.unit import UnitOfWork
+from infra.settings import Settings
 from infra.store.store import Store
 from projections.ops.pending_jobs import (
     ERASURE,
     EXPIRY,
     REBUILD,
+    REVISION,
     RUN,
-    SANDBOX_REMOVAL,
+    SESSION_CLEANUP,
     WORKDIR_DELETION,
 )
 from projections.registry import PROJECTIONS
+from workers.agent.checkpointing import close_revision
 from workers.agent.executor import RunExecutor
 from workers.audit.eraser import Eraser
-from workers.jobs.sandbox_removal import remove_sandbox
+from workers.jobs.session_cleanup import clean_up
 from workers.jobs.workdir_deletion import finish_deletion
 
 
-def all_jobs(store: Store, log: Log, executor: RunExecutor) -> dict[str, Job]:
+def all_jobs(settings: Settings, store: Store, log: Log, executor: RunExecutor) -> dict[str, Job]:
     return {
         REBUILD: partial(_start_rebuild, store, log),
         RUN: executor.wake,
-        ERASURE: LongJob(ERASURE, Eraser(store, log).run),
-        SANDBOX_REMOVAL: LongJob(SANDBOX_REMOVAL, partial(remove_sandbox, log)),
+        ERASURE: LongJob(ERASURE, Eraser(settings, store, log).run),
+        REVISION: LongJob(REVISION, partial(close_revision, settings, log)),
+        SESSION_CLEANUP: LongJob(SESSION_CLEANUP, partial(clean_up, settings, log)),
         WORKDIR_DELETION: LongJob(WORKDIR_DELETION, partial(finish_deletion, log)),
         EXPIRY: partial(_expire_approval, log),
     }

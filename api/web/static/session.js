@@ -8,8 +8,9 @@ const S = "/sessions/{session_id}";
 const PAGE_MESSAGES = 200;
 const LAST_EVENTS = 20;
 
-function turnItem({ role, content, reasoning, tool_calls = [], is_error }) {
-  if (role === "tool") return h("li", h("details", h("summary", is_error ? "Not done" : "Result"), h("pre", content)));
+function turnItem({ role, content, reasoning, tool_calls = [], is_error, diff }) {
+  if (role === "tool")
+    return h("li", h("details", h("summary", is_error ? "Not done" : "Result"), h("pre", diff || content)));
   const calls = tool_calls.map((call) => h("pre.quiet", `${call.function.name} ${call.function.arguments}`));
   const thought = reasoning && h("details", h("summary", "Reasoning"), h("p.text.quiet", reasoning));
   return h("li", h("strong", role === "user" ? "Prompt" : "Agent"), thought, h("p.text", content), calls);
@@ -69,13 +70,13 @@ export function session(signal, session_id) {
     );
   }
 
-  function requestCard({ request_id, tool, command }) {
+  function requestCard({ id, tool, resources }) {
     const reply = (label, given) =>
-      button(label, () => send("POST", "/permissions/{request}", { reply: given }, { request: request_id }));
+      button(label, () => send("POST", "/permissions/{request}", { reply: given }, { request: id }));
     return h(
       "li.card.asking",
       h("p", "The agent asks to use ", h("code", tool)),
-      h("pre", command),
+      resources.map(({ display }) => h("pre", display)),
       h(".row", reply("Allow once", "once"), reply("Always", "always"), reply("Reject", "reject")),
     );
   }
@@ -101,7 +102,7 @@ export function session(signal, session_id) {
 
   const refresh = refresher(async () => {
     const inputs = { path: { session_id }, signal };
-    const { body } = await client.request(`GET ${S}`, { ...inputs, query: { message_limit: 0 } });
+    const { body } = await client.request(`GET ${S}`, { ...inputs, query: { message_limit: 0, include_workspace: false } });
     const messages = await latestTurns();
     const { behavior, cwd } = body.metadata;
     [takesInbox, isRunning] = [!body.lineage && behavior !== "orchestrator", Boolean(body.active_run)];

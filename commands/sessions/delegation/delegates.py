@@ -1,10 +1,9 @@
 """Children and managed orchestrators: sessions that do a piece of a parent's work."""
 
 from commands.sessions.delegation.spawning import spawn
-from commands.sessions.model.run_events import RunSuspended
 from commands.sessions.model.session import Behavior, Delegate, Kind, Session
 from commands.sessions.model.work_events import DelegateAwaited
-from commands.sessions.runs import runs
+from commands.sessions.runs import runs, steps
 from infra.errors import Conflict, Invalid, NotFound
 from infra.log.unit import UnitOfWork
 
@@ -45,6 +44,7 @@ async def launch(
     `call_id` is the parent's tool call, which waits for the outcome unless `background` is true.
     """
     require_parent(parent, kind)
+    runs.require_transcript_settled(parent)
     if parent.place.scratch:
         raise Invalid("This sandbox has no host directory to share with a delegate.")
     before = delegate_of(parent, kind, id) if id else None
@@ -61,7 +61,7 @@ async def launch(
     waiting = None if background else call_id
     started = await spawn(unit, parent, kind, before, description, prompt, background, waiting)
     if waiting:
-        unit.record(parent, RunSuspended(run_id=parent.running.id))
+        steps.suspend(unit, parent)
     return started
 
 
@@ -69,7 +69,7 @@ def wait_for(unit: UnitOfWork, parent: Session, delegate: Delegate) -> None:
     """Suspend the parent until the delegate's outcome becomes the result of its current call."""
     run = parent.running
     unit.record(parent, DelegateAwaited(child_session_id=delegate.id, tool_call_id=run.calls[0].id))
-    unit.record(parent, RunSuspended(run_id=run.id))
+    steps.suspend(unit, parent)
 
 
 async def cancel(unit: UnitOfWork, parent: Session, delegate: Delegate) -> Delegate:

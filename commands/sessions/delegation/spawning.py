@@ -49,6 +49,7 @@ def _create(unit: UnitOfWork, parent: Session, kind: Kind, description: str) -> 
         behavior=Behavior.ORCHESTRATOR if kind is Kind.ORCHESTRATOR else Behavior.DIRECT,
         project_id=None,
         model=parent.model,
+        model_config_id=parent.config_id,
         sealed_key=parent.sealed_key,
         sealed_headers=parent.sealed_headers,
         lineage={"kind": kind, "parent_session_id": parent.id, "root_session_id": parent.root_id},

@@ -5,8 +5,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from commands.sessions.delegation.spawning import spawn
-from commands.sessions.model.run_events import RunSuspended, ThreadsPlanned, ToolStarted
-from commands.sessions.model.session import Delegate, Kind, Session
+from commands.sessions.model.run_events import ThreadsPlanned
+from commands.sessions.model.session import Delegate, Kind, Session, ToolResult
 from commands.sessions.runs import steps, usage
 from infra.errors import Invalid, NotFound
 from infra.log.unit import UnitOfWork
@@ -21,7 +21,7 @@ class Dispatch(NamedTuple):
 
 
 def workstream_named(session: Session, name: str) -> Delegate:
-    if found := _find(session, name):
+    if found := _find(session, name.strip().lower()):
         return found
     raise NotFound(f"There is no thread {name}.")
 
@@ -53,7 +53,7 @@ async def plan(unit: UnitOfWork, session: Session, dispatches: Mapping[str, Disp
         session.running.id, {id: (*dispatches[id], after[id]) for id in order}
     )
     if await start_ready_dispatches(unit, unit.record(session, planned)):
-        unit.record(session, RunSuspended(run_id=planned.run_id))
+        steps.suspend(unit, session)
 
 
 async def start_ready_dispatches(unit: UnitOfWork, session: Session) -> bool:
@@ -80,7 +80,7 @@ async def _start(unit: UnitOfWork, session: Session, call_id: str) -> None:
         results = [_result_of(session, other) for other in dict.fromkeys(threads) if other != name]
     except (Invalid, NotFound) as refusal:
         return _refuse(unit, session, call_id, f"It was not dispatched. {refusal.message}")
-    _begin(unit, session, call_id)
+    steps.begin_call(unit, session, call_id)
     prompt = "\n\n".join([*results, f"Your action:\n\n{action}"]) if results else action
     await spawn(unit, session, Kind.WORKER, _find(session, name), name, prompt, False, call_id)
     return None
@@ -97,12 +97,6 @@ def _find(session: Session, name: str) -> Delegate | None:
     return next((w for w in session.delegates_of(Kind.WORKER) if w.description == name), None)
 
 
-def _begin(unit: UnitOfWork, session: Session, call_id: str) -> None:
-    unit.record(
-        session, ToolStarted(run_id=session.running.id, tool_call_id=call_id, name="thread")
-    )
-
-
 def _refuse(unit: UnitOfWork, session: Session, call_id: str, why: str) -> None:
-    _begin(unit, session, call_id)
-    steps.finish_call(unit, session, why, is_error=True, call_id=call_id)
+    steps.begin_call(unit, session, call_id)
+    steps.finish_call(unit, session, ToolResult(why, is_error=True), call_id)

@@ -7,16 +7,25 @@ import orjson
 
 from commands.sessions.model.chat_events import change_chat
 from commands.sessions.model.session import (
+    COMPACTION,
+    CommandStatus,
     Failure,
     GoalStatus,
     ModelCall,
     Planned,
     Run,
+    RunFailure,
     Session,
+    Tokens,
     ToolCall,
 )
 from infra import clock
 from infra.log.model import Event, private
+from infra.text import preview
+
+
+def begin(session: Session, event: Event[Session], run_id: str, origin: str, **more: Any) -> None:
+    session.run = Run(run_id, origin, event.at, event.position, event.originator_version, **more)
 
 
 def _change_run(session: Session, **changes: Any) -> None:
@@ -32,7 +41,8 @@ class RunStarted(Event[Session], name="run.started"):
     message_index: int
 
     def apply(self, session: Session) -> None:
-        session.run = Run(self.run_id, self.origin, self.at, self.position, self.originator_version)
+        begin(session, self, self.run_id, self.origin, prompt_preview=preview(self.prompt))
+        session.last_failure = None
         session.message_count += 1
         status = session.goal.status if session.goal else GoalStatus.COMPLETE
         # No person asked for a run that a child's report starts, so the run counts against the
@@ -53,6 +63,15 @@ class RunSteered(Event[Session], name="run.steered"):
         session.message_count += 1
 
 
+class SkillLoaded(Event[Session], name="run.skill_loaded"):
+    """A prompt named a skill, whose text the model is shown after that prompt."""
+
+    run_id: str
+    prompt_index: int
+    name: str | None = private()
+    text: str | None = private()
+
+
 class RunClaimed(Event[Session], name="run.claimed"):
     run_id: str
     worker: str
@@ -66,9 +85,10 @@ class RunSuspended(Event[Session], name="run.suspended"):
     """The run waits for a permission or a delegate, and no worker holds it meanwhile."""
 
     run_id: str
+    reviewed: str | None = private()
 
     def apply(self, session: Session) -> None:
-        _change_run(session, worker=None, waiting=True)
+        _change_run(session, worker=None, waiting=True, reviewed=self.reviewed)
 
 
 class RunResumed(Event[Session], name="run.resumed"):
@@ -103,6 +123,7 @@ class ToolStarted(Event[Session], name="run.tool_started"):
     run_id: str
     tool_call_id: str
     name: str | None = private()
+    args_preview: str | None = private()
 
     def apply(self, session: Session) -> None:
         if session.run:
@@ -112,8 +133,12 @@ class ToolStarted(Event[Session], name="run.tool_started"):
 class ToolFinished(Event[Session], name="run.tool_finished"):
     run_id: str
     tool_call_id: str
+    name: str | None = private()
     content: str | None = private()
+    diff: str | None = private()
     is_error: bool
+    exit_code: int | None = None
+    command_status: CommandStatus | None = None
     message_index: int
 
     def apply(self, session: Session) -> None:
@@ -181,7 +206,14 @@ class UsageCounted(Event[Session], name="run.usage_counted"):
     cost: int | None
     """The cost is in billionths of the currency's unit. It is None if the model had no price."""
 
+    @property
+    def tokens(self) -> Tokens:
+        cached = (self.cache_read_tokens, self.cache_write_tokens)
+        return Tokens(self.input_tokens, self.output_tokens, *cached)
+
     def apply(self, session: Session) -> None:
+        session.last_tokens = self.tokens
+        session.total_tokens = self.tokens.plus(session.total_tokens or Tokens())
         tokens = self.input_tokens + self.output_tokens
         if run := session.run:
             _change_run(session, tokens=run.tokens + tokens, model_call=None)
@@ -196,7 +228,9 @@ class TranscriptSummarized(Event[Session], name="run.summarized"):
     covers_upto: int
 
     def apply(self, session: Session) -> None:
-        session.context_after = self.covers_upto
+        session.context_after, session.summarized_at = self.covers_upto, self.originator_version
+        if session.run and session.run.origin == COMPACTION:
+            session.compacted_count = session.message_count
 
 
 class RunCompleted(Event[Session], name="run.completed"):
@@ -254,6 +288,11 @@ def _end(
     change_chat(session, status=ending.TOPIC.removeprefix("run."), ended_at=ending.at)
     if failed:
         change_chat(session, failure=failed.failure, error=failed.message)
+    if run and run.has_prompt and failed:
+        session.last_failure = RunFailure(run.id, failed.failure, failed.message or "")
+    if run and run.has_prompt and isinstance(ending, RunCompleted):
+        began, ended = map(clock.to_milliseconds, (run.started_at, ending.at))
+        session.last_response_ms = max(ended - began, 0)
     if run and _charge_goal(session, ending.run_id, ending.at, 0) and (goal := session.goal):
         idle = run.origin == "goal" and not (run.called_a_tool or failed)
         transient = failed is not None and failed.failure in TRANSIENT_FAILURES

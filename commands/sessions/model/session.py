@@ -7,13 +7,18 @@ clients see as `sequence_id`.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from operator import add
 from typing import Any, Literal, NamedTuple
 
 from infra.log.model import Aggregate, EventScope
 from infra.shells.location import WorkLocation
 
 Delivery = Literal["steer", "queue"]
-ApprovalMode = Literal["manual", "auto_approve"]
+ApprovalMode = Literal["manual", "review_edits", "auto_approve"]
+CommandStatus = Literal["completed", "timed_out", "cancelled", "spawn_error"]
+
+COMPACTION, REVERT = "compaction", "revert"
+"""These are the origins of the runs that work on the transcript itself, and have no prompt."""
 
 
 class Behavior(StrEnum):
@@ -57,6 +62,15 @@ class ToolCall(NamedTuple):
     arguments: str
 
 
+class ToolResult(NamedTuple):
+    content: str
+    """This is all that the model is shown."""
+    is_error: bool = False
+    diff: str | None = None
+    exit_code: int | None = None
+    command_status: CommandStatus | None = None
+
+
 class Planned(NamedTuple):
     """A planned `thread` call. `after` has the ids of the calls that must finish first."""
 
@@ -70,6 +84,25 @@ class ModelCall(NamedTuple):
     provider: str
     model: str
     input_estimate: int
+
+
+class Tokens(NamedTuple):
+    input: int = 0
+    """This includes the tokens that were read from the cache or written to it."""
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    def plus(self, other: "Tokens") -> "Tokens":
+        return Tokens(*map(add, self, other))
+
+
+class Revert(NamedTuple):
+    from_sequence_id: int
+    """This is the event of the first message to take back."""
+    regenerate: bool
+    saved_sha: str | None = None
+    """This checkpoint has the files as they were before. Once it is taken, files may change."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +128,21 @@ class Run:
     retry_at: str | None = None
     """This is when a failed model call will be tried again."""
     takeovers: int = 0
+    prompt_preview: str = ""
+    reviewed: str | None = None
+    """This is a digest of the change to a file that a person was last asked to approve."""
+    revert: Revert | None = None
+
+    def call(self, id: str) -> ToolCall:
+        return next(call for call in self.calls if call.id == id)
+
+    @property
+    def has_prompt(self) -> bool:
+        return self.origin not in (COMPACTION, REVERT)
+
+    @property
+    def is_restoring_files(self) -> bool:
+        return bool(self.revert and self.revert.saved_sha)
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,7 +242,46 @@ class PermissionRequest(NamedTuple):
     session_id: str
     tool: str
     command: str
+    """This is the command, the path or the arguments that the person is asked about."""
     created_at: str
+    diff: str | None = None
+
+
+class Grant(NamedTuple):
+    """A request that was answered with `always`. It has that request's id."""
+
+    id: str
+    action: str
+    resource: str
+    created_at: str
+
+
+def action_of(tool: str) -> str:
+    """Return what a grant for a tool covers. One grant lets a file be both written and edited."""
+    return "edit" if tool == "write" else tool
+
+
+class RunFailure(NamedTuple):
+    run_id: str
+    failure: str
+    message: str
+
+
+class Fork(NamedTuple):
+    """One end of the link between a session and its fork."""
+
+    session_id: str
+    message_index: int
+
+
+class OpenRevision(NamedTuple):
+    """A run's first checkpoint, which waits for the one after the run."""
+
+    run_id: str
+    base_sha: str
+    transcript_len: int | None = None
+    """This and the position are set once the run has ended."""
+    requested_at_position: int | None = None
 
 
 class Session(Aggregate, kind="agent_session"):
@@ -205,6 +292,9 @@ class Session(Aggregate, kind="agent_session"):
     model: dict[str, Any]
     sealed_key: str | None
     sealed_headers: str | None = None
+    config_id: str | None = None
+    """This is the saved configuration whose key the session follows, if any."""
+    config_version = 0
     kind: Kind | None
     parent_id: str | None
     root_id: str
@@ -225,12 +315,25 @@ class Session(Aggregate, kind="agent_session"):
 
     approval_mode: ApprovalMode = "manual"
     requests: tuple[PermissionRequest, ...] = ()
-    grants: frozenset[tuple[str, str]] = frozenset()
-    """Each grant is a tool's name, with the command or arguments that are always allowed."""
+    grants: tuple[Grant, ...] = ()
 
     message_count = 0
     context_after = 0
     """The model is shown the latest summary, and the messages after this sequence id."""
+    summarized_at = 0
+    """This is the sequence id of that summary."""
+    compacted_count = 0
+    """This is how many messages there were when a person last had them all summarized."""
+
+    last_failure: RunFailure | None = None
+    last_response_ms: int | None = None
+    last_tokens: Tokens | None = None
+    total_tokens: Tokens | None = None
+
+    has_checkpoints = False
+    open_revision: OpenRevision | None = None
+    forked_from: Fork | None = None
+    forks: tuple[Fork, ...] = ()
 
     def event_scope(self) -> EventScope:
         if self.chat:
@@ -246,6 +349,10 @@ class Session(Aggregate, kind="agent_session"):
     def has_inbox(self) -> bool:
         """True for a top-level direct session. Delegates and orchestrators queue no prompts."""
         return self.parent_id is None and self.behavior is not Behavior.ORCHESTRATOR
+
+    def is_granted(self, tool: str, resource: str) -> bool:
+        wanted = (action_of(tool), resource)
+        return any((grant.action, grant.resource) == wanted for grant in self.grants)
 
     def delegates_of(self, kind: Kind) -> list[Delegate]:
         return [delegate for delegate in self.delegates.values() if delegate.kind is kind]

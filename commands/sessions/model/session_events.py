@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from commands.sessions.model.session import ApprovalMode, Behavior, Kind, PermissionRequest, Session
+from commands.sessions.model.session import (
+    ApprovalMode,
+    Behavior,
+    Grant,
+    Kind,
+    PermissionRequest,
+    Session,
+    action_of,
+)
 from infra.log.model import Event, private
 from infra.shells.location import WorkLocation
 from infra.shells.ssh import Ssh
@@ -21,6 +29,7 @@ class SessionCreated(Event[Session], name="agent_session.created"):
     behavior: str
     project_id: str | None
     model: dict[str, Any]
+    model_config_id: str | None = None
     sealed_key: str | None = private(secret=True, personal=False)
     sealed_headers: str | None = private(secret=True, personal=False)
     lineage: dict[str, str] | None
@@ -36,10 +45,22 @@ class SessionCreated(Event[Session], name="agent_session.created"):
         session.workdir_id, session.created_at = self.project_id, self.at
         session.creator = self.actor
         session.model, session.sealed_key = self.model, self.sealed_key
-        session.sealed_headers = self.sealed_headers
+        session.sealed_headers, session.config_id = self.sealed_headers, self.model_config_id
         session.kind = Kind(lineage["kind"]) if lineage else None
         session.parent_id = lineage.get("parent_session_id")
         session.root_id = lineage.get("root_session_id", session.id)
+
+
+class SessionConfigured(Event[Session], name="agent_session.configured"):
+    model: dict[str, Any]
+    model_config_id: str | None
+    sealed_key: str | None = private(secret=True, personal=False)
+    sealed_headers: str | None = private(secret=True, personal=False)
+
+    def apply(self, session: Session) -> None:
+        session.model, session.config_id = self.model, self.model_config_id
+        session.sealed_key, session.sealed_headers = self.sealed_key, self.sealed_headers
+        session.config_version += 1
 
 
 class SessionMoved(Event[Session], name="agent_session.project_changed"):
@@ -83,10 +104,15 @@ class PermissionAsked(Event[Session], name="permission.asked"):
     session_id: str
     tool: str
     command: str | None = private()
+    diff: str | None = private()
+
+    @property
+    def request(self) -> PermissionRequest:
+        asked = (self.request_id, self.session_id, self.tool, self.command or "")
+        return PermissionRequest(*asked, self.at, self.diff)
 
     def apply(self, root: Session) -> None:
-        asked = (self.request_id, self.session_id, self.tool, self.command or "", self.at)
-        root.requests += (PermissionRequest(*asked),)
+        root.requests += (self.request,)
 
 
 class PermissionReplied(Event[Session], name="permission.replied"):
@@ -94,8 +120,14 @@ class PermissionReplied(Event[Session], name="permission.replied"):
     reply: str
 
     def apply(self, root: Session) -> None:
-        if self.reply == "always":
-            root.grants |= {
-                (r.tool, r.command) for r in root.requests if r.request_id == self.request_id
-            }
+        for id, _, tool, command, *_ in root.requests if self.reply == "always" else ():
+            if id == self.request_id and not root.is_granted(tool, command):
+                root.grants += (Grant(id, action_of(tool), command, self.at),)
         root.requests = tuple(r for r in root.requests if r.request_id != self.request_id)
+
+
+class GrantRevoked(Event[Session], name="permission.grant_revoked"):
+    grant_id: str
+
+    def apply(self, root: Session) -> None:
+        root.grants = tuple(grant for grant in root.grants if grant.id != self.grant_id)

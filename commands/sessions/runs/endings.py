@@ -10,10 +10,10 @@ from commands.sessions.model.run_events import (
     RunCompleted,
     RunFailed,
 )
-from commands.sessions.model.session import Delegate, Failure, GoalStatus, Kind, Session
+from commands.sessions.model.session import Delegate, Failure, GoalStatus, Kind, Session, ToolResult
 from commands.sessions.model.session_events import PermissionReplied
 from commands.sessions.model.work_events import DelegateFinished
-from commands.sessions.runs import steps, usage
+from commands.sessions.runs import revisions, steps, usage
 from infra.log.unit import UnitOfWork
 
 MAX_RUNS_WITHOUT_PROGRESS = 3
@@ -22,11 +22,12 @@ MAX_RUNS_WITHOUT_PROGRESS = 3
 
 class Outcome(NamedTuple):
     status: str
-    """The status is completed, failed, cancelled or interrupted, as for a delegate."""
+    """The status is completed, failed, cancelled, interrupted or reverted, as for a delegate."""
     text: str = ""
     failure: Failure | None = None
     change_summary: str | None = None
     verification_summary: str | None = None
+    checkpoint: revisions.Checkpoint | None = None
 
     @classmethod
     def failed(cls, failure: Failure, message: str) -> "Outcome":
@@ -70,9 +71,11 @@ async def close_run(unit: UnitOfWork, session: Session, outcome: Outcome) -> Ses
     # Models refuse a transcript that has a call with no result.
     for call in run.calls:
         progress = "it may have run in part" if call.id in run.begun else "it was not run"
-        steps.finish_call(
-            unit, session, f"The run was {outcome.status}; {progress}.", is_error=True
-        )
+        result = ToolResult(f"The run was {outcome.status}; {progress}.", is_error=True)
+        if call.name == "exec_command":
+            result = result._replace(command_status="cancelled")
+        steps.finish_call(unit, session, result)
+    revisions.record_after_run(unit, session, outcome.checkpoint)
     if not session.has_inbox:
         steps.cancel_pending(unit, session)
     if outcome.failure:
@@ -91,7 +94,7 @@ async def stop_delegate(
 ) -> None:
     """End a delegate's run without resuming its parent, because the parent is stopping too."""
     await close_run(unit, await unit.get(Session, delegate.id), outcome)
-    _record_outcome(unit, parent, delegate, outcome, inbox_id=None)
+    record_outcome(unit, parent, delegate, outcome, inbox_id=None)
 
 
 def _goal_status_after(session: Session, outcome: Outcome) -> GoalStatus | None:
@@ -113,11 +116,11 @@ async def _report_to_parent(
     report = _report_text(delegate, outcome)
     if delegate.background:
         inbox_id = steps.add_item(unit, parent, "queue", report, origin="child").id
-    _record_outcome(unit, parent, delegate, outcome, inbox_id)
+    record_outcome(unit, parent, delegate, outcome, inbox_id)
     for call in parent.run.calls if parent.run else ():
         if call.id in (delegate.call_id, delegate.awaited_by):
             failed = outcome.status != "completed"
-            steps.finish_call(unit, parent, report, is_error=failed, call_id=call.id)
+            steps.finish_call(unit, parent, ToolResult(report, is_error=failed), call.id)
             if not await workstreams.start_ready_dispatches(unit, parent):
                 steps.resume(unit, parent)
     steps.advance(unit, parent)
@@ -132,7 +135,7 @@ def _report_text(delegate: Delegate, outcome: Outcome) -> str:
     return f"{who[delegate.kind]}: {outcome.status}.\n\n{outcome.text}".strip()
 
 
-def _record_outcome(
+def record_outcome(
     unit: UnitOfWork, parent: Session, delegate: Delegate, outcome: Outcome, inbox_id: int | None
 ) -> None:
     finished = DelegateFinished(

@@ -12,9 +12,11 @@ from commands.sessions.model.session import (
     Session,
     ToolCall,
 )
+from commands.sessions.model.transcript_events import CompactionRequested
 from commands.sessions.runs import pausing, steps, usage
 from commands.sessions.runs.endings import CANCELLED, Outcome, end_run
 from infra.errors import Conflict, Invalid
+from infra.ids import new_id
 from infra.log.unit import UnitOfWork
 from infra.models.calls import Original
 
@@ -49,14 +51,37 @@ def require_idle(session: Session) -> None:
         )
 
 
+def require_transcript_settled(session: Session) -> None:
+    if session.run and not session.run.has_prompt:
+        raise Conflict(
+            f"A {session.run.origin} is under way. Try again shortly.", code="RUN_ACTIVE"
+        )
+
+
+def require_files_settled(session: Session) -> None:
+    """Refuse to stop a revert halfway, since the files would no longer match the transcript."""
+    if session.run and session.run.is_restoring_files:
+        require_transcript_settled(session)
+
+
 def start_run(unit: UnitOfWork, session: Session, prompt: str) -> Session:
     require_primary(session)
+    require_transcript_settled(session)
     if session.run:
         raise Conflict("A run is under way. Steer it, or use the inbox.", code="RUN_ACTIVE")
     return steps.begin_run(unit, session, "prompt", prompt)
 
 
+def start_compaction(unit: UnitOfWork, session: Session) -> Session | None:
+    """Start a run that summarizes the whole transcript. Return None if that is already done."""
+    require_idle(session)
+    if session.message_count == session.compacted_count:
+        return None
+    return unit.record(session, CompactionRequested(run_id=new_id()))
+
+
 def steer(unit: UnitOfWork, session: Session, instruction: str) -> InboxItem:
+    require_transcript_settled(session)
     if session.run is None:
         raise Conflict("No run is under way.", code="NO_ACTIVE_RUN")
     return enqueue(unit, session, "steer", instruction)
@@ -75,10 +100,18 @@ async def cancel(unit: UnitOfWork, session: Session) -> None:
 
     Cancelling a goal's run pauses the goal, which stops its background delegates too.
     """
+    require_files_settled(session)
     if session.run:
         await end_run(unit, session, CANCELLED)
         if session.goal:
             await pausing.stop_paused_work(unit, session)
+
+
+async def cancel_named(unit: UnitOfWork, session: Session, run_id: str) -> None:
+    """Cancel a run if it is still under way, and never the one that has followed it."""
+    if session.run is None or session.run.id != run_id:
+        raise Conflict("That run is not under way in this session.", code="NO_ACTIVE_RUN")
+    await cancel(unit, session)
 
 
 def claim(unit: UnitOfWork, session: Session, worker: str) -> Session:
@@ -88,9 +121,9 @@ def claim(unit: UnitOfWork, session: Session, worker: str) -> Session:
 async def take_over(unit: UnitOfWork, session: Session, worker: str) -> Session | None:
     """Take over a run whose worker died, or end it as interrupted and return None.
 
-    Only a run in chat can continue, since only its tools are safe to repeat.
+    Only a run in chat and a revert can continue, since only their steps are safe to repeat.
     """
-    if session.chat and session.running.takeovers < MAX_TAKEOVERS:
+    if (session.chat or session.running.revert) and session.running.takeovers < MAX_TAKEOVERS:
         await usage.estimate_open_call(unit, session)
         return claim(unit, session, worker)
     message = "The worker that carried this run stopped."

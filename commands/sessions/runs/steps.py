@@ -3,11 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-from commands.sessions.model.run_events import RunCancelled, RunResumed, RunStarted, ToolFinished
-from commands.sessions.model.session import Delivery, GoalStatus, InboxItem, Session
+from commands.sessions.model.run_events import (
+    RunCancelled,
+    RunResumed,
+    RunStarted,
+    RunSuspended,
+    ToolFinished,
+    ToolStarted,
+)
+from commands.sessions.model.session import Delivery, GoalStatus, InboxItem, Session, ToolResult
 from commands.sessions.model.work_events import GoalUpdated, InboxAdded, InboxUpdated
 from infra.ids import new_id
 from infra.log.unit import UnitOfWork
+from infra.text import preview
 
 _CONTINUATION = (
     "Go on with your goal:\n\n{}\n\nWhen it is achieved, call update_goal with the status"
@@ -104,24 +112,39 @@ def halt_goal(unit: UnitOfWork, session: Session, status: GoalStatus) -> None:
         set_goal_status(unit, session, status)
 
 
+def begin_call(unit: UnitOfWork, session: Session, call_id: str) -> Session:
+    """Record the start of an open tool call, unless it had started before it had to wait."""
+    run = unit.latest(session).running
+    if call_id not in run.begun:
+        call = run.call(call_id)
+        started = ToolStarted(
+            run_id=run.id,
+            tool_call_id=call.id,
+            name=call.name,
+            args_preview=preview(call.arguments),
+        )
+        unit.record(session, started)
+    return unit.latest(session)
+
+
 def finish_call(
-    unit: UnitOfWork,
-    session: Session,
-    content: str,
-    *,
-    is_error: bool = False,
-    call_id: str | None = None,
+    unit: UnitOfWork, session: Session, result: ToolResult, call_id: str | None = None
 ) -> Session:
     """Record the result of an open tool call, which by default is the first."""
     session = unit.latest(session)
+    call = session.running.call(call_id) if call_id else session.running.calls[0]
     finished = ToolFinished(
         run_id=session.running.id,
-        tool_call_id=call_id or session.running.calls[0].id,
-        content=content,
-        is_error=is_error,
+        tool_call_id=call.id,
+        name=call.name,
         message_index=session.message_count,
+        **result._asdict(),
     )
     return unit.record(session, finished)
+
+
+def suspend(unit: UnitOfWork, session: Session, reviewed: str | None = None) -> None:
+    unit.record(session, RunSuspended(run_id=unit.latest(session).running.id, reviewed=reviewed))
 
 
 def resume(unit: UnitOfWork, session: Session, verdict: str | None = None) -> None:

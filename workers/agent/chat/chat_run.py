@@ -17,7 +17,7 @@ from commands.chat.channel import Channel
 from commands.chat.message import Message as ChatMessage
 from commands.governance.policy import policy_of
 from commands.sessions.model.chat_events import MessagesRead
-from commands.sessions.model.session import Session
+from commands.sessions.model.session import Session, ToolResult
 from commands.sessions.runs import runs
 from infra.crypto.credential_scanner import credential_in
 from infra.crypto.encryption import decrypt
@@ -142,13 +142,13 @@ class ChatRun(RunStrategy):
             unit, session, tool.model_dump_json(), self._services.settings.approval_ttl
         )
 
-    async def run(self, effect: Effect, step: Step) -> str:
+    async def run(self, effect: Effect, step: Step) -> ToolResult:
         assert isinstance(effect, tools.Lookup)
         found = await effect.find(
             tools.Library(self._services.read_models, self._aggregates, self._session)
         )
         await step(partial(_note_reading, found))
-        return orjson.dumps(found).decode()
+        return ToolResult(orjson.dumps(found).decode())
 
     @asynccontextmanager
     async def audience(self) -> AsyncIterator[Audience]:

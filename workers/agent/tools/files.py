@@ -4,9 +4,9 @@ from io import StringIO
 
 from pydantic import Field
 
-from commands.sessions.model.session import Session
+from commands.sessions.model.session import Session, ToolResult
 from infra.crypto.blanking import BLANK
-from infra.errors import Invalid
+from infra.errors import Refusal
 from infra.shells.search import MAX_RESULTS, Results
 from workers.agent.tools.kinds import Effect, ToolContext
 
@@ -19,12 +19,12 @@ class Read(Effect):
     offset: int = Field(1, ge=1, description="The first line to read.")
     limit: int | None = Field(None, ge=1, description="How many lines.")
 
-    async def run(self, context: ToolContext) -> str:
+    async def run(self, context: ToolContext) -> ToolResult:
         file = await context.files.read(self.path)
         if file.blanked == file.text or await context.may_read_credentials(file.path):
-            return self._lines_of(file.text)
+            return ToolResult(self._lines_of(file.text))
         note = f"[Each {BLANK} stands for a secret, which only a person can let you read.]"
-        return f"{self._lines_of(file.blanked)}\n{note}"
+        return ToolResult(f"{self._lines_of(file.blanked)}\n{note}")
 
     def _lines_of(self, text: str) -> str:
         return "".join(list(StringIO(text, newline=""))[self.offset - 1 :][: self.limit])
@@ -37,9 +37,9 @@ class Write(Effect):
     path: str
     content: str
 
-    async def run(self, context: ToolContext) -> str:
-        await context.files.write(self.path, self.content)
-        return f"Wrote {self.path}."
+    async def run(self, context: ToolContext) -> ToolResult:
+        change = await context.files.write(self.path, self.content, context.approve_change)
+        return ToolResult(f"Wrote {self.path}.", diff=change.diff)
 
 
 class Edit(Effect):
@@ -51,9 +51,11 @@ class Edit(Effect):
     new_text: str
     replace_all: bool = False
 
-    async def run(self, context: ToolContext) -> str:
-        count = await context.files.edit(self.path, self.old_text, self.new_text, self.replace_all)
-        return f"Made {count} replacement(s) in {self.path}."
+    async def run(self, context: ToolContext) -> ToolResult:
+        count, change = await context.files.edit(
+            self.path, self.old_text, self.new_text, self.replace_all, context.approve_change
+        )
+        return ToolResult(f"Made {count} replacement(s) in {self.path}.", diff=change.diff)
 
 
 class _Searching(Effect):
@@ -66,7 +68,7 @@ class Glob(_Searching):
     NAME = "glob"
     pattern: str = Field(max_length=1000)
 
-    async def run(self, context: ToolContext) -> str:
+    async def run(self, context: ToolContext) -> ToolResult:
         return _listed(await context.search.glob(self.pattern, self.include_ignored))
 
 
@@ -77,7 +79,7 @@ class Grep(_Searching):
     pattern: str = Field(max_length=1000)
     path: str = "."
 
-    async def run(self, context: ToolContext) -> str:
+    async def run(self, context: ToolContext) -> ToolResult:
         return _listed(await context.search.grep(self.pattern, self.path, self.include_ignored))
 
 
@@ -91,18 +93,21 @@ class ExecCommand(Effect):
     def to_permit(self, session: Session) -> str | None:
         return None if session.place.sandboxed else self.cmd
 
-    async def run(self, context: ToolContext) -> str:
-        output, status = await context.shell.command(self.cmd, self.timeout_seconds)
+    async def run(self, context: ToolContext) -> ToolResult:
+        try:
+            output, status = await context.shell.command(self.cmd, self.timeout_seconds)
+        except Refusal as refusal:
+            return ToolResult(refusal.message, is_error=True, command_status="spawn_error")
         if status is None:
-            raise Invalid(
-                f"{output}\nStopped: it passed {self.timeout_seconds:g} s, or 64 MiB of output."
+            note = f"Stopped: it passed {self.timeout_seconds:g} s, or 64 MiB of output."
+            return ToolResult(
+                f"{output}\n{note}".strip(), is_error=True, command_status="timed_out"
             )
-        if status:
-            raise Invalid(f"{output}\nExit status {status}.")
-        return output
+        content = f"{output}\nExit status {status}.".strip() if status else output
+        return ToolResult(content, bool(status), exit_code=status, command_status="completed")
 
 
-def _listed(results: Results) -> str:
+def _listed(results: Results) -> ToolResult:
     lines = [*results.lines] or ["No matches."]
     if len(results.lines) == MAX_RESULTS:
         lines.append(f"[Only the first {MAX_RESULTS} are shown.]")
@@ -111,4 +116,4 @@ def _listed(results: Results) -> str:
             f"[Skipped {results.ignored:,} file(s) that git ignores."
             " Set include_ignored to search them too.]"
         )
-    return "\n".join(lines)
+    return ToolResult("\n".join(lines))

@@ -5,9 +5,9 @@ from typing import ClassVar, NamedTuple
 
 from pydantic import BaseModel
 
-from commands.sessions.model.session import Session
+from commands.sessions.model.session import Session, ToolResult
 from infra.log.unit import UnitOfWork
-from infra.shells.files import Files
+from infra.shells.files import Approve, Files
 from infra.shells.search import Search
 from infra.shells.shell import Shell
 from workers.agent.mcp import McpConnections
@@ -23,6 +23,8 @@ class ToolContext(NamedTuple):
     mcp: McpConnections
     may_read_credentials: Callable[[str], Awaitable[bool]]
     """Ask to show one file's credentials. This raises `NoResult` until a person has answered."""
+    approve_change: Approve
+    """This raises `NoResult` in the same way, if the approval mode asks about changes to files."""
 
 
 class NoResult(Exception):
@@ -41,7 +43,7 @@ class Effect(BaseModel):
         """Return the text that a person must approve first, or None if there is no need."""
         return None
 
-    async def run(self, context: ToolContext) -> str:
+    async def run(self, context: ToolContext) -> ToolResult:
         raise NotImplementedError
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from commands.sessions.delegation.workstreams import Dispatch
 from commands.sessions.mcp_library import McpLibrary
-from commands.sessions.model.session import Behavior, Session, ToolCall
+from commands.sessions.model.session import Behavior, Session, ToolCall, ToolResult
 from infra.errors import Invalid
 from infra.models.calls import ModelFailure, Tool
 from infra.text import storable
@@ -56,8 +56,8 @@ class McpCall(Effect):
         # With the id, a grant does not pass to a later server of the same name.
         return f"{arguments} on server {self.offered.server.id}"
 
-    async def run(self, context: ToolContext) -> str:
-        return await context.mcp.call(context.session_id, self.offered, self.arguments)
+    async def run(self, context: ToolContext) -> ToolResult:
+        return ToolResult(await context.mcp.call(context.session_id, self.offered, self.arguments))
 
 
 class Toolbox:
