@@ -42,6 +42,7 @@ from api.sessions import (
     projects,
     runs,
     sessions,
+    skills,
 )
 from api.web import console
 
@@ -75,6 +76,7 @@ _OF_SESSIONS = (
     goals,
     inbox,
     delegates,
+    skills,
     projects,
     locations,
     model_configs,
