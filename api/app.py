@@ -40,6 +40,7 @@ from api.sessions import (
     model_configs,
     permissions,
     projects,
+    provider_models,
     runs,
     sessions,
     skills,
@@ -80,6 +81,7 @@ _OF_SESSIONS = (
     projects,
     locations,
     model_configs,
+    provider_models,
     mcp_library,
 )
 ROUTES = [module.routes for module in (*_MODULES, *_OF_SESSIONS)]

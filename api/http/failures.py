@@ -51,7 +51,15 @@ class OAuthFailure(TypedDict):
     error_description: str
 
 
-SESSIONS_PATHS = ("/sessions", "/projects", "/model-configs", "/ssh", "/mcp_library")
+SESSIONS_PATHS = (
+    "/sessions",
+    "/projects",
+    "/model-configs",
+    "/ssh",
+    "/mcp_library",
+    "/fs",
+    "/providers",
+)
 
 
 class _FailureReply(Reply[Any]):

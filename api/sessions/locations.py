@@ -13,10 +13,11 @@ from api.http.route import Routes
 from commands.access.rules import Action
 from infra.errors import Invalid
 from infra.ids import new_id
-from infra.shells.local import canonical_directory
+from infra.shells.browsing import browse
+from infra.shells.local import LocalShell, canonical_directory
 from infra.shells.location import WorkLocation, shell_for
 from infra.shells.sandbox import scratch_path
-from infra.shells.ssh import Ssh, browse
+from infra.shells.ssh import Ssh, SshShell
 from projections.sessions.workdir_views import Browsed, browsed_view
 
 routes = Routes("Agent projects")
@@ -57,6 +58,11 @@ class Browsing(SshFields):
     path: Path | None = None
 
 
+class LocalBrowsing(SnakeCaseInput):
+    path: Path | None = None
+    hidden: bool = Field(False, description="Also list the names that begin with a dot.")
+
+
 class Sandbox(SnakeCaseInput, Strict):
     enabled: bool = False
     no_mount_cwd: bool = Field(
@@ -75,16 +81,27 @@ async def browse_ssh(call: PublicCall, body: Browsing) -> Reply[Browsed]:
     """List the subdirectories of a directory on an SSH host, by default the home directory."""
     if (ssh := body.ssh()) is None:
         raise Invalid.at("body", "ssh_host", "Field required")
-    path, names = await browse(ssh, call.node.settings.ssh_config, body.path or "")
-    return Reply(browsed_view(path, names))
+    return Reply(browsed_view(*await _browse_over(call, ssh, body.path or "")))
+
+
+@routes("GET /fs/browse", Action.USE_AGENTS)
+async def browse_local(call: PublicCall, query: LocalBrowsing) -> Reply[Browsed]:
+    """List the subdirectories of a directory on the server, by default the home directory."""
+    path, names = await browse(LocalShell("/"), "the server", query.path or "")
+    shown = [name for name in names if query.hidden or not name.startswith(".")]
+    return Reply(browsed_view(path, shown))
+
+
+async def _browse_over(call: PublicCall, ssh: Ssh, path: str) -> tuple[str, list[str]]:
+    shell = SshShell("/", ssh, call.node.settings.ssh_config)
+    return await call.request.once("browse", lambda: browse(shell, ssh.host, path))
 
 
 async def location_of(call: PublicCall, fields: Location) -> WorkLocation:
     ssh, cwd = fields.ssh(), fields.cwd or ""
     if ssh is None:
         return WorkLocation(await asyncio.to_thread(canonical_directory, cwd))
-    config = call.node.settings.ssh_config
-    canonical, _ = await call.request.once("browse", lambda: browse(ssh, config, cwd))
+    canonical, _ = await _browse_over(call, ssh, cwd)
     return WorkLocation(canonical, ssh)
 
 

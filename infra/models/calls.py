@@ -47,6 +47,11 @@ class Tool(NamedTuple):
     parameters: dict[str, Any]
 
 
+class ListedModel(NamedTuple):
+    id: str
+    display_name: str
+
+
 class Usage(NamedTuple):
     input_tokens: int
     """All input tokens, including those that were read from the cache or written to it."""

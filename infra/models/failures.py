@@ -88,7 +88,7 @@ def failure_of(error: Exception, endpoint: Endpoint, silence_seconds: float) -> 
         )
         return ModelFailure("transient", summary, f"It is at {url}.")
     status = getattr(error, "status_code", None)
-    message = _message_in_body(getattr(error, "body", None)) or _message_of_causes(causes)
+    message = message_of(error)
     detail = f"{url} answered {status}: {message}" if status else f"{url}: {message}"
     kind, summary = _kind_of(error, status or 500)
     is_about_reasoning = kind == "rejected" and _ABOUT_REASONING.search(message)
@@ -99,6 +99,12 @@ def failure_of(error: Exception, endpoint: Endpoint, silence_seconds: float) -> 
         retry=kind == "transient",
         retry_after=getattr(error, "retry_after", None),
     )
+
+
+def message_of(error: Exception) -> str:
+    """Return the provider's own explanation of an error, or else the connection's."""
+    body = getattr(error, "body", None)
+    return _message_in_body(body) or _message_of_causes(list(_causes(error)))
 
 
 def _kind_of(error: Exception, status: int) -> tuple[Kind, str]:

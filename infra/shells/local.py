@@ -12,7 +12,7 @@ class LocalShell(Shell):
         return list(RECEIVER)
 
     def failure(self, cause: str) -> Refusal:
-        return Invalid(f"The shell did not start: {cause}")
+        return Invalid(f"The shell failed: {cause}")
 
 
 def canonical_directory(text: str) -> str:

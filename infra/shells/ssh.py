@@ -14,37 +14,17 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 from weakref import WeakValueDictionary
 
-from infra.errors import BadGateway, Forbidden, Invalid, NotFound, Refusal
+from infra.errors import BadGateway, Refusal
 from infra.runtime.concurrency import SingleFlight
-from infra.shells.shell import RECEIVER, Finished, Shell
+from infra.shells.shell import RECEIVER, START_SECONDS, Finished, Shell
 
 CHANNELS_EACH = 8
 """The channels used on one connection. `sshd` allows ten by default, and frees them slowly."""
-BROWSE_SECONDS = 15
-MAX_LISTING_BYTES = 4 * 1024 * 1024
 
 _OPTIONS = (
     *("BatchMode=yes", "ConnectTimeout=5", "ServerAliveInterval=5", "ServerAliveCountMax=3"),
     *("ControlMaster=auto", "ControlPersist=60", "ClearAllForwardings=yes", "RemoteCommand=none"),
 )
-_BROWSE = """
-for path in "$typed" "$trimmed"; do
-  case $path in
-    '~' | '~/'*) path=$HOME${path#?} ;;
-    /*) ;;
-    *) path=$HOME/$path ;;
-  esac
-  [ ! -e "$path" ] || break
-done
-known=$path
-while [ ! -e "${known:-/}" ]; do known=${known%/*}; done
-[ -d "${known:-/}" ] || exit 40
-[ -x "${known:-/}" ] || exit 43
-[ "$known" = "$path" ] || exit 44
-[ -r "$path" ] && cd -P -- "$path" || exit 43
-printf %s "$PWD"
-for name in * .[!.]* ..?*; do [ ! -d "./$name" ] || printf '\\0%s' "$name"; done
-"""
 
 
 class Ssh(NamedTuple):
@@ -89,7 +69,7 @@ class SshShell(Shell):
     async def _connect(self) -> None:
         """Open the shared connection once for all callers, since `sshd` drops a burst of logins."""
         if self._control and not self._control.exists():
-            await self.run("true", {}, BROWSE_SECONDS)
+            await self.run("true", {}, START_SECONDS)
 
     def end(self, launcher: asyncio.subprocess.Process) -> None:
         """Kill only `ssh`. Its process group may hold the proxy that the shared connection uses."""
@@ -114,26 +94,6 @@ class SshShell(Shell):
 
     def failure(self, cause: str) -> Refusal:
         return BadGateway(f"SSH to {self._ssh.host} failed: {cause}", code="SSH_FAILED")
-
-
-async def browse(ssh: Ssh, config: Path | None, path: str) -> tuple[str, list[str]]:
-    """Return a remote directory's canonical path, and the names of the directories in it.
-
-    A relative or empty path starts from the home directory.
-    """
-    shell, values = SshShell("/", ssh, config), {"typed": path, "trimmed": path.strip()}
-    done = await shell.run(_BROWSE, values, BROWSE_SECONDS, keep=MAX_LISTING_BYTES)
-    match done.status:
-        case 0:
-            canonical, *names = done.text.split("\0")
-            return canonical, sorted(names)
-        case 40:
-            raise Invalid(f"{path} is not a directory on {ssh.host}.")
-        case 43:
-            raise Forbidden(f"{path} cannot be read on {ssh.host}.")
-        case 44:
-            raise NotFound(f"There is no directory {path} on {ssh.host}.")
-    raise shell.failure("the listing did not finish")
 
 
 @cache

@@ -58,7 +58,7 @@ def call(name, /, **arguments):
 class ModelServer:
     def __init__(self):
         self.scripts, self.requests = {}, defaultdict(list)
-        self.providers = {}
+        self.providers, self.catalogs = {}, {}
         listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         config = uvicorn.Config(self._serve, interface="asgi3", lifespan="off", log_config=None)
@@ -76,7 +76,15 @@ class ModelServer:
         self.providers[name] = model_rules.provider_of(like)
         return name
 
+    def catalog(self, catalog):
+        """Return a base URL at which this `Catalog` lists its models."""
+        self.catalogs[name := secrets.token_hex(4)] = catalog
+        return self.url.replace("/v1", f"/{name}/v1")
+
     async def _serve(self, scope, receive, send):
+        name, _, path = scope["path"][1:].partition("/")
+        if catalog := self.catalogs.get(name):
+            return await catalog.answer(Request(scope), f"/{path}")(scope, receive, send)
         if scope["method"] == "GET":
             return await JSONResponse({"models": self._loaded_in_ollama()})(scope, receive, send)
         http = Request(scope, receive)

@@ -23,7 +23,9 @@ def data(response, status=None):
 def refused(response):
     """The status and code of a failure, whose shape is checked on the way."""
     assert response.headers["content-type"] == "application/json", response.text
-    if response.url.path.startswith(("/sessions", "/projects", "/model-configs", "/ssh", "/mcp_")):
+    if response.url.path.startswith(
+        ("/sessions", "/projects", "/model-configs", "/ssh", "/mcp_", "/fs", "/providers")
+    ):
         assert [type(value) for value in response.json().values()] == [str, str], response.text
         return response.status_code, meet(response.json()["code"])
     assert list(response.json()) == ["error"], response.text
