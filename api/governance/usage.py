@@ -19,7 +19,9 @@ routes = Routes("Ledger")
 
 
 class SummaryQuery(Period):
-    group_by: Keyword[Literal["provider", "model", "agent", "actor", "day"]] = "model"
+    group_by: Keyword[
+        Literal["provider", "model", "agent", "actor", "day", "session", "project"]
+    ] = "model"
 
 
 class Usage(TypedDict):

@@ -1,14 +1,18 @@
 import json
 import threading
+from collections import Counter
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
-from tests.harness.agents import CHAT, new_agent
+from projections.governance.ledger import ledger
+from tests.harness.agents import CHAT, body, new_agent
 from tests.harness.governance import new_bot
 from tests.harness.model import Say, call
 from tests.harness.people import data
 from tests.harness.waiting import wait_for
+from workers.projections.rebuild import finish_build
 
 
 def summary(admin, **query):
@@ -76,6 +80,55 @@ def test_every_call_counts_at_its_price_until_a_budget_stops_them(deployment, mo
     assert len(session.asked) == calls[1]
     assert data(owner.put("/api/ledger/budget", json={"tokenLimit": None})) is None
     assert bot.answer(member) == "hi"
+
+
+def test_a_call_stays_with_the_session_and_the_project_of_its_time(
+    server, owner, channel, model, tmp_path
+):
+    def tokens(by):
+        return Counter(
+            {r["key"]: r["totalTokens"] for r in summary(owner, groupBy=by)["breakdowns"]}
+        )
+
+    def join_new_project():
+        id = body(owner.post("/projects", json={"cwd": str(tmp_path)}))["project_id"]
+        body(owner.post(f"/projects/{id}/sessions", json={"session_id": session.id}))
+        return id
+
+    before = tokens("session"), tokens("project")
+    new_bot(owner, model, channel, Say("hi", usage=(9000, 1000))).answer(owner)
+    session = new_agent(
+        owner,
+        model,
+        tmp_path,
+        Say("alone", usage=(0, 1)),
+        replace(call("subagent", description="helper", prompt="help"), usage=(5, 5)),
+        Say("first", usage=(5, 5)),
+        Say("second", usage=(900, 100)),
+        child=[Say("helped", usage=(90, 10))],
+    )
+    session.run()
+    first = join_new_project()
+    assert session.run()["response"] == "first"
+    body(owner.delete(f"/projects/{first}"))
+    second = join_new_project()
+    session.run()
+    body(owner.delete(f"/projects/{second}", params={"sessions": "delete"}))
+
+    def check():
+        assert tokens("session") - before[0] == {None: 10_000, session.id: 1121}
+        assert tokens("project") - before[1] == {None: 10_001, first: 120, second: 1000}
+        assert summary(owner, groupBy="project") | {"breakdowns": 0} == summary(owner) | {
+            "breakdowns": 0
+        }
+
+    check()
+    # A rebuild folds the calls and the moves in one batch.
+    with server.deployment.store() as store:
+        for _ in finish_build(store, ledger, store.catalog.begin(ledger)):
+            pass
+    check()
+    assert summary(owner, groupBy="session", to="2020-01-01")["breakdowns"] == []
 
 
 def test_no_price_or_usage_overflows_the_ledger(owner, channel, model):
