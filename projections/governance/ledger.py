@@ -102,11 +102,13 @@ def _created(event: SessionCreated) -> Iterator[Change]:
         yield from _moved(event)
 
 
-@ledger.on(SessionMoved)
 def _moved(event: SessionCreated | SessionMoved) -> Iterator[Change]:
     yield Insert(
         MOVES, {"session": event.id, "position": event.position, "project": event.project_id}
     )
+
+
+ledger.on(SessionMoved)(_moved)
 
 
 @ledger.on(UsageCounted)
