@@ -97,6 +97,7 @@ def _mode(text: str) -> str:
 
 
 Seconds = Annotated[int, Field(gt=0, le=TEN_YEARS)]
+MemoryMib = Annotated[int, Field(ge=64, le=2**24)]
 Host = Annotated[str, AfterValidator(_host)]
 Network = Annotated[str, AfterValidator(lambda text: str(ipaddress.ip_network(text, strict=False)))]
 Commas = BeforeValidator(_split)
@@ -132,6 +133,10 @@ class Settings(BaseSettings):
     run_lease: float = Field(default=10, ge=0.5, le=3600)
     model_timeout: float = Field(default=300, gt=0, le=86_400)
     approval_ttl: Seconds = 86_400
+
+    sandbox_memory_mib: MemoryMib = 4096
+    sandbox_processes: int = Field(default=1024, ge=32, le=2**22)
+    cgroup_delegated: bool = False
 
     ssh_config: Annotated[Path, AfterValidator(_path)] | None = None
     mcp_oauth_callback_origin: Annotated[str, AfterValidator(_origin)] | None = None

@@ -13,6 +13,7 @@ from api.http.route import Routes
 from commands.access.rules import Action
 from infra.errors import Invalid
 from infra.ids import new_id
+from infra.settings import MemoryMib
 from infra.shells.browsing import browse
 from infra.shells.local import LocalShell, canonical_directory
 from infra.shells.location import WorkLocation, shell_for
@@ -68,11 +69,15 @@ class Sandbox(SnakeCaseInput, Strict):
     no_mount_cwd: bool = Field(
         False, description="Give the sandbox an empty folder of its own, in place of `cwd`."
     )
+    memory_mib: MemoryMib | None = Field(
+        None, description="The most memory for each command, with all the processes that it starts."
+    )
 
     @model_validator(mode="after")
     def _is_enabled_if_configured(self) -> Self:
-        if self.no_mount_cwd and not self.enabled:
-            raise ValueError("no_mount_cwd has no effect unless enabled is true")
+        for name in ("no_mount_cwd", "memory_mib"):
+            if getattr(self, name) and not self.enabled:
+                raise ValueError(f"{name} has no effect unless enabled is true")
         return self
 
 
@@ -112,7 +117,8 @@ async def sandboxed(call: PublicCall, location: WorkLocation, sandbox: Sandbox) 
     """
 
     async def prepare() -> WorkLocation:
-        settings, confined = call.node.settings, location._replace(sandboxed=True)
+        settings = call.node.settings
+        confined = location._replace(sandboxed=True, memory_mib=sandbox.memory_mib)
         scratch = scratch_path(settings.data_dir, session_id=new_id())
         if sandbox.no_mount_cwd:
             scratch.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from infra.settings import Settings
+from infra.shells.limits import Limits
 from infra.shells.local import LocalShell
 from infra.shells.sandbox import SandboxShell
 from infra.shells.shell import Shell
@@ -21,7 +22,13 @@ class WorkLocation(NamedTuple):
 
 def shell_for(location: WorkLocation, settings: Settings) -> Shell:
     if location.sandboxed:
-        return SandboxShell(location.cwd, location.scratch, settings.data_dir)
+        limits = Limits(
+            memory_mib=location.memory_mib or settings.sandbox_memory_mib,
+            processes=settings.sandbox_processes,
+            is_memory_total=location.memory_mib is not None,
+            is_cgroup_delegated=settings.cgroup_delegated,
+        )
+        return SandboxShell(location.cwd, location.scratch, settings.data_dir, limits)
     if location.ssh:
         return SshShell(location.cwd, location.ssh, settings.ssh_config)
     return LocalShell(location.cwd)

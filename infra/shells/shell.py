@@ -36,13 +36,15 @@ class Finished(NamedTuple):
     """The exit status, or None if the limit on time or on output stopped the script."""
     left_out: int
     """How many bytes are missing from the middle of the output."""
+    notes: str = ""
+    """Lines that follow the output as text, and say which of a sandbox's limits it reached."""
 
     @property
     def text(self) -> str:
         if not self.left_out:
-            return _decoded(self.output)
+            return _decoded(self.output) + self.notes
         head, tail = self._ends(len(self.output) // 2)
-        return _joined(head, self.left_out, tail)
+        return _joined(head, self.left_out, tail) + self.notes
 
     def without_credentials(self, dotenv: bool) -> str:
         """Return the output with credentials blanked, and then cut to `MAX_OUTPUT_BYTES`."""
@@ -97,7 +99,7 @@ class Shell(ABC):
         keep = MAX_OUTPUT_BYTES + 2 * CONTEXT_BYTES
         done = await self.run(script, {"command": command}, seconds, keep=keep)
         dotenv = any(map(is_dotenv, re.findall(r"[\w.-]+", command)))
-        return await asyncio.to_thread(done.without_credentials, dotenv), done.status
+        return await asyncio.to_thread(done.without_credentials, dotenv) + done.notes, done.status
 
     async def run(
         self,
