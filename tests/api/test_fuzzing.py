@@ -14,6 +14,7 @@ from tests.harness.agents import new_agent
 from tests.harness.devices import Device, new_installation
 from tests.harness.governance import new_bot, new_page, new_rule, new_space
 from tests.harness.model import call
+from tests.harness.model_catalogs import Catalog
 from tests.harness.people import data
 
 WANTED = [
@@ -81,6 +82,7 @@ def test_every_operation(deployment, model, tmp_path):
         "cwd": str(work),
         "path": str(work),
     }
+    catalog = model.catalog(Catalog(None, ["a"]))
     load_all_checks()
     schema = schemathesis.openapi.from_dict(owner.get("/openapi.json").json())
     operations = [found.ok() for found in schema.get_all_operations()]
@@ -106,6 +108,11 @@ def test_every_operation(deployment, model, tmp_path):
             given_ids = case.path_parameters or {}
             case.path_parameters = {n: named.get(n, value) for n, value in given_ids.items()}
             case.body = tamed(case.body, ids, own)
+            if case.path == "/providers/models" and isinstance(case.body, dict):
+                # Without a URL, this would call the real provider.
+                case.body["base_url"] = catalog
+            if case.path == "/fs/browse":
+                case.query = tamed(case.query, ids, own)
             answer = case.call_and_validate(
                 server.url,
                 headers={"Authorization": f"Bearer {owner.token}"},

@@ -18,6 +18,10 @@ NOT_STORED = {
     "/readyz",
     # This is a report on the log itself, and reads no read model.
     f"{AUDIT}/verify",
+    # These list what is on a disk.
+    "/fs/browse",
+    "/sessions/{session_id}/skills",
+    "/sessions/{session_id}/skills/skipped",
 }
 
 
