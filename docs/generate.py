@@ -28,6 +28,7 @@ MEANINGS = {
     "RANGE_NOT_SATISFIABLE": "The range begins past the file's end.",
     "RATE_LIMITED": "Too many requests. See `Retry-After`.",
     "PROVIDER_UNAVAILABLE": "The identity provider does not answer.",
+    "API_KEY_REFUSED": "The model's provider refused the API key, or needs one.",
 }
 
 
