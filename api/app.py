@@ -42,8 +42,10 @@ from api.sessions import (
     model_configs,
     permissions,
     projects,
+    provider_models,
     runs,
     sessions,
+    skills,
 )
 from api.sessions import revisions as workspace_revisions
 from api.web import console
@@ -81,9 +83,11 @@ _OF_SESSIONS = (
     goals,
     inbox,
     delegates,
+    skills,
     projects,
     locations,
     model_configs,
+    provider_models,
     mcp_library,
 )
 ROUTES = [module.routes for module in (*_MODULES, *_OF_SESSIONS)]
