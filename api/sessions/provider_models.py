@@ -12,10 +12,10 @@ from api.http.replies import Reply
 from api.http.route import Routes
 from api.sessions.model_configs import BaseUrl, Headers, Key, Variable
 from commands.access.rules import Action
+from commands.sessions.model_configs import check_key_variable
 from infra.errors import Invalid
 from infra.models.calls import Backend, Endpoint, ListedModel
 from infra.runtime.imports import imported
-from infra.settings import PREFIX
 
 routes = Routes("Model configurations")
 
@@ -54,10 +54,7 @@ async def list_provider_models(call: PublicCall, body: ProviderAccess) -> Reply[
 
 
 def _key_of(body: ProviderAccess) -> str | None:
-    variable = body.api_key_env or ""
-    # The variable's value is sent to the given URL, so this would give away the server's secrets.
-    if variable.upper().startswith(PREFIX):
-        raise Invalid.at("body", "api_key_env", "cannot be one of the server's own settings")
+    variable = check_key_variable(body.api_key_env)
     if body.api_key or not variable:
         return body.api_key
     key = os.environ.get(variable, "")

@@ -10,6 +10,7 @@ from infra.log.model import Aggregate, Event, private
 from infra.log.unit import UnitOfWork
 from infra.models.headers import encrypt_headers
 from infra.secrets.keys import KeyRing
+from infra.settings import PREFIX
 
 SETTINGS = (
     "backend",
@@ -111,7 +112,7 @@ async def delete_config(unit: UnitOfWork, config: ModelConfig) -> None:
 
 def check_key_variable(name: str | None) -> str | None:
     # The variable's value is sent to the model's URL, so this would give away the server's secrets.
-    if (name or "").upper().startswith("THREADLOG_"):
+    if (name or "").upper().startswith(PREFIX):
         raise Invalid.at("body", "api_key_env", "cannot be one of the server's own settings")
     return name
 

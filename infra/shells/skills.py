@@ -55,12 +55,8 @@ class Skills(NamedTuple):
     skipped: list[SkippedSkill]
 
 
-async def skills_in(directory: Directory) -> list[Skill]:
-    """Return the usable skills from the git root down to a directory, in order of name."""
-    return (await load_skills(directory)).usable
-
-
 async def load_skills(directory: Directory) -> Skills:
+    """Return the skills from the git root down to a directory, in order of name."""
     return await asyncio.to_thread(_sorted_out, await project_files(directory, _SHOW))
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import httpx
 from httpx_sse import EventSource
 
+from api.http.failures import ENVELOPED_PATHS
 from tests.harness.error_codes import meet
 from tests.harness.waiting import wait_for
 
@@ -23,9 +24,7 @@ def data(response, status=None):
 def refused(response):
     """The status and code of a failure, whose shape is checked on the way."""
     assert response.headers["content-type"] == "application/json", response.text
-    if response.url.path.startswith(
-        ("/sessions", "/projects", "/model-configs", "/ssh", "/mcp_", "/fs", "/providers")
-    ):
+    if not ENVELOPED_PATHS.match(response.url.path):
         assert [type(value) for value in response.json().values()] == [str, str], response.text
         return response.status_code, meet(response.json()["code"])
     assert list(response.json()) == ["error"], response.text

@@ -213,7 +213,7 @@ def assert_goes_on(old, deployment, server, people):
     assert "from the inbox" in old.session.asked[-1].text
     texts = session.texts()
     fork = session.fork(texts.index("from the inbox"))
-    assert (fork.run("forked")["response"], fork.texts()[:-2]) == ("still here", texts[:9])
+    assert (fork.run("forked")["response"], fork.texts()[:-2]) == ("still here", texts[:8])
     assert old.session.asked[-1].headers["authorization"] == f"Bearer {sessions.MODEL_KEY}"
     assert not body(session.send("POST", "/revert", message_idx=0))["workspace_restored"]
     assert body(owner.post(f"{sessions.MCP_SERVERS}/authorized/connect"))["status"] == "connected"

@@ -1,7 +1,5 @@
 """Loading a project's AGENTS.md files and its skills."""
 
-import subprocess
-
 import pytest
 import uvloop
 
@@ -10,7 +8,9 @@ from infra.shells.instructions import instructions_for
 from infra.shells.local import LocalShell
 from infra.shells.project_files import MAX_FILE_BYTES
 from infra.shells.shell import CONTEXT_BYTES
-from infra.shells.skills import MAX_SKILLS, Skill, load_skills, mentioned, skills_in
+from infra.shells.skills import MAX_SKILLS, Skill, load_skills, mentioned
+from tests.harness.agents import new_agent
+from tests.harness.repositories import git, new_repository, write_files
 
 pytestmark = [pytest.mark.sqlite_only, pytest.mark.usefixtures("processes")]
 
@@ -19,14 +19,8 @@ SECRET = "DB_PASSWORD=k3J9x0q2Lm"
 
 @pytest.fixture
 def repository(work):
-    subprocess.run(["git", "init", "-q", work], check=True)
+    git(work, "init", "-q")
     return work
-
-
-def make(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
 def load(loader, folder):
@@ -43,10 +37,10 @@ def skill_files(skills, below=""):
 
 def test_instructions_come_from_the_git_root_down(repository):
     deepest = repository / "-a [b]*/two\nlines/c"
-    make(repository, {"../AGENTS.md": "above", "AGENTS.md": f"\ufeffroot\r\n{SECRET}"})
-    make(deepest, {"AGENTS.md": "own".encode("utf-16"), "AGENTS.override.md": " \n"})
-    make(deepest, {"../AGENTS.md": "replaced", "../AGENTS.override.md": "override"})
-    make(deepest, {"below/AGENTS.md": "below"})
+    write_files(repository, {"../AGENTS.md": "above", "AGENTS.md": f"\ufeffroot\r\n{SECRET}"})
+    write_files(deepest, {"AGENTS.md": "own".encode("utf-16"), "AGENTS.override.md": " \n"})
+    write_files(deepest, {"../AGENTS.md": "replaced", "../AGENTS.override.md": "override"})
+    write_files(deepest, {"below/AGENTS.md": "below"})
     assert load(instructions_for, deepest) == [
         (f"{repository}/AGENTS.md", "root\nDB_PASSWORD=[credential]"),
         (f"{deepest.parent}/AGENTS.override.md", "override"),
@@ -60,8 +54,10 @@ def test_instructions_come_from_the_git_root_down(repository):
 
 def test_a_link_is_followed_only_inside_the_repository(repository):
     session = repository / "sub"
-    make(repository, {"CLAUDE.md": "shared", ".env": "db_pass=abc", "../work2/out": "outside"})
-    make(session, {"data/key": "hidden", "image": b"\x89PNG\0"})
+    write_files(
+        repository, {"CLAUDE.md": "shared", ".env": "db_pass=abc", "../work2/out": "outside"}
+    )
+    write_files(session, {"data/key": "hidden", "image": b"\x89PNG\0"})
     for target, texts in {
         "../CLAUDE.md": ["shared"],
         "../.env": ["db_pass=[credential]"],
@@ -75,7 +71,7 @@ def test_a_link_is_followed_only_inside_the_repository(repository):
 
 def test_a_huge_file_is_cut_without_showing_part_of_a_credential(work):
     lines = "x\n" * ((MAX_FILE_BYTES - CONTEXT_BYTES - 14) // 2)
-    make(work, {"AGENTS.md": f"{lines}{SECRET}\n{lines}"})
+    write_files(work, {"AGENTS.md": f"{lines}{SECRET}\n{lines}"})
     ((_, text),) = load(instructions_for, work)
     assert text == f"{lines}DB_PASSWORD=[credential]\n[The rest of this file is left out.]"
 
@@ -90,9 +86,9 @@ def test_skills_are_read_as_people_save_them(work):
         "escapes": (skill(r'"a\0\ud800"'), "a\ufffd\ufffd"),
         "secret": (skill(SECRET), "DB_PASSWORD=[credential]"),
     }
-    make(work, skill_files({name: text for name, (text, _) in cases.items()}))
-    make(work, skill_files({"other": skill("Named", "on") + f"---\n{SECRET}\n"}))
-    assert load(skills_in, work) == sorted(
+    write_files(work, skill_files({name: text for name, (text, _) in cases.items()}))
+    write_files(work, skill_files({"other": skill("Named", "on") + f"---\n{SECRET}\n"}))
+    assert load(load_skills, work).usable == sorted(
         [
             *(
                 (name, said, f".agents/skills/{name}", "Do it.")
@@ -114,9 +110,9 @@ def test_a_broken_skill_says_why_and_hides_no_other(work):
         "5": (skill("x"), "not a number"),
         "huge": (skill("x") + "x" * MAX_FILE_BYTES, "larger than 256 KiB"),
     }
-    make(work, skill_files({name: text for name, (text, _) in cases.items()}))
-    make(work, skill_files({"good": skill("x")}) | {"../out/SKILL.md": skill("x")})
-    make(work / ".agents/skills", {"README.md": "No skill.", "empty/notes.txt": ""})
+    write_files(work, skill_files({name: text for name, (text, _) in cases.items()}))
+    write_files(work, skill_files({"good": skill("x")}) | {"../out/SKILL.md": skill("x")})
+    write_files(work / ".agents/skills", {"README.md": "No skill.", "empty/notes.txt": ""})
     (work / ".agents/skills/linked").symlink_to(work.parent / "out")
     usable, skipped = load(load_skills, work)
     reasons = {path.split("/")[2]: reason for path, reason in skipped}
@@ -127,7 +123,9 @@ def test_a_broken_skill_says_why_and_hides_no_other(work):
 
 
 def test_only_so_many_skills_are_read(work):
-    make(work, skill_files({f"s{number:03}": skill("x") for number in range(MAX_SKILLS + 5)}))
+    write_files(
+        work, skill_files({f"s{number:03}": skill("x") for number in range(MAX_SKILLS + 5)})
+    )
     usable, ((_, reason),) = load(load_skills, work)
     assert (len(usable), "too many" in reason) == (MAX_SKILLS, True)
 
@@ -143,8 +141,8 @@ def test_what_names_a_skill():
 
 
 def test_a_session_lists_the_skills_that_its_shell_sees(owner, place, repository):
-    make(repository, skill_files({"deploy": skill("Far"), "lint": skill("Lint")}))
-    make(repository, skill_files({"deploy": skill("Near"), "broken": ""}, below="sub/"))
+    write_files(repository, skill_files({"deploy": skill("Far"), "lint": skill("Lint")}))
+    write_files(repository, skill_files({"deploy": skill("Near"), "broken": ""}, below="sub/"))
     made = owner.post("/sessions", json={"cwd": f"{repository}/sub"} | place).json()
     path = f"/sessions/{made['metadata']['session_id']}/skills"
     sees_root = not place.get("sandbox", {}).get("enabled")
@@ -156,3 +154,25 @@ def test_a_session_lists_the_skills_that_its_shell_sees(owner, place, repository
         ".agents/skills/broken/SKILL.md",
         *[f"{repository}/.agents/skills/deploy/SKILL.md"] * sees_root,
     ]
+
+
+def test_the_model_is_given_the_instructions_and_a_named_skill_once(owner, model, work):
+    skill = "---\nname: deploy\ndescription: Ships it\n---\nTHE STEPS\n"
+    files = {
+        "AGENTS.md": "ROOT " * 5000,
+        "app/AGENTS.md": "APP",
+        ".agents/skills/d/SKILL.md": skill,
+    }
+    new_repository(work, files)
+    session = new_agent(owner, model, work / "app", "ok", context_window=16_000)
+    session.run("no skill")
+    system = session.asked[-1].system
+    assert system.index("ROOT") < system.index("APP") < system.index("Ships it") < 8000
+    assert "THE STEPS" not in str(session.asked[-1].body)
+    for prompt in ("$deploy, and then $deploy", "$deploy again"):
+        session.run(prompt)
+        assert session.asked[-1].text.count("THE STEPS") == 1
+    assert session.texts()[2] == "$deploy, and then $deploy"
+    (work / ".agents/skills/d/SKILL.md").unlink()
+    session.fork(5).run()
+    assert session.asked[-1].text.count("THE STEPS") == 1

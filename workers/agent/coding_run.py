@@ -2,19 +2,18 @@
 
 import asyncio
 import os
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 
 from pydantic import BaseModel
 
 from commands.sessions.mcp_library import library_of
-from commands.sessions.model.session import COMPACTION, Behavior, Kind, Session, ToolResult
-from commands.sessions.runs import permissions, revisions
+from commands.sessions.model.session import COMPACTION, Kind, Session, ToolResult
+from commands.sessions.runs import permissions, revisions, runs
 from commands.sessions.runs.endings import Outcome
 from commands.sessions.session_models import model_of
 from infra.crypto.blanking import blanked
 from infra.crypto.encryption import decrypt
-from infra.errors import BadGateway, Invalid
 from infra.live.broadcast import REASONING
 from infra.log.unit import Aggregates, UnitOfWork
 from infra.models.calls import Endpoint, Message, ModelFailure
@@ -24,30 +23,23 @@ from infra.shells.files import FileChange, Files
 from infra.shells.git import change_summary
 from infra.shells.location import shell_for
 from infra.shells.search import Search
+from infra.shells.skills import mentioned
 from workers.agent.checkpointing import try_checkpoint
-from workers.agent.context import Context, Entry, Excerpt, shortened
+from workers.agent.context import Context, Entry, Excerpt
+from workers.agent.instructions import ProjectTexts, read_project, skill_text, system_prompt
 from workers.agent.model import Audience, Choice, Models
 from workers.agent.strategy import RunServices, RunStrategy, Step
 from workers.agent.tools.kinds import Effect, NoResult, ToolContext
 from workers.agent.tools.toolbox import Toolbox, toolbox_for
-
-_ORCHESTRATOR = (
-    "You are an orchestrator of work in {}. You have no files and no shell. Make a plan, and send"
-    " each action to a named worker with the thread tool. Dispatch independent actions together."
-)
-_ROLES: dict[Kind | None, str] = {
-    Kind.CHILD: " You are a subagent, and your last message is your report.",
-    Kind.WORKER: " You are a worker. Do the one action given. Your last message is its result.",
-    Kind.ORCHESTRATOR: " Your last message is your report.",
-}
 
 
 class CodingRun(RunStrategy):
     def __init__(self, services: RunServices, session: Session) -> None:
         self._services, self._session, settings = services, session, services.settings
         self._shell = shell_for(session.place, settings)
-        directory = Directory(self._shell, settings.data_dir)
-        self._files, self._search = Files(directory), Search(directory)
+        self._directory = Directory(self._shell, settings.data_dir)
+        self._files, self._search = Files(self._directory), Search(self._directory)
+        self._project = ProjectTexts([], [])
         self._context = Context(services.log.recorder, session)
         self._toolbox = Toolbox({})
         self._prepared_upto = session.running.first_sequence_id - 1
@@ -76,37 +68,42 @@ class CodingRun(RunStrategy):
         return [Choice(model["backend"], endpoint, model.get("context_window"))]
 
     async def instructions(self, room: int) -> str:
-        cwd = self._shell.cwd
-        text = f"You are a coding agent, working in {cwd}. Use your tools to act."
-        if self._session.behavior is Behavior.ORCHESTRATOR:
-            text = _ORCHESTRATOR.format(cwd)
-        text += _ROLES.get(self._session.kind, "")
-        try:
-            with suppress(Invalid):
-                rules = shortened((await self._files.read("AGENTS.md")).blanked, room // 8)
-                text += f"\n\nThe directory's AGENTS.md:\n\n{rules}"
-        except BadGateway as unreachable:
-            raise ModelFailure("transient", unreachable.message) from None
-        return text
+        self._project = await read_project(self._directory)
+        return system_prompt(self._session, self._shell.cwd, self._project, room)
 
     async def transcript(self, session: Session, room: int, step: Step) -> list[Message]:
         await asyncio.to_thread(self._context.catch_up, session)
-        if prompts := self._context.unanswered_prompts(since=self._prepared_upto + 1):
-            await self._prepare(session, prompts, step)
+        prompts = self._context.unanswered_prompts(since=self._prepared_upto + 1)
+        if prompts and (prepared := await self._prepare(session, prompts, room, step)):
+            await asyncio.to_thread(self._context.catch_up, prepared)
         return self._context.messages
 
-    async def _prepare(self, session: Session, prompts: list[Entry], step: Step) -> None:
-        """Keep the files as they are before the model sees new prompts."""
-        is_root = session.parent_id is None and session.running.has_prompt
-        checkpoint = await try_checkpoint(self._services.settings, session) if is_root else None
+    async def _prepare(
+        self, session: Session, prompts: list[Entry], room: int, step: Step
+    ) -> Session | None:
+        """Before the model sees new prompts, keep the files and load the skills that they name.
 
-        async def record(unit: UnitOfWork, session: Session) -> None:
+        Return the session's new state, if anything was recorded.
+        """
+        settings, is_root = self._services.settings, session.parent_id is None
+        checkpoint = await try_checkpoint(settings, session) if is_root else None
+        skills: dict[str, tuple[int, str]] = {}
+        for _, index, prompt in prompts:
+            for skill in mentioned(prompt["content"], self._project.skills):
+                text = skill_text(skill, room)
+                if not any(text in message["content"] for message in self._context.messages):
+                    skills.setdefault(skill.name, (index, text))
+
+        async def record(unit: UnitOfWork, session: Session) -> Session:
             if checkpoint:
                 revisions.record_before_prompt(unit, session, checkpoint)
+            for name, (index, text) in skills.items():
+                runs.load_skill(unit, session, index, name, text)
+            return unit.latest(session)
 
-        if checkpoint:
-            await step(record)
+        prepared: Session | None = await step(record) if checkpoint or skills else None
         self._prepared_upto = prompts[-1].sequence_id
+        return prepared
 
     def to_summarize(self, room: int) -> Excerpt:
         by_hand = self._session.running.origin == COMPACTION

@@ -3,7 +3,7 @@
 import orjson
 
 from commands.sessions.loading import session_named
-from commands.sessions.model.run_events import AssistantReplied, RunClaimed, RunSteered
+from commands.sessions.model.run_events import AssistantReplied, RunClaimed, RunSteered, SkillLoaded
 from commands.sessions.model.session import (
     Delivery,
     Failure,
@@ -160,6 +160,11 @@ async def prepare_model_call(unit: UnitOfWork, session: Session) -> Session | No
             unit.record(session, RunSteered(run_id=run_id, prompt=item.prompt, message_index=index))
             steps.update_item(unit, session, item, status="delivered", delivered_run_id=run_id)
     return unit.latest(session)
+
+
+def load_skill(unit: UnitOfWork, session: Session, prompt_index: int, name: str, text: str) -> None:
+    loaded = SkillLoaded(run_id=session.running.id, prompt_index=prompt_index, name=name, text=text)
+    unit.record(session, loaded)
 
 
 async def reply(
