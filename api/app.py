@@ -42,6 +42,7 @@ from api.sessions import (
     projects,
     runs,
     sessions,
+    workspace,
 )
 from api.web import console
 
@@ -79,6 +80,7 @@ _OF_SESSIONS = (
     locations,
     model_configs,
     mcp_library,
+    workspace,
 )
 ROUTES = [module.routes for module in (*_MODULES, *_OF_SESSIONS)]
 

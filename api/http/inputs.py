@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Collection
 from enum import Enum
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from urllib.parse import parse_qsl, unquote_to_bytes
 
 import orjson
@@ -40,6 +40,9 @@ _OF_PRIVACY = frozenset(["visibility", "private", "isPrivate", "is_private"])
 
 class Input(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel)
+
+    VERBATIM: ClassVar[tuple[str, ...]] = ()
+    """The query parameters that keep the spaces around their values."""
 
     def changed(self, name: str, otherwise: T) -> T:
         """Return a PATCH field's value, which may be None, or `otherwise` if it was left out."""
@@ -160,7 +163,7 @@ def parse_query(model: type[M], raw: bytes) -> M:
     """
     given: dict[str, str] = {}
     for name, padded in parse_qsl(raw.decode(), keep_blank_values=True):
-        value = padded.strip()
+        value = padded if name in model.VERBATIM else padded.strip()
         if issubclass(model, Strict) and name in _names_of(model):
             if name in given:
                 raise Invalid.at("query", name, "is given twice, and takes one value")

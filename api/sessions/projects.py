@@ -21,7 +21,7 @@ from commands.sessions.loading import coding_session
 from commands.sessions.model.session import Session
 from commands.sessions.workdirs import workdir_named
 from infra.errors import Invalid
-from infra.shells.git import repository_name
+from infra.git.origin import repository_name
 from infra.shells.local import LocalShell
 from infra.shells.location import WorkLocation
 from projections.sessions import sessions as read_model

@@ -4,8 +4,16 @@ from typing import Literal, NamedTuple
 
 from infra.git.repository import Repository, split_names
 
-Status = Literal["added", "modified", "deleted", "renamed"]
-_STATUSES: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
+Status = Literal["added", "modified", "deleted", "renamed", "untracked", "conflicted"]
+LETTERS: dict[Status, str] = {
+    "added": "A",
+    "modified": "M",
+    "deleted": "D",
+    "renamed": "R",
+    "untracked": "?",
+    "conflicted": "U",
+}
+_STATUSES = {letter: status for status, letter in LETTERS.items()}
 
 _BETWEEN = """
 git diff-tree -r -z -M --raw --numstat --relative --no-ext-diff --no-textconv "$old" "$new" -- "$@"
@@ -21,6 +29,11 @@ class Change(NamedTuple):
     deletions: int | None
 
 
+def status_named(letter: str) -> Status:
+    """Return the status that git shows as this letter."""
+    return _STATUSES.get(letter, "modified")
+
+
 async def changes_between(repository: Repository, old: str, new: str) -> list[Change]:
     return parse_changes(await repository.run(_BETWEEN, old=old, new=new))
 
@@ -32,7 +45,7 @@ def parse_changes(output: bytes) -> list[Change]:
     changes = []
     for field in fields:
         if field.startswith(":"):
-            status = _STATUSES.get(field.split()[-1][0], "modified")
+            status = status_named(field.split()[-1][0])
             *_, path = [next(fields) for _ in range(2 if status == "renamed" else 1)]
             statuses[path] = status
         else:

@@ -1,34 +1,48 @@
 """Finding the repository that a session's directory is in, and running git there."""
 
 import asyncio
+import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from infra.errors import Conflict
+from infra.errors import Conflict, NotFound
 from infra.shells.git import GIT
-from infra.shells.shell import MAX_PRODUCED_BYTES, Shell
+from infra.shells.shell import MAX_PRODUCED_BYTES, Finished, Shell
 
 SECONDS = 60
+_MISSING_STATUS = 44
 
 # The shell merges a script's errors into its output, where a warning would corrupt what is parsed.
 # They are held back here, and printed after a NUL only if the script fails.
 _FRAME = f"""
 export LC_ALL=C
 git() {{ {GIT} "$@"; }}
+fail() {{ echo "$1" >&2; exit 1; }}
+missing() {{ echo "$1" >&2; exit {_MISSING_STATUS}; }}
+require_commit() {{
+  git cat-file -e "$1^{{commit}}" 2>/dev/null || missing 'Git no longer has that revision.'
+}}
+set -- . ${{hidden:+":(exclude,literal)$hidden"}}
 {{ errors=$( (set -e; eval "$script") 2>&1 >&3 ); }} 3>&1
-[ $? = 0 ] || {{ printf '\\0%s' "$errors"; exit 1; }}
+ended=$?
+[ $ended = 0 ] || {{ printf '\\0%s' "$errors"; exit $ended; }}
 """
+# Only the last fact can have a newline in it, so one call can print them all. The echoed dot keeps
+# `$(...)` from dropping a newline at the end of that name.
 _LOCATE = """
-command git --version >/dev/null 2>&1 || { echo 'Git is not installed.' >&2; exit 1; }
-for fact in show-toplevel absolute-git-dir show-prefix show-object-format; do
-  git rev-parse --$fact || exit; printf '\\0'
-done
+(unset -f git; command -v git >/dev/null) || fail 'Git is not installed.'
+facts=$(
+  git rev-parse --is-inside-work-tree --show-object-format --show-cdup --absolute-git-dir && echo .
+)
+case $facts in true*) ;; *) fail 'It is outside the working tree.' ;; esac
 if [ ! -e .git ] && git check-ignore -q "$PWD"; then
-  echo 'The repository that it is in ignores it.' >&2; exit 1
+  fail 'The repository that it is in ignores it.'
 fi
+printf '%s\\0' "${facts%??}" "$PWD"
 """
+_LOCATED = b"true\n"
 _UNFINISHED = """
 cd "$git_dir"
 for name in MERGE_HEAD rebase-merge rebase-apply CHERRY_PICK_HEAD REVERT_HEAD; do
@@ -65,11 +79,17 @@ class Repository:
         """Run a script in the session's directory, and return its output.
 
         Its `git` runs no hook. The script stops at the first command that fails, and `GitFailed`
-        then has the cause. Its arguments, `"$@"`, are the pathspecs of the whole workspace.
+        then has the cause. Its arguments, `"$@"`, are the pathspecs of the whole workspace. It can
+        raise `NotFound` with `missing MESSAGE`, or with `require_commit SHA`.
         """
         place = {"top": self.top, "git_dir": self.git_dir, "hidden": self.hidden or ""}
-        pathspecs = 'set -- . ${hidden:+":(exclude,literal)$hidden"}\n'
-        return await _run(self.shell, pathspecs + script, place | values, seconds, feed)
+        place |= {"prefix": self.prefix, "empty_tree": self.empty_tree}
+        return _output_of(await _run(self.shell, script, place | values, seconds, feed), seconds)
+
+    @property
+    def empty_tree(self) -> str:
+        """Return the id of the tree with no files, which git knows without storing it."""
+        return hashlib.new(self.object_format, b"tree 0\0", usedforsecurity=False).hexdigest()
 
     async def require_no_merge(self) -> None:
         """Refuse while git is in the middle of a merge, a rebase or the like."""
@@ -83,17 +103,38 @@ class Repository:
 
 async def open_repository(shell: Shell, data_dir: Path) -> Repository:
     """Return the repository of the shell's directory, or raise `NoRepository`."""
+    repository, _ = await open_and_run(shell, data_dir, "")
+    return repository
+
+
+async def open_and_run(
+    shell: Shell, data_dir: Path, script: str, *, seconds: float = SECONDS, **values: str
+) -> tuple[Repository, bytes]:
+    """Open the repository and run a script in it, in one round trip.
+
+    The script runs as in `Repository.run`, but of the repository's facts it has only `$hidden`.
+    """
+    hidden = await hidden_in(shell, data_dir)
+    done = await _run(shell, _LOCATE + script, values | {"hidden": hidden or ""}, seconds, None)
     try:
-        facts = await _run(shell, _LOCATE, {}, SECONDS, None)
+        facts, cwd, output = _output_of(done, seconds).split(b"\0", 2)
     except GitFailed as failure:
+        if done.output.startswith(_LOCATED):
+            raise
         cause = "" if "not a git repository" in failure.message else f" {failure.message}"
         raise NoRepository(f"The session's directory is not in a git repository.{cause}") from None
-    top, git_dir, prefix, object_format = (name.removesuffix("\n") for name in split_names(facts))
+    _, object_format, way_up, git_dir = os.fsdecode(facts).split("\n", 3)
+    top, *folders = os.fsdecode(cwd).rsplit("/", way_up.count("../"))
+    prefix = "".join(f"{folder}/" for folder in folders)
+    return Repository(shell, top or "/", git_dir, prefix, object_format, hidden), output
+
+
+async def hidden_in(shell: Shell, data_dir: Path) -> str | None:
+    """Return the path of Threadlog's own data within the shell's directory, if it is there."""
     data, cwd = await asyncio.to_thread(data_dir.resolve), Path(shell.cwd)
     if cwd.is_relative_to(data):
         raise NoRepository("The session's directory is part of Threadlog's data.")
-    hidden = str(data.relative_to(cwd)) if data.is_relative_to(cwd) else None
-    return Repository(shell, top, git_dir, prefix, object_format, hidden)
+    return str(data.relative_to(cwd)) if data.is_relative_to(cwd) else None
 
 
 def split_names(output: bytes) -> list[str]:
@@ -107,13 +148,18 @@ def join_names(names: Iterable[str]) -> bytes:
 
 async def _run(
     shell: Shell, script: str, values: dict[str, str], seconds: float, feed: bytes | None
-) -> bytes:
-    done = await shell.run(
+) -> Finished:
+    return await shell.run(
         _FRAME, values | {"script": script}, seconds, keep=2 * MAX_PRODUCED_BYTES, feed=feed
     )
+
+
+def _output_of(done: Finished, seconds: float) -> bytes:
     if done.status is None:
         raise GitFailed(f"Git was stopped: it passed {seconds:g} s, or 64 MiB of output.")
     if done.status:
         cause = done.output.rpartition(b"\0")[2].decode(errors="replace").strip()
+        if done.status == _MISSING_STATUS:
+            raise NotFound(cause.rpartition("\n")[2])
         raise GitFailed(cause[-1000:] or f"Git failed with status {done.status}.")
     return done.output

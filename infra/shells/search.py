@@ -54,6 +54,11 @@ class Search:
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
 
+    async def files(self) -> set[str]:
+        """Return every file that a search would look at."""
+        paths, ignored = await self._list(".", include_ignored=False)
+        return set(paths) - ignored
+
     async def glob(self, pattern: str, include_ignored: bool) -> Results:
         paths, ignored = await self._list(".", include_ignored)
         pattern = self._directory.relative(pattern).removeprefix("./")

@@ -14,13 +14,13 @@ from commands.sessions.runs.endings import Outcome
 from infra.crypto.blanking import blanked
 from infra.crypto.encryption import decrypt
 from infra.errors import BadGateway, Invalid
+from infra.git.status import change_summary
 from infra.live.broadcast import REASONING
 from infra.log.unit import Aggregates, UnitOfWork
 from infra.models.calls import Endpoint, Message, ModelFailure
 from infra.models.headers import decrypt_headers
 from infra.shells.directory import Directory
 from infra.shells.files import Files
-from infra.shells.git import change_summary
 from infra.shells.location import shell_for
 from infra.shells.search import Search
 from workers.agent.context import Context, Excerpt, shortened
@@ -124,7 +124,7 @@ class CodingRun(RunStrategy):
     async def outcome(self, session: Session, text: str, models: Models) -> Outcome:
         if session.kind is not Kind.CHILD:
             return Outcome("completed", text)
-        changes = await change_summary(self._shell)
+        changes = await change_summary(self._shell, self._services.settings.data_dir)
         commands = self._context.commands_since(session.running.first_sequence_id)
         changes = changes and models.cleaned(blanked(changes))
         return Outcome("completed", text, None, changes, commands)

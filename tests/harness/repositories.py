@@ -1,0 +1,57 @@
+"""Git repositories for a session to work in."""
+
+import os
+import re
+import subprocess
+
+
+def git(folder, *arguments, check=True):
+    """Run git without the configuration of whoever runs the tests, and return its output."""
+    alone = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    done = subprocess.run(["git", *arguments], cwd=folder, env=alone, capture_output=True)
+    assert not (check and done.returncode), done.stderr
+    return done.stdout.decode(errors="replace")
+
+
+def make(folder, files):
+    """Write each file's text or bytes. None deletes the file."""
+    for name, content in files.items():
+        file = folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            file.unlink()
+        else:
+            file.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def commit(folder, files):
+    make(folder, files)
+    git(folder, "add", "--all")
+    git(folder, "commit", "-qm", "by hand")
+    return git(folder, "rev-parse", "HEAD").strip()
+
+
+def new_repository(folder, files=None, *options):
+    """Start a repository on the branch `main`, and commit these files, if there are any."""
+    folder.mkdir(exist_ok=True)
+    git(folder, "init", "-q", "--initial-branch=main", "--template=", *options)
+    configure(folder, "[user]\nname = Ada\nemail = ada@example.com\n[maintenance]\nauto = false\n")
+    return commit(folder, files) if files else None
+
+
+def configure(folder, text):
+    with (folder / ".git/config").open("a") as config:
+        config.write(text)
+
+
+def contents(folder, *, leftovers=True):
+    """Return the mode and bytes of every file, those in .git included.
+
+    The leftovers are what a failed commit may leave there: objects, and its message.
+    """
+    return {
+        str(file.relative_to(folder)): (file.stat().st_mode, file.read_bytes())
+        for file in folder.rglob("*")
+        if file.is_file()
+        and (leftovers or not re.search("/.git/(objects/|COMMIT_EDITMSG)", str(file)))
+    }
