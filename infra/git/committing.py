@@ -30,9 +30,9 @@ if [ -n "$prefix$hidden" ]; then
   [ -z "$prefix" ] || git reset -q "$base" -- :/ ':(exclude).'
   [ -z "$hidden" ] || git reset -q "$base" -- ":(literal)$hidden"
 fi
-if git diff-index --cached --quiet {COMPARING} "$base"; then echo unchanged; exit; fi
+if git diff-index --cached --quiet {COMPARING} "$base" --; then echo unchanged; exit; fi
 git -c core.bigFileThreshold={MAX_FILE_BYTES} diff-index --cached -z -M --raw --numstat \\
-  {COMPARING} "$base"
+  {COMPARING} "$base" --
 git -c gc.auto=0 -c maintenance.auto=false \\
   commit -q --allow-empty --cleanup=whitespace --file=- >&2
 mv -f "$staged" "$index"; rm -f "$only" "$index.lock"; trap - EXIT

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from infra.git.changes import Status, status_named
 from infra.git.patches import Patch, parse_patch
-from infra.git.reading import COMPARING, INDEX_UNTRACKED, MAX_FILE_BYTES, WITHOUT_FILTERS
+from infra.git.reading import COMPARING, INDEX_UNTRACKED, MAX_FILE_BYTES, SET_UP_READING
 from infra.git.repository import SECONDS, Repository, open_and_run, split_names
 from infra.git.status import STATUS, Version, parse_status
 from infra.shells.shell import Shell
@@ -36,13 +36,12 @@ _PATCH = f'--numstat --patch --unified="$context" {COMPARING}'
 _OF_PAIR = '-M --diff-filter="$letter" -- ":(literal)$path" ${old_path:+":(literal)$old_path"}'
 _PATCH_BETWEEN = f'git diff-tree -r {_PATCH} "$old" "$new" {_OF_PAIR}'
 _PATCH_STAGED = f'git diff-index --cached {_PATCH} "$old" {_OF_PAIR}'
-_PATCH_UNSTAGED = f'{WITHOUT_FILTERS}git diff-files {_PATCH} -- ":(literal)$path"'
-_PATCH_CONFLICTED = f'{WITHOUT_FILTERS}git diff-index {_PATCH} "$old" -- ":(literal)$path"'
+_PATCH_UNSTAGED = f'git diff-files {_PATCH} -- ":(literal)$path"'
+_PATCH_CONFLICTED = f'git diff-index {_PATCH} "$old" -- ":(literal)$path"'
 _PATCH_UNTRACKED = f"""
-{WITHOUT_FILTERS}
 set -- "$path"
 {INDEX_UNTRACKED}
-git diff-index {_PATCH} "$empty_tree"
+git diff-index {_PATCH} "$empty_tree" --
 """
 
 
@@ -130,7 +129,7 @@ async def _patch(
         "on_disk": "" if all(file.id for file in files) else "yes",
     }
     output = await repository.run(
-        _CHECK_SIZES + script, feed=None, seconds=SECONDS, **values, **commits
+        SET_UP_READING + _CHECK_SIZES + script, feed=None, seconds=SECONDS, **values, **commits
     )
     return Patch([], too_large=True) if output == _TOO_LARGE.encode() else parse_patch(output)
 

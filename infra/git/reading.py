@@ -7,18 +7,12 @@ and much of the user's configuration changes its output.
 MAX_FILE_BYTES = 2 * 1024 * 1024
 """The size of the largest file that is shown, compared, or has its lines counted."""
 
-# Git has no switch that turns filters off, so each one's settings are overridden with nothing. They
-# go in the environment, since `-c` cannot take a name with `=` in it.
-WITHOUT_FILTERS = f"""
-export GIT_CONFIG_COUNT=0
-configure() {{
-  export "GIT_CONFIG_KEY_$GIT_CONFIG_COUNT=$1" "GIT_CONFIG_VALUE_$GIT_CONFIG_COUNT=$2"
-  GIT_CONFIG_COUNT=$((GIT_CONFIG_COUNT + 1))
-}}
-filters=$(git config --name-only --get-regexp '^filter[.]') || [ $? = 1 ]
-if [ -n "$filters" ]; then
-  while IFS= read -r setting; do configure "$setting" ''; done <<END
-$filters
+# Git has no switch that turns filters off, so each one's settings are overridden with nothing. An
+# older git would ignore the overrides.
+SET_UP_READING = f"""
+if [ -n "$filter_settings" ]; then
+  while IFS= read -r setting; do [ -z "$setting" ] || configure "$setting" ''; done <<END
+$filter_settings
 END
   configure threadlog.configured true
   git config threadlog.configured >/dev/null || fail 'A repository with filters needs git 2.31.'

@@ -29,6 +29,27 @@ set -- . ${{hidden:+":(exclude,literal)$hidden"}}
 ended=$?
 [ $ended = 0 ] || {{ printf '\\0%s' "$errors"; exit $ended; }}
 """
+# Since 2.54, git also takes hooks from its configuration, whatever `core.hooksPath` says. They and
+# filters can be turned off only by name. Overrides go in the environment, since `-c` cannot take a
+# name with `=` in it.
+_WITHOUT_HOOKS = """
+export GIT_CONFIG_COUNT=0
+configure() {
+  export "GIT_CONFIG_KEY_$GIT_CONFIG_COUNT=$1" "GIT_CONFIG_VALUE_$GIT_CONFIG_COUNT=$2"
+  GIT_CONFIG_COUNT=$((GIT_CONFIG_COUNT + 1))
+}
+settings=$(git config --name-only --get-regexp '^(filter|hook)[.]') || [ $? = 1 ]
+filter_settings=
+while IFS= read -r setting; do
+  case $setting in
+    hook.*.event) configure "${setting%event}enabled" false ;;
+    filter.*) filter_settings="$filter_settings$setting
+" ;;
+  esac
+done <<END
+$settings
+END
+"""
 # Only the last fact can have a newline in it, so one call can print them all. The echoed dot keeps
 # `$(...)` from dropping a newline at the end of that name.
 _LOCATE = """
@@ -84,7 +105,8 @@ class Repository:
         """
         place = {"top": self.top, "git_dir": self.git_dir, "hidden": self.hidden or ""}
         place |= {"prefix": self.prefix, "empty_tree": self.empty_tree}
-        return _output_of(await _run(self.shell, script, place | values, seconds, feed), seconds)
+        done = await _run(self.shell, _WITHOUT_HOOKS + script, place | values, seconds, feed)
+        return _output_of(done, seconds)
 
     @property
     def empty_tree(self) -> str:
@@ -115,7 +137,8 @@ async def open_and_run(
     The script runs as in `Repository.run`, but of the repository's facts it has only `$hidden`.
     """
     hidden = await hidden_in(shell, data_dir)
-    done = await _run(shell, _LOCATE + script, values | {"hidden": hidden or ""}, seconds, None)
+    script = _LOCATE + (script and _WITHOUT_HOOKS + script)
+    done = await _run(shell, script, values | {"hidden": hidden or ""}, seconds, None)
     try:
         facts, cwd, output = _output_of(done, seconds).split(b"\0", 2)
     except GitFailed as failure:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from infra.errors import Refusal
 from infra.git.changes import LETTERS, Change, parse_changes
 from infra.git.names import escaped
-from infra.git.reading import COMPARING, INDEX_UNTRACKED, MAX_FILE_BYTES, WITHOUT_FILTERS
+from infra.git.reading import COMPARING, INDEX_UNTRACKED, MAX_FILE_BYTES, SET_UP_READING
 from infra.git.repository import Repository, open_and_run, split_names
 from infra.shells.shell import Shell
 
@@ -20,7 +20,7 @@ MAX_PATHSPECS = 50
 """Git tries each pathspec on each file, so with more than this it is faster to check every file."""
 
 STATUS = f"""
-{WITHOUT_FILTERS}
+{SET_UP_READING}
 git status --porcelain=v2 -z --branch --no-ahead-behind --no-renames --untracked-files=all \\
   --ignore-submodules=dirty -- "$@"
 """
@@ -35,17 +35,17 @@ large() {{
 if [ -n "$written" ] && [ -n "$(large | tr '\\0' x)" ]; then large; exit; fi
 """
 _COUNT = f"""
-{WITHOUT_FILTERS}
+{SET_UP_READING}
 if [ -n "$pathspecs" ]; then
   shift
   eval "set -- $pathspecs \\"\\$@\\""
-  git diff-index -z -M --raw --numstat {COMPARING} "$base" -- "$@"
+  git $comparison -z -M --raw --numstat {COMPARING} -- "$@"
 fi
 printf '\\0\\0'
 [ -n "$untracked" ] || exit 0
 eval "set -- $untracked"
 {INDEX_UNTRACKED}
-git diff-index -z --raw --numstat {COMPARING} "$empty_tree"
+git diff-index -z --raw --numstat {COMPARING} "$empty_tree" --
 """
 
 
@@ -152,14 +152,12 @@ async def _counted(
     if not found.tracked and not new:
         return [], []
     edited = [path for path, file in found.tracked.items() if file.unstaged not in ".D"]
-    pathspecs = [f":(literal){path}" for path in found.tracked]
-    if len(pathspecs) > MAX_PATHSPECS:
-        pathspecs = ["."]
+    comparison, pathspecs = _comparison_for(found)
     uncounted = [path for path in edited if path in large]
     output = await repository.run(
         _STOP_IF_LARGE + _COUNT,
         seconds=SECONDS,
-        base=found.base,
+        comparison=comparison,
         written="" if large else shlex.join(edited + new),
         pathspecs=shlex.join([*pathspecs, *(f":(exclude,literal){path}" for path in uncounted)]),
         untracked=shlex.join(new),
@@ -172,6 +170,17 @@ async def _counted(
         is_new = "A" in (found.tracked[path].staged, found.tracked[path].unstaged)
         changes.append(Change(path, None, "added" if is_new else "modified", None, None))
     return changes, parse_changes(of_untracked)
+
+
+def _comparison_for(found: Uncommitted) -> tuple[str, list[str]]:
+    """Return the fastest git command that compares the changed files with HEAD, and its pathspecs."""
+    if any(file.staged != "." or file.is_conflicted for file in found.tracked.values()):
+        # In some versions, such as 2.39, a narrower pathspec makes this command ten times slower.
+        return f"diff-index {found.base}", [":/"]
+    pathspecs = [f":(literal){path}" for path in found.tracked]
+    return "diff-files --ita-invisible-in-index", ["."] if len(
+        pathspecs
+    ) > MAX_PATHSPECS else pathspecs
 
 
 def _summary_line(change: Change) -> str:

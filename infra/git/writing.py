@@ -12,8 +12,7 @@ conflicts=$(git ls-files --unmerged -- :/)
 # Git compares by content any file that is as new as the index. Reads run no filter, so a filtered
 # file would seem changed to them until something wrote the index again in a later second.
 _SETTLE_INDEX = """
-if git config --get-regexp '^filter[.]' >/dev/null &&
-  [ -n "$(git ls-files -- . ':(exclude,attr:!filter)')" ]; then
+if [ -n "$filter_settings" ] && [ -n "$(git ls-files -- . ':(exclude,attr:!filter)')" ]; then
   sleep 1; git update-index -q --refresh --force-write-index >/dev/null || true
 fi
 """

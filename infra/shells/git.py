@@ -4,17 +4,11 @@ import os
 
 from infra.shells.shell import MAX_PRODUCED_BYTES, Shell
 
-# Newer versions of git also take hooks from their configuration, whatever `core.hooksPath` says.
-# These are the events that Threadlog's commands can cause.
-_HOOK_EVENTS = (
-    *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-checkout"),
-    *("post-index-change", "reference-transaction"),
-)
 # An agent may have written the repository's configuration, so git must run nothing that it names.
 GIT = (
     "GIT_ALLOW_PROTOCOL=none command git --no-optional-locks -c core.fsmonitor=false"
     " -c core.hooksPath=/dev/null -c safe.bareRepository=explicit"
-) + "".join(f" -c hook.{event}.enabled=false" for event in _HOOK_EVENTS)
+)
 
 
 async def ignored_by_git(shell: Shell, folder: str) -> set[str] | None:

@@ -334,8 +334,14 @@ def test_the_workspace_is_the_directory_without_threadlogs_data(work):
     place = LocalShell(str(inner)), inner / "da*"
     repository = uvloop.run(open_repository(*place))
     assert (repository.top, repository.git_dir) == (str(work), f"{work}/.git")
-    changes = uvloop.run(status_of(*place)).changes
-    assert [(c.path, c.additions) for c in changes] == [("f", 1), ("dare", 1), ("link", 1)]
+    for staging, status in [
+        ("--dry-run", "untracked"),
+        ("--intent-to-add", "added"),
+        ("-v", "added"),
+    ]:
+        git(work, "add", "--all", staging)
+        found = {c.path: (c.status, c.additions) for c in uvloop.run(status_of(*place)).changes}
+        assert found == {"f": ("modified", 1), "dare": (status, 1), "link": (status, 1)}
     assert uvloop.run(files.list_files(*place)).paths == ["dare", "f", "link"]
     assert uvloop.run(files.list_files_in(*place, head)).paths == ["f"]
     for attempt in (workspace_path(*place, "./da*//key"), files.read_file(*place, "link/key")):

@@ -59,7 +59,7 @@ def test_commit_and_switch_without_hooks(agent, place, work):
     for name in hooks:
         (work / name).chmod(0o755)
     events = "".join(f"event = {name}\n" for name in HOOKS)
-    configure(work, f'[hook "configured"]\ncommand = touch {work}/.git/RAN\n{events}')
+    configure(work, f'[hook "configured"]\ncommand = >{work}/.git/RAN :\n{events}')
     session = agent(**place)
     first = body(send_commit(session))
     assert (first["branch"], first["files_changed"], first["additions"]) == ("main", 3, 3)
