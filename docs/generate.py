@@ -27,6 +27,9 @@ MEANINGS = {
     "CONFLICT": "Its state does not allow this. The message says why.",
     "RANGE_NOT_SATISFIABLE": "The range begins past the file's end.",
     "RATE_LIMITED": "Too many requests. See `Retry-After`.",
+    "GIT_FAILED": "Git failed, or took too long. The message has what it said.",
+    "NOT_A_REPOSITORY": "The session's directory is not in a git repository.",
+    "MERGE_IN_PROGRESS": "A merge, a rebase or the like is unfinished, or a file has a conflict.",
     "PROVIDER_UNAVAILABLE": "The identity provider does not answer.",
 }
 

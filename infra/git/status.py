@@ -24,15 +24,19 @@ STATUS = f"""
 git status --porcelain=v2 -z --branch --no-ahead-behind --no-renames --untracked-files=all \\
   --ignore-submodules=dirty -- "$@"
 """
-# Git hashes the whole of each file that it counts, even one that it then finds too large. So this
-# looks for such files among `$written` first. If there are any, it prints only their names.
-_STOP_IF_LARGE = f"""
-large() {{
-  eval "printf './%s\\\\0' $written" |
-    xargs -0 sh -c 'find "$@" -prune -type f -size +{MAX_FILE_BYTES}c -print0' sh 2>/dev/null ||
-    true
+# Git hashes the whole of each file that it counts, even one that it then finds too large, and fails
+# on one that it cannot read. So this looks for such files among `$written` first, and if there are
+# any it prints only their names.
+_STOP_IF_UNCOUNTABLE = f"""
+uncountable() {{
+  eval "set -- $written"
+  for file; do
+    [ ! -f "$file" ] || [ -r "$file" ] || [ -L "$file" ] || printf './%s\\0' "$file"
+  done
+  printf './%s\\0' "$@" |
+    xargs -0 sh -c 'find "$@" -prune -type f -size +{MAX_FILE_BYTES}c -print0' sh || true
 }}
-if [ -n "$written" ] && [ -n "$(large | tr '\\0' x)" ]; then large; exit; fi
+if [ -n "$written" ] && [ -n "$(uncountable | tr '\\0' x)" ]; then uncountable; exit; fi
 """
 _COUNT = f"""
 {SET_UP_READING}
@@ -144,21 +148,24 @@ async def change_summary(shell: Shell, data_dir: Path) -> str | None:
 
 
 async def _counted(
-    repository: Repository, found: Uncommitted, untracked: list[str], large: Set[str] = frozenset()
+    repository: Repository,
+    found: Uncommitted,
+    untracked: list[str],
+    skipped: Set[str] = frozenset(),
 ) -> tuple[list[Change], list[Change]]:
     """Count the changed lines of the tracked files, and the lines of these untracked ones."""
     # A name that ends with a slash is another repository, which has no lines of its own.
-    new = [path for path in untracked if not path.endswith("/") and path not in large]
+    new = [path for path in untracked if not path.endswith("/") and path not in skipped]
     if not found.tracked and not new:
         return [], []
     edited = [path for path, file in found.tracked.items() if file.unstaged not in ".D"]
     comparison, pathspecs = _comparison_for(found)
-    uncounted = [path for path in edited if path in large]
+    uncounted = [path for path in edited if path in skipped]
     output = await repository.run(
-        _STOP_IF_LARGE + _COUNT,
+        _STOP_IF_UNCOUNTABLE + _COUNT,
         seconds=SECONDS,
         comparison=comparison,
-        written="" if large else shlex.join(edited + new),
+        written="" if skipped else shlex.join(edited + new),
         pathspecs=shlex.join([*pathspecs, *(f":(exclude,literal){path}" for path in uncounted)]),
         untracked=shlex.join(new),
     )
@@ -173,7 +180,7 @@ async def _counted(
 
 
 def _comparison_for(found: Uncommitted) -> tuple[str, list[str]]:
-    """Return the fastest git command that compares the changed files with HEAD, and its pathspecs."""
+    """Return the fastest git command and pathspecs that compare the changed files with HEAD."""
     if any(file.staged != "." or file.is_conflicted for file in found.tracked.values()):
         # In some versions, such as 2.39, a narrower pathspec makes this command ten times slower.
         return f"diff-index {found.base}", [":/"]

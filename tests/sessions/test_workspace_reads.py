@@ -3,6 +3,8 @@
 import asyncio
 import os
 import re
+import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -21,7 +23,7 @@ from infra.git.status import MAX_CHANGES, MAX_PATHSPECS, status_of
 from infra.shells.local import LocalShell
 from infra.shells.location import WorkLocation
 from projections.sessions.workspace_views import diff_view
-from tests.harness.agents import body
+from tests.harness.agents import CHAT, Agent, body
 from tests.harness.people import refused
 from tests.harness.repositories import commit, configure, contents, git, make, new_repository
 
@@ -434,3 +436,25 @@ def test_a_directory_that_cannot_be_reached_is_an_error_in_the_status(agent, pla
     session = agent(**place)
     work.rmdir()
     assert str(work) in session.get("/workspace")["error"]
+
+
+def test_an_unreadable_file_and_then_an_unreachable_host(owner, model, sshd, work):
+    new_repository(work, {"tracked": "1\n"})
+    make(work, {"tracked": "2\n3\n", "new": "1\n", "readable": "1\n"})
+    for name in ("tracked", "new"):
+        (work / name).chmod(0)
+    key = shutil.copy(sshd.directory / "key", work.parent)
+    where = {"cwd": str(work), "ssh_host": "box", "ssh_identity_file": key}
+    config = {"name": "test", "backend": CHAT, "model": "unused", "base_url": model.url}
+    config_id = body(owner.post("/model-configs", json=config))["config_id"]
+    created = owner.post("/sessions", json=where | {"model_config_id": config_id})
+    session = Agent(owner, body(created)["metadata"]["session_id"])
+    assert changed(session) == {
+        "tracked": ("M", None, None),
+        "new": ("?", None, None),
+        "readable": ("?", 1, 0),
+    }
+    assert refusal(session, "file", path="new") == (400, "VALIDATION_ERROR")
+    Path(key).unlink()
+    assert "SSH to box failed" in session.get("/workspace")["error"]
+    assert refusal(session, "files") == (502, "SSH_FAILED")

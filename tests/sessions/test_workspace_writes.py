@@ -226,3 +226,13 @@ def test_a_commit_is_recorded_once_whatever_happens_meanwhile(agent, owner, work
     gate.set()
     assert recorded(session) == ["workspace.committed"]
     assert (session.id in listed_sessions(owner)) == (meanwhile == "run")
+
+
+def test_a_linked_worktree_commits_to_its_own_branch(agent, work):
+    first = new_repository(work.parent / "primary", {"f": "1\n"})
+    git(work.parent / "primary", "worktree", "add", "-qb", "linked", work)
+    make(work, {"f": "2\n"})
+    session = agent()
+    assert body(send_commit(session))["branch"] == "linked"
+    assert (git(work, "status", "-s"), git(work, "rev-parse", "main").strip()) == ("", first)
+    assert refusal_of(work, switch, session, "main") == (409, "GIT_FAILED")
