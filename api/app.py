@@ -46,6 +46,7 @@ from api.sessions import (
     runs,
     sessions,
     skills,
+    workspace,
 )
 from api.sessions import revisions as workspace_revisions
 from api.web import console
@@ -89,6 +90,7 @@ _OF_SESSIONS = (
     model_configs,
     provider_models,
     mcp_library,
+    workspace,
 )
 ROUTES = [module.routes for module in (*_MODULES, *_OF_SESSIONS)]
 

@@ -6,6 +6,7 @@ from bench import (
     agents,
     bypasses,
     chart,
+    checkpoints,
     erasing,
     fanout,
     flooding,
@@ -36,6 +37,7 @@ MODULES = (
     rebuilding,
     flooding,
     agents,
+    checkpoints,
     bypasses,
 )
 BENCHMARKS = {module.__name__.removeprefix("bench."): module for module in MODULES}

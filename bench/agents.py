@@ -5,7 +5,7 @@ import threading
 import time
 
 from bench.rig import RUNS, at_most, fresh_deployment, report
-from tests.harness.agents import new_agent
+from tests.harness.agents import QUICK_SNAPSHOT, new_agent
 from tests.harness.load import request, send_all
 from tests.harness.model import ModelServer, Say, call
 from tests.harness.waiting import wait_for
@@ -41,7 +41,7 @@ def all_at_once(server, owner, make):
     together = time.perf_counter() - began
     gate.set()
     for session in sessions:
-        wait_for(lambda session=session: not session.get(message_limit=0)["active_run"], 120)
+        wait_for(lambda session=session: not session.get(**QUICK_SNAPSHOT)["active_run"], 120)
     ended = time.perf_counter() - began
     assert all(session.settled()["response"] == "done" for session in sessions)
     return together, ended

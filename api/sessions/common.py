@@ -17,6 +17,12 @@ async def session_of(call: PublicCall) -> Session:
     return await coding_session(call.unit, call.ids["session_id"])
 
 
+def number_in_path(call: PublicCall, name: str) -> int:
+    """Return a number from the path. Any other text gives 0, which nothing is numbered."""
+    text = call.ids[name]
+    return int(text) if text.isdecimal() and len(text) < 16 else 0
+
+
 async def organization_of(call: PublicCall) -> str:
     """Return the caller's organization, or the instance's first one if no one is signed in."""
     if isinstance(call, Call):

@@ -6,7 +6,7 @@ from api.http.call import PublicCall
 from api.http.inputs import Keyword, SnakeCaseInput
 from api.http.replies import Reply
 from api.http.route import Routes
-from api.sessions.common import SESSION, session_of
+from api.sessions.common import SESSION, number_in_path, session_of
 from api.sessions.idempotency import REPEATABLE, unless_repeated
 from api.sessions.inputs import NumberedListing, Text, Versioned
 from api.sessions.paging import next_link
@@ -77,6 +77,5 @@ async def cancel_inbox_item(call: PublicCall, body: Versioned) -> Reply[InboxIte
 
 
 async def _pending(call: PublicCall, body: Versioned) -> tuple[Session, model.InboxItem]:
-    session, text = await session_of(call), call.ids["item"]
-    number = int(text) if text.isdecimal() and len(text) < 20 else 0
+    session, number = await session_of(call), number_in_path(call, "item")
     return session, inbox.pending_item(session, number, body.expected_version)

@@ -16,6 +16,7 @@ from api.sessions.locations import Location, Sandbox, location_of, sandboxed
 from api.sessions.model_configs import ModelChoice
 from api.sessions.ordering import OrderedListing, current_row, ordered_page, reordered
 from api.sessions.transcripts import read_transcript
+from api.sessions.workspace import workspace_of
 from commands.access.rules import Action
 from commands.sessions import lifecycle
 from commands.sessions.loading import coding_session
@@ -185,6 +186,6 @@ async def _snapshot(call: PublicCall, session: Session, query: SnapshotQuery) ->
     transcript = await read_transcript(call, session, query.message_limit)
     # These are read from the cache, since a fork that is at work must not restart the request.
     forks = [await call.node.log.aggregates.find(Session, id) for id, _ in session.forks]
-    return snapshot_view(
-        session, transcript, [*filter(None, forks)], await boundary_of(call, session)
-    )
+    boundary = await boundary_of(call, session)
+    workspace = await workspace_of(call, session) if query.include_workspace else None
+    return snapshot_view(session, transcript, [*filter(None, forks)], workspace, boundary)

@@ -20,10 +20,11 @@ from commands.sessions.model.work_events import DelegateSpawned
 from commands.sessions.runs import steps
 from commands.sessions.runs.endings import Outcome, record_outcome
 from infra.errors import Invalid
+from infra.git.names import escaped
 from infra.ids import new_id
 from infra.log.model import Event
 from infra.log.unit import UnitOfWork
-from infra.text import preview, storable
+from infra.text import preview
 
 MAX_PATHS_SHOWN = 100
 
@@ -105,7 +106,7 @@ async def _take_back(
         record_outcome(unit, session, session.delegates[id], outcome, inbox_id=None)
     prompts = [one.content for one in map(message_of, kept) if one and one.role == "user"]
     roles = [one.role for one in map(message_of, removed) if one]
-    paths = [storable(path) for path in restored.left_alone[:MAX_PATHS_SHOWN]]
+    paths = [escaped(path) for path in restored.left_alone[:MAX_PATHS_SHOWN]]
     reverted = TranscriptReverted(
         run_id=run_id,
         from_sequence_id=start,

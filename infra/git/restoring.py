@@ -7,13 +7,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from infra.git.manifest import Manifest, folders_above
-from infra.git.repository import GitFailed, Repository, join_names, split_names
+from infra.git.repository import Repository, join_names, split_names
 from infra.git.shadow import CREATE, REMOVE, Shadow
 
 WRITE_SECONDS = 300
 
 _MANIFEST = """
-git cat-file blob "$(git cat-file commit "$commit" | sed -n 's/^Manifest: //p')"
+require_commit "$commit"
+manifest=$(git cat-file commit "$commit" | sed -n 's/^Manifest: //p')
+git cat-file blob "$manifest" || missing 'Git no longer has that revision.'
 """
 _FILES = 'git ls-tree -r -z "$commit"'
 _REMOVE_FILES = "xargs -0 rm -f --"
@@ -39,13 +41,10 @@ class Checkpoint(NamedTuple):
     manifest: Manifest
 
 
-async def read_checkpoint(repository: Repository, commit: str) -> Checkpoint | None:
-    """Return None if the repository no longer has the checkpoint."""
-    try:
-        manifest = Manifest.decode(await repository.run(_MANIFEST, commit=commit))
-        listing = await repository.run(_FILES, commit=commit)
-    except GitFailed:
-        return None
+async def read_checkpoint(repository: Repository, commit: str) -> Checkpoint:
+    """Raise `NotFound` if the repository no longer has the checkpoint."""
+    manifest = Manifest.decode(await repository.run(_MANIFEST, commit=commit))
+    listing = await repository.run(_FILES, commit=commit)
     return Checkpoint(commit, await asyncio.to_thread(_files_in, listing, manifest), manifest)
 
 

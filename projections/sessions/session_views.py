@@ -17,6 +17,7 @@ from projections.sessions.workdir_views import (
     location_view,
     order_view,
 )
+from projections.sessions.workspace_views import Workspace
 
 LineageKind = Literal["traditional-child", "managed-orchestrator", "worker"]
 _LINEAGE_KINDS: dict[str, LineageKind] = {
@@ -120,6 +121,7 @@ class Snapshot(TypedDict):
     run_failure: RunFailure | None
     response_timing: ResponseTiming
     forks: list[ListedFork]
+    workspace: Workspace | None
     lineage: Lineage | None
     threads: list[Workstream]
     thread_event_boundary: Boundary
@@ -170,7 +172,11 @@ def boundary_view(session: Session, epoch_id: str) -> Boundary:
 
 
 def snapshot_view(
-    session: Session, transcript: Transcript, forks: list[Session], boundary: Boundary
+    session: Session,
+    transcript: Transcript,
+    forks: list[Session],
+    workspace: Workspace | None,
+    boundary: Boundary,
 ) -> Snapshot:
     failure, last, total = session.last_failure, session.last_tokens, session.total_tokens
     return {
@@ -185,6 +191,7 @@ def snapshot_view(
             "last_token_usage": usage_view(last) if last else None,
             "cumulative_token_usage": usage_view(total) if total else None,
         },
+        "workspace": workspace,
         "forks": [_fork_view(fork) for fork in forks],
         "lineage": _lineage_view(
             session.kind, session.parent_id, session.root_id, session.description

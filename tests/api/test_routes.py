@@ -148,7 +148,9 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
 
     # Each is unknown, so that no route deletes what the next one needs.
     ids |= dict.fromkeys(
-        re.findall(r"{([a-z_]+_id|item|request|grant)}", " ".join(r.path for r in DECLARED)),
+        re.findall(
+            r"{([a-z_]+_id|item|request|grant|revision)}", " ".join(r.path for r in DECLARED)
+        ),
         author.id,
     )
 
@@ -209,7 +211,7 @@ def test_the_openapi_document_describes_every_route(server):
     document = server.stranger().get("/openapi.json").json()
     assert document["openapi"].startswith("3.1")
     for route in DECLARED:
-        operation = document["paths"][route.path][route.method.lower()]
+        operation = document["paths"][route.path.replace(":path}", "}")][route.method.lower()]
         assert operation["summary"]
         assert set(operation["responses"]) - {str(route.or_status)} == {
             str(route.status),

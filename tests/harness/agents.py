@@ -5,6 +5,7 @@ from tests.harness.people import Stream
 from tests.harness.waiting import wait_for
 
 CHAT = "openai-chat-completions"
+QUICK_SNAPSHOT = {"message_limit": 0, "include_workspace": False}
 ENDINGS = ("run_completed", "run_failed", "run_cancelled")
 
 
@@ -64,8 +65,9 @@ class Agent:
         return self.settled()
 
     def settled(self, seconds=60):
-        query = {"message_limit": 0, "include_workspace": False}
-        wait_for(lambda: not self.get(**query)["active_run"], seconds, "the session to go idle")
+        wait_for(
+            lambda: not self.get(**QUICK_SNAPSHOT)["active_run"], seconds, "the session to go idle"
+        )
         return self.events(*ENDINGS)[-1]
 
     def envelopes(self):

@@ -1,34 +1,62 @@
-"""Git repositories for tests, and reading a tree exactly as it is on disk."""
+"""Git repositories for a session to work in."""
 
 import os
+import re
 import stat
 import subprocess
 from pathlib import Path
 
-_ALONE = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "GIT_OPTIONAL_LOCKS": "0"}
-_IDENTITY = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
-
 
 def git(folder, *arguments, check=True):
-    done = subprocess.run(
-        ["git", *_IDENTITY, *arguments], cwd=folder, env=os.environ | _ALONE, capture_output=True
-    )
+    """Run git without the configuration of whoever runs the tests, and return its output."""
+    alone = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    done = subprocess.run(["git", *arguments], cwd=folder, env=alone, capture_output=True)
     assert not (check and done.returncode), done.stderr
-    return os.fsdecode(done.stdout)
+    return done.stdout.decode(errors="replace")
 
 
 def write_files(folder, files):
+    """Write each file's text or bytes. None deletes the file."""
     for name, content in files.items():
-        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        file = folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            file.unlink()
+        else:
+            file.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
-def new_repository(folder, files):
-    """Make the folder a repository whose one commit has these files."""
-    git(folder, "init", "-q", "-b", "main")
+def commit(folder, files):
     write_files(folder, files)
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", "First")
+    git(folder, "add", "--all")
+    git(folder, "commit", "-qm", "by hand")
+    return git(folder, "rev-parse", "HEAD").strip()
+
+
+def new_repository(folder, files=None, *options):
+    """Start a repository on the branch `main`, and commit these files, if there are any."""
+    folder.mkdir(exist_ok=True)
+    git(folder, "init", "-q", "--initial-branch=main", "--template=", *options)
+    configure(folder, "[user]\nname = Ada\nemail = ada@example.com\n[maintenance]\nauto = false\n")
+    return commit(folder, files) if files else None
+
+
+def configure(folder, text):
+    with (folder / ".git/config").open("a") as config:
+        config.write(text)
+
+
+def contents(folder, *, leftovers=True):
+    """Return the mode and bytes of every file, those in .git included.
+
+    The leftovers are what a failed commit may leave there: objects, and its message.
+    """
+    return {
+        str(file.relative_to(folder)): (file.stat().st_mode, file.read_bytes())
+        for file in folder.rglob("*")
+        if file.is_file()
+        and (leftovers or not re.search("/.git/(objects/|COMMIT_EDITMSG)", str(file)))
+    }
 
 
 def tree_of(folder):

@@ -12,6 +12,7 @@ from tests.harness.mcp_server import HttpMcpServer
 from tests.harness.mirror import apply_frames, mirrored
 from tests.harness.model import call
 from tests.harness.people import Frame, data
+from tests.harness.repositories import new_repository
 from tests.harness.waiting import wait_for
 from tests.released import sessions, workspace
 
@@ -137,8 +138,20 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
         sessions.pursue_goals(owner, model, work)
         sessions.orchestrate(owner, model, work)
         sessions.arrange_projects(owner, model, work)
+        revert_and_fork(owner, model, tmp_path / "repository")
         with HttpMcpServer() as remote:
             sessions.add_mcp_servers(owner, remote)
+
+
+def revert_and_fork(owner, model, work):
+    new_repository(work, {"a": "1"})
+    writes = [step for n in "234" for step in (call("write", path="a", content=n), "done")]
+    session = new_agent(owner, model, work, *writes)
+    session.run()
+    session.run()
+    body(session.send("POST", "/regenerate", message_idx=4))
+    session.settled()
+    session.fork(1)
 
 
 def next_request(session):

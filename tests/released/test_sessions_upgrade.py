@@ -9,6 +9,7 @@ from tests.harness.agents import Agent, body, listed_sessions, reorder_sessions
 from tests.harness.people import data
 from tests.harness.seeding import seed_events, seed_sessions
 from tests.harness.waiting import wait_for
+from tests.released.answers import differences
 
 
 def test_both_releases_serve_sessions_and_an_old_worker_erases_snapshots(
@@ -47,7 +48,7 @@ def test_both_releases_serve_sessions_and_an_old_worker_erases_snapshots(
         new_node.wait_until_ready()
         assert erasing.result().is_success
         new = old.on(new_node)
-        assert body(new.get("/sessions")) == body(old.get("/sessions"))
+        assert not [*differences(body(old.get("/sessions")), body(new.get("/sessions")), "list")]
 
         project_id = body(new.post("/projects", json={"cwd": str(tmp_path)}))["project_id"]
         seed_sessions(store, project_id, BATCH_SESSIONS + 1)

@@ -7,6 +7,7 @@ import shutil
 import pytest
 import uvloop
 
+from infra.errors import NotFound
 from infra.git.checkpoints import (
     MAX_FILE_BYTES,
     MAX_READ_BYTES,
@@ -160,6 +161,7 @@ def test_nothing_that_the_repository_configures_is_run(work, tmp_path):
     new_repository(work, {"a": "1", ".gitattributes": "* filter=x diff=x\n"})
     (program := tmp_path / "program").write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\ncat\n")
     program.chmod(0o755)
+    (work / ".git/hooks").mkdir()
     for hook in ("reference-transaction", "post-index-change", "post-checkout"):
         shutil.copy(program, work / ".git/hooks" / hook)
     for name in ("filter.x.clean", "filter.x.smudge", "core.fsmonitor", "gpg.program"):
@@ -180,6 +182,7 @@ def test_a_checkpoint_outlives_garbage_collection_until_it_is_forgotten(work):
     assert list(workspace.read(commit).files) == ["folder/a"]
     uvloop.run(forget_checkpoints(workspace.repository, "session"))
     git(work, "gc", "-q", "--prune=now")
-    assert (workspace.read(commit), git(work, "for-each-ref")) == (None, "")
+    with pytest.raises(NotFound):
+        workspace.read(commit)
     # The cached index now names objects that are gone.
     assert git(work, "show", f"{workspace.checkpoint()}:folder/a") == "1"

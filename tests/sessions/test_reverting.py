@@ -17,6 +17,8 @@ from tests.harness.repositories import git, new_repository, tree_of, users_state
 from tests.harness.waiting import wait_for
 
 NEVER = threading.Event()
+STATUS = ("--no-optional-locks", "status", "--porcelain")
+MARKS = {"context": " ", "delete": "-", "insert": "+"}
 PROJECT = Path(__file__).parents[2]
 
 
@@ -48,11 +50,10 @@ def test_three_prompts_are_shown_and_taken_back_in_a_clone_of_this_project(agent
         *(shell("mv Makefile new/; rm -r notes empty; chmod -x .ci/run"), "two"),
         *(shell("rm -r docs api/web; echo more >> LICENSE; ln -s new docs"), "three"),
     ]
-    session, states = agent(*steps, **place), []
+    session, states, untouched = agent(*steps, **place), [], users_state(work)
     for prompt in ("first", "second", "third"):
-        states.append((len(session.texts()), tree_of(work), git(work, "status", "--porcelain")))
+        states.append((len(session.texts()), tree_of(work), git(work, *STATUS)))
         assert session.run(prompt)["type"] == "run_completed"
-    untouched = users_state(work)
 
     revisions = session.get("/workspace/revisions")
     assert [one["transcript_len"] for one in revisions] == [4, 10, 14]
@@ -62,7 +63,21 @@ def test_three_prompts_are_shown_and_taken_back_in_a_clone_of_this_project(agent
         expected = [len(lines), *(sum(int(line[n]) for line in lines) for n in (0, 1))]
         assert [one["changed_files"], one["additions"], one["deletions"]] == expected
     (edit,) = [m["diff"] for m in session.get("/messages")["messages"][:4] if "diff" in m]
-    assert git(work, "diff", "README.md").endswith(edit)
+    assert git(work, "diff-files", "-p", "README.md").endswith(edit)
+    for one in revisions:
+        for file in session.get(f"/workspace/revisions/{one['id']}/changes")["changed_files"][:6]:
+            paths = [f":(literal){path}" for path in (file["path"], file["old_path"]) if path]
+            patch = git(work, "diff", "-M", one["base_sha"], one["commit_sha"], "--", *paths)
+            (section,) = session.get("/workspace/diff", path=file["path"], revision=one["id"])[
+                "sections"
+            ]
+            for hunk in section["hunks"]:
+                assert (
+                    "".join(f"{MARKS[n['kind']]}{n['content']}\n" for n in hunk["lines"]) in patch
+                )
+            assert len(section["hunks"]) == patch.count("\n@@ ")
+    listed = {file["path"]: file["status"] for file in session.get()["workspace"]["changed_files"]}
+    assert [listed[path] for path in ("README.md", "Makefile", "new/Makefile")] == ["M", "D", "?"]
 
     for index, tree, status in reversed(states):
         removed = len(session.texts()) - index
@@ -73,7 +88,7 @@ def test_three_prompts_are_shown_and_taken_back_in_a_clone_of_this_project(agent
             "workspace_error": None,
             "left_alone": [],
         }
-        assert (tree_of(work), git(work, "status", "--porcelain")) == (tree, status)
+        assert (tree_of(work), git(work, *STATUS)) == (tree, status)
         assert len(session.texts()) == index
     assert users_state(work) == untouched
     assert [one["kind"] for one in session.get("/workspace/revisions")] == ["before_revert"] * 3
@@ -90,6 +105,13 @@ def test_a_revert_keeps_a_persons_edits_and_the_log_keeps_its_words(agent, owner
     first, saved = session.get("/workspace/revisions")
     assert (first["transcript_len"], saved["kind"]) == (2, "before_revert")
     assert git(repository, "show", f"{saved['commit_sha']}:a") == "my own edit\n"
+    assert (
+        session.get("/workspace/file", path="a", revision=saved["id"])["content"] == "my own edit\n"
+    )
+    for unknown in ("1/changes", "999/changes", "x/changes"):
+        assert refused(session.send("GET", f"/workspace/revisions/{unknown}")) == (404, "NOT_FOUND")
+    page = session.send("GET", "/workspace/revisions?limit=1")
+    assert (body(page), body(owner.get(page.links["next"]["url"]))) == ([first], [saved])
     summary = session.summary()
     assert (summary["last_user_prompt"], summary["visible_message_count"]) == ("first", 2)
 

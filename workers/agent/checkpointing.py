@@ -3,10 +3,10 @@
 from commands.sessions.model.session import Session
 from commands.sessions.runs import revisions
 from commands.sessions.runs.revisions import Checkpoint, Difference
-from infra.errors import Refusal
+from infra.errors import NotFound, Refusal
 from infra.git.changes import changes_between
 from infra.git.checkpoints import take_checkpoint
-from infra.git.repository import GitFailed, NoRepository, Repository, open_repository
+from infra.git.repository import NoRepository, Repository, open_repository
 from infra.ids import new_id
 from infra.log.codec import EventMetadata
 from infra.log.log import Log
@@ -33,7 +33,7 @@ async def checkpoint_in(repository: Repository, session: Session) -> Checkpoint:
     commit, opened = await take_checkpoint(repository, session.id), session.open_revision
     try:
         difference = await difference_in(repository, opened.base_sha, commit) if opened else None
-    except GitFailed as failure:
+    except NotFound as failure:
         # The repository may have been replaced since the revision began.
         return Checkpoint(commit, storable(failure.message))
     return Checkpoint(commit, None, difference)

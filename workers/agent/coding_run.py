@@ -14,13 +14,13 @@ from commands.sessions.runs.endings import Outcome
 from commands.sessions.session_models import model_of
 from infra.crypto.blanking import blanked
 from infra.crypto.encryption import decrypt
+from infra.git.status import change_summary
 from infra.live.broadcast import REASONING
 from infra.log.unit import Aggregates, UnitOfWork
 from infra.models.calls import Endpoint, Message, ModelFailure
 from infra.models.headers import decrypt_headers
 from infra.shells.directory import Directory
 from infra.shells.files import FileChange, Files
-from infra.shells.git import change_summary
 from infra.shells.location import shell_for
 from infra.shells.search import Search
 from infra.shells.skills import mentioned
@@ -140,12 +140,11 @@ class CodingRun(RunStrategy):
 
     async def concluded(self, session: Session, outcome: Outcome, models: Models) -> Outcome:
         if session.open_revision and session.open_revision.run_id == session.running.id:
-            return outcome._replace(
-                checkpoint=await try_checkpoint(self._services.settings, session)
-            )
+            checkpoint = await try_checkpoint(self._services.settings, session)
+            return outcome._replace(checkpoint=checkpoint)
         if session.kind is not Kind.CHILD or outcome.failure:
             return outcome
-        changes = await change_summary(self._shell)
+        changes = await change_summary(self._shell, self._services.settings.data_dir)
         return outcome._replace(
             change_summary=changes and models.cleaned(blanked(changes)),
             verification_summary=self._context.commands_since(session.running.first_sequence_id),

@@ -14,10 +14,10 @@ from commands.sessions.model.transcript_events import checkpoint_before, survivi
 from commands.sessions.reverting import Restored
 from commands.sessions.runs import revisions, runs
 from commands.sessions.runs.endings import Outcome, end_run
-from infra.errors import Refusal
+from infra.errors import NotFound, Refusal
 from infra.git.checkpoints import make_durable, take_checkpoint
-from infra.git.repository import GitFailed, NoRepository, Repository
-from infra.git.restoring import Checkpoint, read_checkpoint, restore
+from infra.git.repository import NoRepository, Repository
+from infra.git.restoring import read_checkpoint, restore
 from infra.log.model import Event
 from infra.log.unit import UnitOfWork
 from infra.runtime.diagnostics import logger
@@ -71,10 +71,10 @@ class RevertRun:
         if commit is None:
             return Restored(f"No checkpoint was taken before that prompt. {error or ''}".strip())
         if not self._revert.saved_sha:
-            if await read_checkpoint(repository, commit) is None:
-                return Restored(
-                    "The repository no longer has the checkpoint from before that prompt."
-                )
+            try:
+                await read_checkpoint(repository, commit)
+            except NotFound:
+                return Restored("Git no longer has the checkpoint from before that prompt.")
             await self._save_files(repository, commit)
         return Restored(None, tuple(await self._restore(repository, commit)))
 
@@ -94,7 +94,7 @@ class RevertRun:
         """Restore from a new checkpoint, since the files may have changed since they were saved."""
         current = await take_checkpoint(repository, self._recorder.session.id)
         commits = (current, target, self._revert.saved_sha or "")
-        checkpoints = await asyncio.gather(*(_required(repository, commit) for commit in commits))
+        checkpoints = await asyncio.gather(*(read_checkpoint(repository, one) for one in commits))
         left_alone = await restore(repository, *checkpoints)
         await make_durable(repository)
         return left_alone
@@ -122,9 +122,3 @@ class RevertRun:
                     f" {saved} has the files as they were."
                 )
         return "The revert failed, and nothing was changed."
-
-
-async def _required(repository: Repository, commit: str) -> Checkpoint:
-    if checkpoint := await read_checkpoint(repository, commit):
-        return checkpoint
-    raise GitFailed(f"The checkpoint {commit} cannot be read.")
