@@ -2273,6 +2273,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sessions/{session_id}/threads/{name}/steering": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Add an instruction to the action that one of an orchestrator's threads is working on */
+        post: operations["steer_thread"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/sessions/{session_id}/cancel-active-run": {
         parameters: {
             query?: never;
@@ -2284,6 +2301,23 @@ export interface paths {
         put?: never;
         /** Cancel the run, if there is one */
         post: operations["cancel_run"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/runs/{run_id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel this run and no other. It is refused if the run has already ended */
+        post: operations["cancel_named_run"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2316,7 +2350,7 @@ export interface paths {
         };
         get?: never;
         /**
-         * Choose whether commands wait for a person's approval
+         * Choose whether commands, and changes to files, wait for a person's approval
          * @description Choosing `auto_approve` also approves the requests that are pending now.
          */
         put: operations["set_approval_mode"];
@@ -2341,6 +2375,143 @@ export interface paths {
          * @description The reply `always` allows that exact command from now on, in this session and its delegates.
          */
         post: operations["answer_permission"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/permissions/grants/{grant}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke what an `always` allowed, so that it is asked about again */
+        delete: operations["revoke_permission_grant"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/revert": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Take back a user's message and all that follows it, and restore the files to before it */
+        post: operations["revert_session"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/regenerate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Revert to a user's message, and send that prompt again */
+        post: operations["regenerate_reply"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/compact": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Have the model summarize the transcript, and show it only that summary from now on */
+        post: operations["compact_session"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/fork": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a session with a copy of the transcript, through an assistant's turn and its tools */
+        post: operations["fork_session"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/config": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a session's model and its settings. A key is never shown */
+        get: operations["get_session_config"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Change a session's model, its key or its settings, from its next run on */
+        patch: operations["change_session_config"];
+        trace?: never;
+    };
+    "/sessions/{session_id}/workspace/revisions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List what each run changed, and what each revert took back, oldest first */
+        get: operations["list_workspace_revisions"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/workspace/revisions/{revision}/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the files that a revision changed */
+        get: operations["list_revision_changes"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -2541,6 +2712,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sessions/{session_id}/skills": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the skills that a prompt can ask for with `$name` */
+        get: operations["list_skills"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/skills/skipped": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the skills that cannot be used, each with the reason */
+        get: operations["list_skipped_skills"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/projects": {
         parameters: {
             query?: never;
@@ -2628,6 +2833,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/fs/browse": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the subdirectories of a directory on the server, by default the home directory */
+        get: operations["browse_local"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/model-configs": {
         parameters: {
             query?: never;
@@ -2660,8 +2882,25 @@ export interface paths {
         delete: operations["delete_model_config"];
         options?: never;
         head?: never;
-        /** Change a configuration. Sessions that already exist keep their settings */
+        /** Change a configuration. Its sessions keep their settings, but get a new key */
         patch: operations["change_model_config"];
+        trace?: never;
+    };
+    "/providers/models": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** List a provider's models, which also tests the key. Nothing is stored */
+        post: operations["list_provider_models"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/mcp_library/servers": {
@@ -2750,6 +2989,109 @@ export interface paths {
         get: operations["finish_mcp_oauth"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/workspace": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read the current branch and the uncommitted changes, as the session's snapshot has them */
+        get: operations["get_workspace"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/workspace/files": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the files that git does not ignore, or the files of a revision */
+        get: operations["list_workspace_files"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/workspace/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a file as it is now, or as it is in a revision */
+        get: operations["get_workspace_file"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/workspace/diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a file's uncommitted changes, or its change in a revision */
+        get: operations["get_workspace_diff"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/workspace/branches": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the repository's local branches */
+        get: operations["list_workspace_branches"];
+        put?: never;
+        /** Switch to a branch, or with `create` to a new one. The session must be idle */
+        post: operations["switch_workspace_branch"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions/{session_id}/workspace/commit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Commit every change in the session's directory. The session must be idle */
+        post: operations["commit_workspace"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2860,8 +3202,10 @@ export interface components {
         ActiveRun: {
             /** Run Id */
             run_id: string;
-            /** Started At */
-            started_at: string;
+            /** Prompt Preview */
+            prompt_preview: string;
+            /** Started At Epoch Ms */
+            started_at_epoch_ms: number;
             /** Waiting */
             waiting?: boolean;
             /** Retry At */
@@ -2912,7 +3256,7 @@ export interface components {
              * Mode
              * @enum {string}
              */
-            mode: "manual" | "auto_approve";
+            mode: "manual" | "review_edits" | "auto_approve";
         };
         /** ApprovalView */
         ApprovalView: {
@@ -2949,6 +3293,11 @@ export interface components {
             clientId: string | null;
             /** Scopes */
             scopes: string[];
+        };
+        /** AtMessage */
+        AtMessage: {
+            /** Message Idx */
+            message_idx: number;
         };
         /** Attachment */
         Attachment: {
@@ -3067,6 +3416,23 @@ export interface components {
             /** Sequence Id */
             sequence_id: number;
         };
+        /** Branch */
+        Branch: {
+            /** Name */
+            name: string;
+            /** Is Current */
+            is_current: boolean;
+        };
+        /** BranchChoice */
+        BranchChoice: {
+            /** Name */
+            name: string;
+            /**
+             * Create
+             * @default false
+             */
+            create?: boolean;
+        };
         /** BreakView */
         BreakView: {
             /** Position */
@@ -3154,6 +3520,28 @@ export interface components {
             name: string;
             /** Arguments */
             arguments: string;
+        };
+        /** ChangedFile */
+        ChangedFile: {
+            /** Path */
+            path: string;
+            /** Old Path */
+            old_path: string | null;
+            /** Status */
+            status: string;
+            /** Additions */
+            additions: number | null;
+            /** Deletions */
+            deletions: number | null;
+        };
+        /** ChangedFiles */
+        ChangedFiles: {
+            /** Changed Files */
+            changed_files: components["schemas"]["ChangedFile"][];
+            /** Total Additions */
+            total_additions: number;
+            /** Total Deletions */
+            total_deletions: number;
         };
         /** ChannelChange */
         ChannelChange: {
@@ -3266,6 +3654,21 @@ export interface components {
             /** Child Session Id */
             child_session_id?: string | null;
         };
+        /** Compacted */
+        Compacted: {
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "compacted" | "unchanged";
+            /** Compaction Id */
+            compaction_id?: string;
+            /**
+             * Reason
+             * @enum {string}
+             */
+            reason?: "no_messages" | "already_compacted";
+        };
         /** ConfigFields */
         ConfigFields: {
             /** Backend */
@@ -3282,8 +3685,6 @@ export interface components {
             extra_headers?: {
                 [key: string]: string;
             } | null;
-            /** Name */
-            name?: string | null;
             /**
              * Api Key
              * @description Write-only.
@@ -3296,6 +3697,8 @@ export interface components {
             api_key_env?: string | null;
             /** Context Window */
             context_window?: number | null;
+            /** Name */
+            name?: string | null;
         };
         /** Consent */
         Consent: {
@@ -3579,6 +3982,64 @@ export interface components {
             /** Expiresat */
             expiresAt: string;
         };
+        /** DiffHunk */
+        DiffHunk: {
+            /** Old Start */
+            old_start: number;
+            /** Old Lines */
+            old_lines: number;
+            /** New Start */
+            new_start: number;
+            /** New Lines */
+            new_lines: number;
+            /** Lines */
+            lines: components["schemas"]["DiffLine"][];
+        };
+        /** DiffLine */
+        DiffLine: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "context" | "delete" | "insert";
+            /** Old Lineno */
+            old_lineno: number | null;
+            /** New Lineno */
+            new_lineno: number | null;
+            /** Content */
+            content: string;
+            /** Has Trailing Newline */
+            has_trailing_newline: boolean;
+        };
+        /** DiffSection */
+        DiffSection: {
+            /**
+             * Stage
+             * @enum {string}
+             */
+            stage: "staged" | "unstaged" | "untracked";
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "added" | "modified" | "deleted" | "renamed" | "untracked" | "conflicted";
+            /** Old Mode */
+            old_mode: string | null;
+            /** New Mode */
+            new_mode: string | null;
+            /** Binary */
+            binary: boolean;
+            /** Too Large */
+            too_large: boolean;
+            /** Truncated */
+            truncated: boolean;
+            /** Additions */
+            additions: number;
+            /** Deletions */
+            deletions: number;
+            /** Hunks */
+            hunks: components["schemas"]["DiffHunk"][];
+        };
         /** Directory */
         Directory: {
             /** Name */
@@ -3640,6 +4101,15 @@ export interface components {
             /** After */
             after: unknown;
         };
+        /** FileDiff */
+        FileDiff: {
+            /** Path */
+            path: string;
+            /** Old Path */
+            old_path: string | null;
+            /** Sections */
+            sections: components["schemas"]["DiffSection"][];
+        };
         /** FirstOwner */
         FirstOwner: {
             /** Bootstraptoken */
@@ -3650,6 +4120,18 @@ export interface components {
             displayName: string;
             /** Password */
             password: string;
+        };
+        /** ForkLink */
+        ForkLink: {
+            /** Session Id */
+            session_id: string;
+            /** Source Message Idx */
+            source_message_idx: number;
+        };
+        /** Forked */
+        Forked: {
+            /** Session Id */
+            session_id: string;
         };
         /** FoundMessage */
         FoundMessage: {
@@ -3748,6 +4230,19 @@ export interface components {
          * @enum {string}
          */
         GoalStatus: "active" | "paused" | "blocked" | "usage_limited" | "budget_limited" | "complete";
+        /** Grant */
+        Grant: {
+            /** Action */
+            action: string;
+            /** Resource */
+            resource: string;
+            /** Id */
+            id: string;
+            /** Session Id */
+            session_id: string;
+            /** Created At */
+            created_at: string;
+        };
         /** GrantView */
         GrantView: {
             /** Userid */
@@ -3864,6 +4359,17 @@ export interface components {
             /** Description */
             description: string | null;
         };
+        /** ListedFork */
+        ListedFork: {
+            /** Session Id */
+            session_id: string;
+            /** Source Message Idx */
+            source_message_idx: number;
+            /** Title */
+            title: string | null;
+            /** Deleted */
+            deleted: boolean;
+        };
         /** ListedMessage */
         ListedMessage: {
             /** Id */
@@ -3969,6 +4475,11 @@ export interface components {
             denied_tools: string[];
             /** Tools */
             tools: components["schemas"]["McpTool"][];
+        };
+        /** McpServers */
+        McpServers: {
+            /** Servers */
+            servers: components["schemas"]["McpServer"][];
         };
         /** McpStatus */
         McpStatus: {
@@ -4095,14 +4606,6 @@ export interface components {
         };
         /** ModelConfig */
         ModelConfig: {
-            /** Config Id */
-            config_id: string;
-            /** Name */
-            name: string;
-            /** Backend */
-            backend: string;
-            /** Model */
-            model: string;
             /** Base Url */
             base_url: string | null;
             /** Has Api Key */
@@ -4117,6 +4620,14 @@ export interface components {
             max_tokens: number | null;
             /** Extra Header Names */
             extra_header_names: string[];
+            /** Config Id */
+            config_id: string;
+            /** Name */
+            name: string;
+            /** Backend */
+            backend: string;
+            /** Model */
+            model: string;
         };
         /** ModelConfigs */
         ModelConfigs: {
@@ -4229,6 +4740,14 @@ export interface components {
             visibility?: components["schemas"]["Visibility"];
             /** Projectid */
             projectId?: string | null;
+        };
+        /**
+         * NewCommit
+         * @description Unknown fields are refused, since someone who sends a list of paths wants only those.
+         */
+        NewCommit: {
+            /** Message */
+            message: string;
         };
         /** NewGoal */
         NewGoal: {
@@ -4829,16 +5348,18 @@ export interface components {
         Permission: "use" | "manage";
         /** PermissionRequest */
         PermissionRequest: {
-            /** Tool */
-            tool: string;
-            /** Command */
-            command: string;
-            /** Request Id */
-            request_id: string;
+            /** Id */
+            id: string;
             /** Session Id */
             session_id: string;
-            /** Created At */
-            created_at: string;
+            /** Tool */
+            tool: string;
+            /** Call Id */
+            call_id: string;
+            /** Created At Epoch Ms */
+            created_at_epoch_ms: number;
+            /** Resources */
+            resources: components["schemas"]["RequestedResource"][];
         };
         /** Permissions */
         Permissions: {
@@ -4846,18 +5367,11 @@ export interface components {
              * Approval Mode
              * @enum {string}
              */
-            approval_mode: "manual" | "auto_approve";
+            approval_mode: "manual" | "review_edits" | "auto_approve";
             /** Requests */
             requests: components["schemas"]["PermissionRequest"][];
             /** Grants */
-            grants: components["schemas"]["Permitted"][];
-        };
-        /** Permitted */
-        Permitted: {
-            /** Tool */
-            tool: string;
-            /** Command */
-            command: string;
+            grants: components["schemas"]["Grant"][];
         };
         /** PlaceView */
         PlaceView: {
@@ -4966,6 +5480,27 @@ export interface components {
             /** Prompt */
             prompt: string;
         };
+        /** ProviderAccess */
+        ProviderAccess: {
+            /**
+             * Backend
+             * @enum {string}
+             */
+            backend: "openai-chat-completions" | "openai-responses" | "anthropic-messages";
+            /** Base Url */
+            base_url?: string | null;
+            /** Api Key */
+            api_key?: string | null;
+            /**
+             * Api Key Env
+             * @description Without `api_key`, read the key from this variable of the API process.
+             */
+            api_key_env?: string | null;
+            /** Extra Headers */
+            extra_headers?: {
+                [key: string]: string;
+            } | null;
+        };
         /** ProviderFields */
         ProviderFields: {
             /** Providerkey */
@@ -4989,6 +5524,20 @@ export interface components {
             extraHeaders?: {
                 [key: string]: string;
             } | null;
+        };
+        /** ProviderModel */
+        ProviderModel: {
+            /** Id */
+            id: string;
+            /** Display Name */
+            display_name: string;
+        };
+        /** ProviderModels */
+        ProviderModels: {
+            /** Base Url */
+            base_url: string;
+            /** Models */
+            models: components["schemas"]["ProviderModel"][];
         };
         /** ProviderView */
         ProviderView: {
@@ -5059,6 +5608,19 @@ export interface components {
             /** Redirectto */
             redirectTo: string;
         };
+        /** Regenerated */
+        Regenerated: {
+            /** Workspace Restored */
+            workspace_restored: boolean;
+            /** Workspace Error */
+            workspace_error: string | null;
+            /** Left Alone */
+            left_alone: string[];
+            /** Run Id */
+            run_id: string;
+            /** Display Prompt */
+            display_prompt: string;
+        };
         /** RegisteredClient */
         RegisteredClient: {
             /** Client Id */
@@ -5081,6 +5643,15 @@ export interface components {
             /** Name */
             name?: string | null;
         };
+        /** RequestedResource */
+        RequestedResource: {
+            /** Action */
+            action: string;
+            /** Resource */
+            resource: string;
+            /** Display */
+            display: string;
+        };
         /** Resolution */
         Resolution: {
             /**
@@ -5091,12 +5662,32 @@ export interface components {
             /** Note */
             note?: string | null;
         };
+        /** ResponseTiming */
+        ResponseTiming: {
+            /** Last Response Duration Ms */
+            last_response_duration_ms: number | null;
+            last_token_usage: components["schemas"]["TokenUsage"] | null;
+            cumulative_token_usage: components["schemas"]["TokenUsage"] | null;
+        };
         /** Restore */
         Restore: {
             /** Position */
             position: number;
             /** Lastposition */
             lastPosition: number;
+        };
+        /** Reverted */
+        Reverted: {
+            /** Workspace Restored */
+            workspace_restored: boolean;
+            /** Workspace Error */
+            workspace_error: string | null;
+            /** Left Alone */
+            left_alone: string[];
+            /** Transcript Len */
+            transcript_len: number;
+            /** Messages Removed */
+            messages_removed: number;
         };
         /** Revision */
         Revision: {
@@ -5190,6 +5781,15 @@ export interface components {
             /** Inbox Id */
             inbox_id?: number;
         };
+        /** RunFailure */
+        RunFailure: {
+            /** Run Id */
+            run_id: string;
+            /** Failure */
+            failure: string;
+            /** Message */
+            message: string;
+        };
         /** RunView */
         RunView: {
             /** Id */
@@ -5234,6 +5834,20 @@ export interface components {
              * @default false
              */
             no_mount_cwd?: boolean;
+            /**
+             * Memory Mib
+             * @description The most memory for each command, with all the processes that it starts.
+             */
+            memory_mib?: number | null;
+        };
+        /** SandboxSettings */
+        SandboxSettings: {
+            /** Enabled */
+            enabled: boolean;
+            /** No Mount Cwd */
+            no_mount_cwd: boolean;
+            /** Memory Mib */
+            memory_mib: number | null;
         };
         /**
          * ScopeType
@@ -5332,9 +5946,36 @@ export interface components {
             /** Checks */
             checks: components["schemas"]["Check"][];
         };
+        /** SessionConfig */
+        SessionConfig: {
+            /** Base Url */
+            base_url: string | null;
+            /** Has Api Key */
+            has_api_key: boolean;
+            /** Api Key Env */
+            api_key_env: string | null;
+            /** Context Window */
+            context_window: number | null;
+            /** Reasoning Effort */
+            reasoning_effort: string | null;
+            /** Max Tokens */
+            max_tokens: number | null;
+            /** Extra Header Names */
+            extra_header_names: string[];
+            /** Model Config Id */
+            model_config_id: string | null;
+            /** Backend */
+            backend: string | null;
+            /** Model */
+            model: string | null;
+            /** Config Version */
+            config_version: number;
+        };
         /** SessionEntry */
         SessionEntry: {
             summary: components["schemas"]["SessionSummary"];
+            /** Active */
+            active: boolean;
             active_run: components["schemas"]["ActiveRun"] | null;
             lineage: components["schemas"]["Lineage"] | null;
         };
@@ -5359,12 +6000,49 @@ export interface components {
             project_id: string | null;
             /** Title */
             title: string | null;
+            forked_from: components["schemas"]["ForkLink"] | null;
             /** Created At */
             created_at: string;
-            /** Sandbox */
-            sandbox: {
-                [key: string]: boolean;
-            };
+            sandbox: components["schemas"]["SandboxSettings"];
+        };
+        /** SessionModelChanges */
+        SessionModelChanges: {
+            /** Backend */
+            backend?: ("openai-chat-completions" | "openai-responses" | "anthropic-messages") | null;
+            /** Model */
+            model?: string | null;
+            /** Base Url */
+            base_url?: string | null;
+            /** Reasoning Effort */
+            reasoning_effort?: ("none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max") | null;
+            /** Max Tokens */
+            max_tokens?: number | null;
+            /** Extra Headers */
+            extra_headers?: {
+                [key: string]: string;
+            } | null;
+            /**
+             * Api Key
+             * @description Write-only.
+             */
+            api_key?: string | null;
+            /**
+             * Api Key Env
+             * @description Read the key from this environment variable of the worker instead.
+             */
+            api_key_env?: string | null;
+            /** Context Window */
+            context_window?: number | null;
+            /**
+             * Model Config Id
+             * @description Take all of this configuration's settings first, and follow its key.
+             */
+            model_config_id?: string | null;
+            /**
+             * Expected Version
+             * @description The `config_version` that was read.
+             */
+            expected_version?: number | null;
         };
         /** SessionOrder */
         SessionOrder: {
@@ -5398,6 +6076,7 @@ export interface components {
             project_id: string | null;
             /** Title */
             title: string | null;
+            forked_from: components["schemas"]["ForkLink"] | null;
             /** Created At */
             created_at: string;
             /** Pinned */
@@ -5406,6 +6085,20 @@ export interface components {
             sort_order: number;
             /** Presentation Version */
             presentation_version: number;
+            /** Updated At */
+            updated_at: string;
+            /** Last User Prompt */
+            last_user_prompt: string | null;
+            /** Visible Message Count */
+            visible_message_count: number;
+            /** Sandboxed */
+            sandboxed: boolean;
+            /** Run Count */
+            run_count: number;
+            /** Total Tokens */
+            total_tokens: number;
+            /** Total Cost Micros */
+            total_cost_micros: number;
         };
         /** SessionsFailure */
         SessionsFailure: {
@@ -5420,12 +6113,34 @@ export interface components {
             token: string;
             me: components["schemas"]["Me"];
         };
+        /** SkillSummary */
+        SkillSummary: {
+            /** Name */
+            name: string;
+            /** Description */
+            description: string;
+        };
+        /** SkippedSkill */
+        SkippedSkill: {
+            /** Path */
+            path: string;
+            /** Reason */
+            reason: string;
+        };
         /** Snapshot */
         Snapshot: {
             metadata: components["schemas"]["SessionMetadata"];
             /** Messages */
             messages: components["schemas"]["Turn"][];
+            /** Message Created At */
+            message_created_at: string[];
+            message_page: components["schemas"]["TranscriptPage"];
             active_run: components["schemas"]["ActiveRun"] | null;
+            run_failure: components["schemas"]["RunFailure"] | null;
+            response_timing: components["schemas"]["ResponseTiming"];
+            /** Forks */
+            forks: components["schemas"]["ListedFork"][];
+            workspace: components["schemas"]["Workspace"] | null;
             lineage: components["schemas"]["Lineage"] | null;
             /** Threads */
             threads: components["schemas"]["Workstream"][];
@@ -5515,6 +6230,19 @@ export interface components {
              */
             installationId: string;
         };
+        /** TokenUsage */
+        TokenUsage: {
+            /** Input Tokens */
+            input_tokens: number;
+            /** Output Tokens */
+            output_tokens: number;
+            /** Cache Read Tokens */
+            cache_read_tokens: number;
+            /** Cache Write Tokens */
+            cache_write_tokens: number;
+            /** Total Tokens */
+            total_tokens: number;
+        };
         /** ToolCall */
         ToolCall: {
             /** Id */
@@ -5540,6 +6268,8 @@ export interface components {
         "Transcript-Output": {
             /** Messages */
             messages: components["schemas"]["Turn"][];
+            /** Created At */
+            created_at: string[];
             page: components["schemas"]["TranscriptPage"];
         };
         /** TranscriptPage */
@@ -5570,6 +6300,8 @@ export interface components {
             tool_call_id?: string;
             /** Is Error */
             is_error?: boolean;
+            /** Diff */
+            diff?: string;
         };
         /** UserChange */
         UserChange: {
@@ -5726,6 +6458,91 @@ export interface components {
             projects: components["schemas"]["Workdir"][];
             /** Pinned */
             pinned?: boolean;
+        };
+        /** Workspace */
+        Workspace: {
+            /** Changed Files */
+            changed_files: components["schemas"]["ChangedFile"][];
+            /** Total Additions */
+            total_additions: number;
+            /** Total Deletions */
+            total_deletions: number;
+            /** Branch */
+            branch: string | null;
+            /** Truncated */
+            truncated: boolean;
+            /** Error */
+            error: string | null;
+        };
+        /** WorkspaceBranches */
+        WorkspaceBranches: {
+            /** Current */
+            current: string | null;
+            /** Dirty */
+            dirty: boolean;
+            /** Branches */
+            branches: components["schemas"]["Branch"][];
+        };
+        /** WorkspaceCommit */
+        WorkspaceCommit: {
+            /** Sha */
+            sha: string;
+            /** Branch */
+            branch: string | null;
+            /** Files Changed */
+            files_changed: number;
+            /** Additions */
+            additions: number;
+            /** Deletions */
+            deletions: number;
+        };
+        /** WorkspaceFile */
+        WorkspaceFile: {
+            /** Path */
+            path: string;
+            /** Content */
+            content: string | null;
+            /** Size */
+            size: number;
+            /** Binary */
+            binary: boolean;
+            /** Too Large */
+            too_large: boolean;
+            /** Symlink */
+            symlink: boolean;
+        };
+        /** WorkspaceFiles */
+        WorkspaceFiles: {
+            /** Files */
+            files: string[];
+            /** Truncated */
+            truncated: boolean;
+        };
+        /** WorkspaceRevision */
+        WorkspaceRevision: {
+            /** Id */
+            id: number;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "run" | "before_revert";
+            /** Run Id */
+            run_id: string;
+            /** Commit Sha */
+            commit_sha: string;
+            /** Base Sha */
+            base_sha: string;
+            /** Additions */
+            additions: number;
+            /** Deletions */
+            deletions: number;
+            /** Changed Files */
+            changed_files: number;
+            /** Transcript Len */
+            transcript_len: number;
+            /** Created At */
+            created_at: string;
         };
         /** Workstream */
         Workstream: {
@@ -8346,7 +9163,7 @@ export interface operations {
                 from?: string | null;
                 /** @description Inclusive. A date covers its whole day. */
                 to?: string | null;
-                groupBy?: "provider" | "model" | "agent" | "actor" | "day";
+                groupBy?: "provider" | "model" | "agent" | "actor" | "day" | "session" | "project";
             };
             header?: never;
             path?: never;
@@ -12612,6 +13429,8 @@ export interface operations {
         parameters: {
             query?: {
                 message_limit?: number | null;
+                /** @description Set it to false to spare a call of git. */
+                include_workspace?: boolean;
             };
             header?: never;
             path: {
@@ -12959,12 +13778,101 @@ export interface operations {
             };
         };
     };
+    steer_thread: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description A repeat with the same key and body only returns the first answer. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                session_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Steering"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunAccepted"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
     cancel_run: {
         parameters: {
             query?: never;
             header?: never;
             path: {
                 session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunAccepted"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    cancel_named_run: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+                run_id: string;
             };
             cookie?: never;
         };
@@ -13106,6 +14014,385 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Permissions"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    revoke_permission_grant: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+                grant: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    revert_session: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AtMessage"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Reverted"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    regenerate_reply: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AtMessage"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Regenerated"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    compact_session: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Compacted"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    fork_session: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AtMessage"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Forked"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    get_session_config: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionConfig"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    change_session_config: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SessionModelChanges"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionConfig"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    list_workspace_revisions: {
+        parameters: {
+            query?: {
+                limit?: number | null;
+                after?: number;
+            };
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceRevision"][];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    list_revision_changes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+                revision: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ChangedFiles"];
                 };
             };
             /** @description Refused. The code says why. */
@@ -13822,6 +15109,86 @@ export interface operations {
             };
         };
     };
+    list_skills: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SkillSummary"][];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    list_skipped_skills: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SkippedSkill"][];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
     list_workdirs: {
         parameters: {
             query?: {
@@ -14123,6 +15490,48 @@ export interface operations {
             };
         };
     };
+    browse_local: {
+        parameters: {
+            query?: {
+                path?: string | null;
+                /** @description Also list the names that begin with a dot. */
+                hidden?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Browsed"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
     list_model_configs: {
         parameters: {
             query?: {
@@ -14292,6 +15701,48 @@ export interface operations {
             };
         };
     };
+    list_provider_models: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ProviderAccess"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProviderModels"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
     list_mcp_servers: {
         parameters: {
             query?: {
@@ -14312,7 +15763,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["McpServer"][];
+                    "application/json": components["schemas"]["McpServers"];
                 };
             };
             /** @description Refused. The code says why. */
@@ -14606,6 +16057,309 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["McpStatus"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    get_workspace: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Workspace"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    list_workspace_files: {
+        parameters: {
+            query?: {
+                /** @description The id of one of the session's revisions. */
+                revision?: number | null;
+            };
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceFiles"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    get_workspace_file: {
+        parameters: {
+            query: {
+                /** @description The id of one of the session's revisions. */
+                revision?: number | null;
+                /** @description It is relative to the session's directory. */
+                path: string;
+            };
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceFile"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    get_workspace_diff: {
+        parameters: {
+            query: {
+                /** @description The id of one of the session's revisions. */
+                revision?: number | null;
+                /** @description It is relative to the session's directory. */
+                path: string;
+                stage?: "all" | "staged" | "unstaged" | "untracked";
+                context?: number;
+            };
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FileDiff"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    list_workspace_branches: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceBranches"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    switch_workspace_branch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BranchChoice"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceBranches"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SessionsFailure"];
+                };
+            };
+        };
+    };
+    commit_workspace: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewCommit"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WorkspaceCommit"];
                 };
             };
             /** @description Refused. The code says why. */

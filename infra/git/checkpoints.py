@@ -18,27 +18,29 @@ MAX_READ_BYTES = 2 * 2**30
 READ_SECONDS = 300
 REFS = "refs/threadlog"
 
+# Without -z, git quotes a name so that it is one line, which `diff` needs. This takes longest, so
+# it starts first.
+_LIST_WANTED = """
+git -c core.quotePath ls-files --cached --others --exclude-standard -- "$@" >"$shadow/wanted" &
+wanted=$!
+"""
 # The last checkpoint's shadow is kept, since its index says which files are unchanged. The cache
 # names it and its manifest. Git relies on an index's own time, so that is copied too.
 _LOAD_CACHE = """
-if [ -f "$cache" ] && read -r last manifest <"$cache" && cd "${shadow%/*}/shadow-${last##*/}"; then
-  cp -p index sharedindex.* "$shadow"; cd "$OLDPWD"
-  shadow cat-file blob "$manifest"
+manifest=
+if [ -f "$cache" ] && read -r last kept <"$cache" && cd "${shadow%/*}/shadow-${last##*/}"; then
+  cp -p index sharedindex.* "$shadow"; cd "$OLDPWD"; manifest=$kept
 fi
-printf '\\0%s\\0' "$(date +%s)"
 """
-_SAVE_CACHE = """
-last=none; [ ! -f "$cache" ] || read -r last _ <"$cache" || true
-echo "${shadow##*/shadow-} $manifest" >"$shadow/cache"; mv -f "$shadow/cache" "$cache"
-rm -rf "${shadow%/*}/shadow-${last##*/}"
-"""
-# This prints how the paths to keep differ from those in the index, and then those that may have
-# changed. Without -z, git quotes a name so that it is one line, which `diff` needs.
+# This prints the last manifest, the time, how the wanted paths differ from those in the index, and
+# the paths that may have changed. A kill leaves its shadow behind, so old ones are removed here.
 _COMPARE = """
 shadow diff-files --name-only --relative >"$shadow/changed" & changed=$!
-shadow ls-files >"$shadow/indexed" & indexed=$!
-git -c core.quotePath ls-files --cached --others --exclude-standard -- "$@" >"$shadow/wanted"
-wait $indexed
+[ -z "$manifest" ] || shadow cat-file blob "$manifest"
+printf '\\0%s\\0' "$(date +%s)"
+find "${shadow%/*}"/shadow-* -prune -mtime +7 -exec rm -rf {} + || true
+shadow ls-files >"$shadow/indexed"
+wait $wanted
 diff "$shadow/indexed" "$shadow/wanted" || [ $? = 1 ]
 wait $changed
 printf '\\0'; cat "$shadow/changed"
@@ -51,6 +53,11 @@ commit=$(shadow commit-tree -m 'Threadlog checkpoint' -m "Manifest: $manifest" "
 printf 'update %s %s\\n' "$refs/$commit" "$commit" "$refs/manifests/$manifest" "$manifest" |
   git update-ref --stdin
 printf %s "$commit"
+"""
+_SAVE_CACHE = """
+last=none; [ ! -f "$cache" ] || read -r last _ <"$cache" || true
+echo "${shadow##*/shadow-} $manifest" >"$shadow/cache"; mv -f "$shadow/cache" "$cache"
+rm -rf "${shadow%/*}/shadow-${last##*/}"
 """
 # Git does not sync loose objects by default, and syncing each of thousands would be slow.
 _SYNC = 'sync -f "$git_dir" 2>/dev/null || sync'
@@ -93,6 +100,7 @@ async def _take(repository: Repository, session_id: str, first: str) -> str:
         commit = await shadow.run(
             _COMMIT + _SAVE_CACHE,
             feed=manifest._replace(folders=folders, ignored=ignored).encode(),
+            can_fire_hooks=True,
             tree=tree,
             refs=f"{REFS}/{session_id}",
         )
@@ -108,7 +116,7 @@ async def _take(repository: Repository, session_id: str, first: str) -> str:
 
 async def _write_tree(repository: Repository, shadow: Shadow, first: str) -> tuple[str, Manifest]:
     """Bring the shadow's index up to date. Return its tree, and the manifest of its files."""
-    compared = await shadow.run(first + CREATE + _LOAD_CACHE + _COMPARE)
+    compared = await shadow.run(first + CREATE + _LIST_WANTED + _LOAD_CACHE + _COMPARE)
     stored, now, difference, touched = compared.split(b"\0")
     last = Manifest.decode(stored) if stored else EMPTY
     # A path that has only moved in the list is on both sides of the difference.

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 from infra.git.repository import GitFailed, Repository, join_names, split_names
@@ -29,9 +29,11 @@ xargs -0 sh -c '
   done' sh
 """
 _IGNORED = "git ls-files -z --others --ignored --exclude-standard --directory"
+# A folder with two links has no folder in it, so it need not be read.
 _FOLDERS = """
 xargs -0 sh -c '
-  find . ! -type d -o "(" -name .git "$@" ")" -prune -o -exec stat $flag "$format" {} +
+  find . ! -type d -o "(" -name .git "$@" ")" -prune \\
+    -o -exec stat $flag "$format" {} + -links 2 -prune
   true' sh
 """
 
@@ -94,14 +96,14 @@ EMPTY = Manifest({}, FileModes(0, {}), [], [], [])
 
 async def folders_and_ignored(repository: Repository) -> tuple[dict[str, int], list[str]]:
     """Return those two parts of the workspace's manifest."""
-    listed = split_names(await repository.run(_IGNORED))
+    listed = split_names(await repository.run(_IGNORED, can_fire_hooks=False))
     # Git also lists a folder that only holds ignored files, and then lists those files too.
     parents = {folder for name in listed for folder in folders_above(name.removesuffix("/"))}
     ignored = [name for name in listed if name.removesuffix("/") not in parents and name != "./"]
     ignored += [f"{repository.hidden}/"] if repository.hidden else []
     pruned = sorted((name[:-1] for name in ignored if name.endswith("/")), key=len)[:MAX_PRUNED]
     tests = (word for name in pruned for word in ("-o", "-path", f"./{_literal(name)}"))
-    entries = _parsed(await repository.run(_STAT + _FOLDERS, feed=join_names(tests)))
+    entries = await _entries(repository, _FOLDERS, tests)
     folders = {path: stat.S_IMODE(entry.mode) for path, entry in entries.items()}
     return folders, [name.removesuffix("/") for name in ignored]
 
@@ -110,8 +112,7 @@ async def describe(repository: Repository, paths: set[str]) -> dict[str, Entry]:
     """Return an entry for each of the paths that exists."""
     if not paths:
         return {}
-    feed = join_names(f"./{path}" for path in paths)
-    return _parsed(await repository.run(_STAT + _DESCRIBE, feed=feed))
+    return await _entries(repository, _DESCRIBE, (f"./{path}" for path in paths))
 
 
 def folders_above(path: str) -> Iterator[str]:
@@ -119,7 +120,8 @@ def folders_above(path: str) -> Iterator[str]:
         yield path
 
 
-def _parsed(output: bytes) -> dict[str, Entry]:
+async def _entries(repository: Repository, script: str, words: Iterable[str]) -> dict[str, Entry]:
+    output = await repository.run(_STAT + script, feed=join_names(words), can_fire_hooks=False)
     entries = {}
     for line in os.fsdecode(output).split("//\n")[:-1]:
         mode, size, changed_at, path = line.split(" ", 3)

@@ -95,17 +95,27 @@ class Repository:
     """The path of Threadlog's own data within the directory, if it is there."""
 
     async def run(
-        self, script: str, *, feed: bytes | None = None, seconds: float = SECONDS, **values: str
+        self,
+        script: str,
+        *,
+        feed: bytes | None = None,
+        seconds: float = SECONDS,
+        can_fire_hooks: bool = True,
+        **values: str,
     ) -> bytes:
         """Run a script in the session's directory, and return its output.
 
         Its `git` runs no hook. The script stops at the first command that fails, and `GitFailed`
         then has the cause. Its arguments, `"$@"`, are the pathspecs of the whole workspace. It can
         raise `NotFound` with `missing MESSAGE`, or with `require_commit SHA`.
+
+        Turning hooks off takes a process, which a script that changes no ref and no index can
+        spare.
         """
         place = {"top": self.top, "git_dir": self.git_dir, "hidden": self.hidden or ""}
         place |= {"prefix": self.prefix, "empty_tree": self.empty_tree}
-        done = await _run(self.shell, _WITHOUT_HOOKS + script, place | values, seconds, feed)
+        script = _WITHOUT_HOOKS + script if can_fire_hooks else script
+        done = await _run(self.shell, script, place | values, seconds, feed)
         return _output_of(done, seconds)
 
     @property

@@ -60,7 +60,9 @@ async def restore(
 
     async def on_each(script: str, paths: Iterable[str], **values: str) -> None:
         if feed := join_names(paths):
-            await repository.run(script, feed=feed, seconds=WRITE_SECONDS, **values)
+            await repository.run(
+                script, feed=feed, seconds=WRITE_SECONDS, can_fire_hooks=False, **values
+            )
 
     await on_each(_SET_PERMISSIONS, plan.folders_to_open, permissions="u+rwx")
     await on_each(_REMOVE_FILES, plan.files_to_remove)

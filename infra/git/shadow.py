@@ -11,18 +11,19 @@ from typing import Any
 from infra.git.repository import Repository
 from infra.ids import new_id
 
+# A linked worktree has the path of the main git directory in `commondir`.
 _SHADOW = """
+common=.; [ ! -f "$git_dir/commondir" ] || IFS= read -r common <"$git_dir/commondir"
+case $common in /*) ;; *) common=$git_dir/$common ;; esac
 shadow() (
-  export GIT_DIR="$shadow" GIT_WORK_TREE="$top" GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
+  export GIT_DIR="$shadow" GIT_WORK_TREE="$top" GIT_OBJECT_DIRECTORY="$common/objects" \\
+    GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
   git "$@"
 )
 """
-# A kill leaves its shadow behind, so those of over a week ago are removed here. With a split index,
-# a change rewrites only a small file.
+# With a split index, a change rewrites only a small file.
 CREATE = """
 mkdir -p "$shadow/refs" "$shadow/info"
-find "${shadow%/*}"/shadow-* -prune -mtime +7 -exec rm -rf {} + || true
-ln -s "$(cd "$(git rev-parse --git-path objects)" && pwd)" "$shadow/objects"
 echo 'ref: refs/heads/none' >"$shadow/HEAD"
 echo '* -text -eol -filter -ident -working-tree-encoding' >"$shadow/info/attributes"
 printf '%s\\n' '[core]' 'repositoryFormatVersion = 1' 'protectNTFS = false' \\
@@ -43,10 +44,12 @@ class Shadow:
             "object_format": repository.object_format,
         }
 
-    async def run(self, script: str, **options: Any) -> bytes:
+    async def run(self, script: str, can_fire_hooks: bool = False, **options: Any) -> bytes:
         """Run a script as `Repository.run` does, in which the command `shadow` is git in here.
 
         The first script must begin with `CREATE`, and `REMOVE` removes the shadow.
         `$cache` is a file that outlasts the shadow, one for each workspace.
         """
-        return await self._repository.run(_SHADOW + script, **self._values, **options)
+        return await self._repository.run(
+            _SHADOW + script, can_fire_hooks=can_fire_hooks, **self._values, **options
+        )

@@ -20,6 +20,10 @@ NOT_STORED = {
     f"{AUDIT}/verify",
     # These list what is on a disk.
     "/fs/browse",
+    "/sessions/{session_id}/workspace",
+    "/sessions/{session_id}/workspace/branches",
+    "/sessions/{session_id}/workspace/diff",
+    "/sessions/{session_id}/workspace/revisions/{revision}/changes",
     "/sessions/{session_id}/skills",
     "/sessions/{session_id}/skills/skipped",
 }

@@ -102,7 +102,10 @@ export function session(signal, session_id) {
 
   const refresh = refresher(async () => {
     const inputs = { path: { session_id }, signal };
-    const { body } = await client.request(`GET ${S}`, { ...inputs, query: { message_limit: 0, include_workspace: false } });
+    const { body } = await client.request(`GET ${S}`, {
+      ...inputs,
+      query: { message_limit: 0, include_workspace: false },
+    });
     const messages = await latestTurns();
     const { behavior, cwd } = body.metadata;
     [takesInbox, isRunning] = [!body.lineage && behavior !== "orchestrator", Boolean(body.active_run)];
