@@ -248,6 +248,8 @@ def _fault(error: ErrorDetails) -> tuple[str | None, str]:
     """Return the top-level field that a validation error concerns, or None, and its message."""
     outer, message = error["loc"][:1], error["msg"].removeprefix("Value error, ")
     if error["type"] != _UNKNOWN_NAME:
+        if len(error["loc"]) > 1 and (inner := str(error["loc"][-1])).isidentifier():
+            message = f"{inner[:MAX_NAME]}: {message}"
         return str(outer[0]) if outer else None, message
     name = error["ctx"]["name"]
     return (str(outer[0]), f"{name} {message}") if outer else (name, message)

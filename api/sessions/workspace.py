@@ -155,7 +155,7 @@ async def commit_workspace(call: PublicCall, body: NewCommit) -> Reply[Workspace
     """Commit every change in the session's directory. The session must be idle."""
     session, commit = await _change_once(call, partial(commit_all, message=body.message))
     view = commit_view(commit)
-    record_commit(call.unit, session, commit.sha, view["branch"], body.message)
+    record_commit(call.unit, session, commit.sha, view["branch"])
     return Reply(view)
 
 

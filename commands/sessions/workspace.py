@@ -5,10 +5,8 @@ from commands.sessions.model.workspace_events import BranchSwitched, WorkspaceCo
 from infra.log.unit import UnitOfWork
 
 
-def record_commit(
-    unit: UnitOfWork, session: Session, commit_sha: str, branch: str | None, message: str
-) -> None:
-    unit.record(session, WorkspaceCommitted(commit_sha=commit_sha, branch=branch, message=message))
+def record_commit(unit: UnitOfWork, session: Session, commit_sha: str, branch: str | None) -> None:
+    unit.record(session, WorkspaceCommitted(commit_sha=commit_sha, branch=branch))
 
 
 def record_switch(unit: UnitOfWork, session: Session, branch: str, created: bool) -> None:

@@ -9,7 +9,7 @@ import os
 import stat
 from contextlib import suppress
 
-from infra.git.manifest import EMPTY, Entry, Manifest, describe, folders_above, folders_and_ignored
+from infra.git.manifest import EMPTY, Entry, Manifest, describe, folders_above, read_surroundings
 from infra.git.repository import GitFailed, Repository, join_names
 from infra.git.shadow import CREATE, REMOVE, Shadow
 
@@ -93,13 +93,13 @@ async def forget_checkpoints(repository: Repository, session_id: str) -> None:
 
 async def _take(repository: Repository, session_id: str, first: str) -> str:
     shadow = Shadow(repository)
-    reading = asyncio.create_task(folders_and_ignored(repository))
+    reading = asyncio.create_task(read_surroundings(repository))
     try:
-        tree, manifest = await _write_tree(repository, shadow, first)
-        folders, ignored = await reading
+        tree, own = await _write_tree(repository, shadow, first)
+        manifest = (await reading)._replace(files=own.files, skipped=own.skipped, recent=own.recent)
         commit = await shadow.run(
             _COMMIT + _SAVE_CACHE,
-            feed=manifest._replace(folders=folders, ignored=ignored).encode(),
+            feed=manifest.encode(),
             can_fire_hooks=True,
             tree=tree,
             refs=f"{REFS}/{session_id}",

@@ -129,7 +129,12 @@ async def _patch(
         "on_disk": "" if all(file.id for file in files) else "yes",
     }
     output = await repository.run(
-        SET_UP_READING + _CHECK_SIZES + script, feed=None, seconds=SECONDS, **values, **commits
+        SET_UP_READING + _CHECK_SIZES + script,
+        feed=None,
+        seconds=SECONDS,
+        can_fire_hooks=True,
+        **values,
+        **commits,
     )
     return Patch([], too_large=True) if output == _TOO_LARGE.encode() else parse_patch(output)
 

@@ -28,7 +28,10 @@ xargs -0 sh -c '
     fi
   done' sh
 """
-_IGNORED = "git ls-files -z --others --ignored --exclude-standard --directory"
+_HEAD_AND_IGNORED = """
+printf '%s\\0' "$(git rev-parse HEAD --abbrev-ref HEAD -- || true)"
+git ls-files -z --others --ignored --exclude-standard --directory
+"""
 # A folder with two links has no folder in it, so it need not be read.
 _FOLDERS = """
 xargs -0 sh -c '
@@ -80,6 +83,9 @@ class Manifest(NamedTuple):
     """These are not ignored, but are too large, are unreadable or are repositories themselves."""
     recent: list[str]
     """Git compares change times in whole seconds, so it may miss a `chmod` of these files."""
+    head: str
+    branch: str
+    """This and `head`, its commit, are empty if the repository has no commit."""
 
     def encode(self) -> bytes:
         # Unlike orjson, the standard library takes the surrogates of a name that is not UTF-8.
@@ -91,21 +97,23 @@ class Manifest(NamedTuple):
         return cls(**fields | {"files": FileModes(*fields["files"])})
 
 
-EMPTY = Manifest({}, FileModes(0, {}), [], [], [])
+EMPTY = Manifest({}, FileModes(0, {}), [], [], [], "", "")
 
 
-async def folders_and_ignored(repository: Repository) -> tuple[dict[str, int], list[str]]:
-    """Return those two parts of the workspace's manifest."""
-    listed = split_names(await repository.run(_IGNORED, can_fire_hooks=False))
+async def read_surroundings(repository: Repository) -> Manifest:
+    """Return the workspace's manifest, without the parts that describe a checkpoint's files."""
+    position, *listed = split_names(await repository.run(_HEAD_AND_IGNORED, can_fire_hooks=False))
+    head, branch = position.split("\n")[:2] if "\n" in position else ("", "")
     # Git also lists a folder that only holds ignored files, and then lists those files too.
     parents = {folder for name in listed for folder in folders_above(name.removesuffix("/"))}
     ignored = [name for name in listed if name.removesuffix("/") not in parents and name != "./"]
     ignored += [f"{repository.hidden}/"] if repository.hidden else []
     pruned = sorted((name[:-1] for name in ignored if name.endswith("/")), key=len)[:MAX_PRUNED]
-    tests = (word for name in pruned for word in ("-o", "-path", f"./{_literal(name)}"))
+    tests = (word for name in pruned for word in ("-o", "-path", f"./{glob_escaped(name)}"))
     entries = await _entries(repository, _FOLDERS, tests)
     folders = {path: stat.S_IMODE(entry.mode) for path, entry in entries.items()}
-    return folders, [name.removesuffix("/") for name in ignored]
+    ignored = [name.removesuffix("/") for name in ignored]
+    return EMPTY._replace(folders=folders, ignored=ignored, head=head, branch=branch)
 
 
 async def describe(repository: Repository, paths: set[str]) -> dict[str, Entry]:
@@ -136,5 +144,5 @@ def _implied(usual: int, is_executable: bool) -> int:
     return usual | (usual & 0o444) >> 2 if is_executable else usual
 
 
-def _literal(name: str) -> str:
+def glob_escaped(name: str) -> str:
     return re.sub(r"[][*?\\]", r"\\\g<0>", name)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from infra.errors import Conflict, NotFound
 from infra.shells.git import GIT
+from infra.shells.sandbox import SandboxShell
 from infra.shells.shell import MAX_PRODUCED_BYTES, Finished, Shell
 
 SECONDS = 60
@@ -154,7 +155,14 @@ async def open_and_run(
     except GitFailed as failure:
         if done.output.startswith(_LOCATED):
             raise
+        if done.status and b"\0" not in done.output:  # The script never began.
+            raise GitFailed(
+                f"The session's directory {shell.cwd} cannot be entered. If it was moved or"
+                " deleted, move it back or make it again."
+            ) from None
         cause = "" if "not a git repository" in failure.message else f" {failure.message}"
+        if isinstance(shell, SandboxShell):
+            cause += " A sandbox sees no repository outside that directory."
         raise NoRepository(f"The session's directory is not in a git repository.{cause}") from None
     _, object_format, way_up, git_dir = os.fsdecode(facts).split("\n", 3)
     top, *folders = os.fsdecode(cwd).rsplit("/", way_up.count("../"))

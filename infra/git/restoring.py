@@ -1,12 +1,15 @@
 """Putting the workspace's files back as a checkpoint has them."""
 
 import asyncio
+import os
+import re
 import stat
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from infra.git.manifest import Manifest, folders_above
+from infra.errors import Conflict
+from infra.git.manifest import Manifest, folders_above, glob_escaped
 from infra.git.repository import Repository, join_names, split_names
 from infra.git.shadow import CREATE, REMOVE, Shadow
 
@@ -27,6 +30,11 @@ shadow read-tree "$commit"
 umask 077; shadow checkout-index -z --force --stdin
 """
 _SET_PERMISSIONS = 'xargs -0 chmod -- "$permissions"'
+_IGNORED_AMONG = "git check-ignore -z --stdin || [ $? = 1 ]"
+_EXCLUDE = """
+exclude=$(git rev-parse --git-path info/exclude); mkdir -p "${exclude%/*}"
+{ echo; echo '# A revert in Threadlog took back the rule that ignored these.'; cat; } >>"$exclude"
+"""
 
 
 class File(NamedTuple):
@@ -46,6 +54,16 @@ async def read_checkpoint(repository: Repository, commit: str) -> Checkpoint:
     manifest = Manifest.decode(await repository.run(_MANIFEST, commit=commit))
     listing = await repository.run(_FILES, commit=commit)
     return Checkpoint(commit, await asyncio.to_thread(_files_in, listing, manifest), manifest)
+
+
+def require_same_branch(current: Checkpoint, target: Checkpoint) -> None:
+    """Refuse to write one branch's files over another's. A new branch at one commit is the same."""
+    now, then = current.manifest, target.manifest
+    if then.head and then.branch != now.branch and then.head != now.head:
+        place = then.head if then.branch == "HEAD" else then.branch
+        raise Conflict(
+            f"The repository has left {place} since that prompt. Switch back to it first."
+        )
 
 
 async def restore(
@@ -73,12 +91,30 @@ async def restore(
         await Shadow(repository).run(script, feed=feed, seconds=WRITE_SECONDS, commit=target.commit)
     for permissions, paths in plan.permissions_to_set():
         await on_each(_SET_PERMISSIONS, paths, permissions=f"{permissions:05o}")
-    return plan.left_alone
+    return sorted({*plan.left_alone, *await _keep_ignored(repository, plan.newly_ignored)})
+
+
+async def _keep_ignored(repository: Repository, paths: list[str]) -> list[str]:
+    """Ignore those of the paths whose rule the restore has taken back, and return them.
+
+    They stay on disk, and the next commit would otherwise take them, secrets and all.
+    """
+    if not paths:
+        return []
+    # The dot keeps git from taking a leading colon for the start of a pathspec.
+    feed = join_names(f"./{path}" for path in paths)
+    ignored = set(split_names(await repository.run(_IGNORED_AMONG, feed=feed)))
+    if exposed := [path for path in paths if f"./{path}" not in ignored]:
+        patterns = (glob_escaped(f"/{repository.prefix}{path}") for path in exposed)
+        # A pattern is one line, and git would drop a space or a CR from its end.
+        lines = (re.sub(r"[\r\n]", "?", pattern).replace(" ", "\\ ") for pattern in patterns)
+        await repository.run(_EXCLUDE, feed=os.fsencode("".join(f"{line}\n" for line in lines)))
+    return exposed
 
 
 class _Plan:
     def __init__(
-        self, current: Checkpoint, target: Checkpoint, others: Iterable[Checkpoint]
+        self, current: Checkpoint, target: Checkpoint, others: Sequence[Checkpoint]
     ) -> None:
         manifests = [one.manifest for one in (current, target, *others)]
         skipped = {path for manifest in manifests for path in manifest.skipped}
@@ -93,6 +129,9 @@ class _Plan:
         }
         changed = self._unprotected(differing) - occupied
         self.left_alone = sorted(skipped | differing - changed)
+        known_then = {*then, *target.manifest.folders, *target.manifest.ignored}
+        ignored_since = {path for one in (current, *others) for path in one.manifest.ignored}
+        self.newly_ignored = sorted(ignored_since - known_then)
         self.files_to_remove = sorted(changed - then.keys())
         self.files_to_write = sorted(
             path

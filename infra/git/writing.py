@@ -25,7 +25,11 @@ async def change_repository(
     await repository.require_no_merge()
     # A script that is given a feed is not killed if this process dies, so git is not left halfway.
     output = await repository.run(
-        _CONFLICTED + script + _SETTLE_INDEX, feed=feed, seconds=SECONDS, **values
+        _CONFLICTED + script + _SETTLE_INDEX,
+        feed=feed,
+        seconds=SECONDS,
+        can_fire_hooks=True,
+        **values,
     )
     if output == b"conflicted\n":
         raise Conflict(

@@ -62,6 +62,7 @@ def open_directory(settings: Settings, peer: socket.socket | None) -> Iterator[S
         with opening(directory):
             while_open.enter_context(_sharing_log(directory, recorder))
             (directory / READ_MODELS).mkdir(mode=0o700, exist_ok=True)
+            _hide_from_git(directory)
             with database.transaction() as connection:
                 migrate(database, connection)
             secret_key = load_or_create_secret_key(settings, wrapped_ring(database))
@@ -141,3 +142,10 @@ def _lock(directory: Path, name: str, refusal: str | None, shared: bool = False)
         if not held:
             raise SetupError(refusal)
         yield
+
+
+def _hide_from_git(directory: Path) -> None:
+    """If the directory is in a repository, keep `git add` and `git clean` away from the store."""
+    if not any((directory / name).exists() for name in (".git", ".gitignore")):
+        (directory / ".gitignore").touch(mode=0o600)
+        (directory / ".gitignore").write_text("*\n")

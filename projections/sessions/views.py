@@ -183,7 +183,7 @@ def request_view(request: model.PermissionRequest) -> PermissionRequest:
         "id": request.request_id,
         "session_id": request.session_id,
         "tool": request.tool,
-        "call_id": request.request_id,
+        "call_id": request.call_id,
         "created_at_epoch_ms": clock.to_milliseconds(request.created_at),
         "resources": [
             {"action": action, "resource": resource, "display": request.diff or resource}

@@ -81,7 +81,7 @@ def test_urls(member, channel, nothing_appended):
     }.items():
         answer = member.get(url)
         assert refused(answer) == (400, "VALIDATION_ERROR"), url
-        assert cause in answer.json()["error"]["message"]
+        assert cause in str(answer.json()["error"])
     assert refused(member.get("/api/threads/'; DROP TABLE events/messages")) == (404, "NOT_FOUND")
 
 

@@ -45,6 +45,7 @@ def test_a_body_that_sets_access_or_a_limit_refuses_unknown_fields(owner, member
         ("PUT /api/ledger/budget", {"tokenLimit": 5, "cost_limit": 1}, "mean costLimit?"),
         ("POST /api/policy/rules", rule | {"bindings": [binding]}, "bindings: except is not"),
         ("POST /sessions", session | {"sandboxed": True}, "mean sandbox?"),
+        ("POST /sessions", session | {"sandbox": {"enabled": True, "cpus": 1}}, "cpus is not"),
         ("POST /sessions", session | {"sandbox": {"enabled": True, "memory_mib": 1}}, "memory_mib"),
         ("POST /sessions", session | {"sandbox": {"no_mount_cwd": True}}, "unless enabled"),
         ("POST /mcp_library/servers", {"name": "a", "command": "a", "no_tools": 1}, "no_tools"),

@@ -7,6 +7,7 @@ import stat
 import pytest
 
 from infra.errors import SetupError
+from tests.harness.repositories import git
 from tests.harness.services import free_port
 
 SERVE = ("serve", "--bind", "127.0.0.1:0")
@@ -128,3 +129,10 @@ def test_an_old_sqlite_is_refused_before_any_file_is_made(embedded, monkeypatch)
     with pytest.raises(SetupError, match=r"SQLite 3\.34\.1.*3\.35 or later"), embedded.store():
         pass
     assert not embedded.data_dir.exists()
+
+
+def test_git_ignores_a_data_directory_inside_a_repository(embedded):
+    embedded.run("migrate")
+    git(embedded.data_dir.parent, "init", "-q")
+    assert git(embedded.data_dir, "status", "--short", "--", ".") == ""
+    assert git(embedded.data_dir, "status", "--short", "--ignored", "--", ".")

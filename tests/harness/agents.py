@@ -53,7 +53,7 @@ class Agent:
     def send(self, method, path="", **fields):
         return self.person.request(method, self.path + path, json=fields or None)
 
-    def get(self, path="", **query):
+    def get(self, path="", /, **query):
         return body(self.person.get(self.path + path, params=query))
 
     def prompt(self, prompt="go"):

@@ -116,10 +116,20 @@ def test_ignored_files_are_left_alone_whenever_they_were_ignored(work):
     changes = {".gitignore": "*.log\nnotes\nbuild/\n", "tracked.log": "2", "logs/new.py": "2"}
     kept = {".env": "2", "logs/a.log": "2", "notes": "2", "build/out": "2", "was a file/b.log": "2"}
     write_files(work, changes | kept)
-    assert workspace.restore(commit) == [".env", "notes", "was a file"]
+    assert workspace.restore(commit) == [".env", "build", "notes", "was a file"]
     contents = {name: content for name, (_, content, _) in tree_of(work).items() if content}
     restored = {".gitignore": b".env\n*.log\n", "tracked.log": b"1"}
     assert contents == restored | dict.fromkeys(kept, b"2")
+
+
+def test_what_a_restored_rule_no_longer_covers_stays_ignored(work):
+    new_repository(work, {"app/a": "1", "app/.gitignore": "*.log\n"})
+    commit = (workspace := Workspace(work / "app")).checkpoint()
+    secrets = [f"{name}.key " for name in NAMES]
+    write_files(work / "app", {".gitignore": "*.log\n*.key?\n", "new.log": "1"})
+    write_files(work / "app", dict.fromkeys(secrets, "secret"))
+    assert workspace.restore(commit) == sorted(secrets)
+    assert (git(work, "status", "--short"), (work / "app/a.key ").exists()) == ("", True)
 
 
 def test_large_files_other_repositories_and_our_own_data_are_left_alone(work):

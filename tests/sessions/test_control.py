@@ -31,7 +31,10 @@ def test_review_edits_shows_each_change_and_writes_only_what_was_seen(agent, wor
 
     file.write_text("changed meanwhile\ntwo\n")
     session.answer(request, "once")
-    request = session.next_request()
+    first, request = request, session.next_request()
+    assert request["call_id"] == first["call_id"]
+    repeated = session.send("POST", f"/permissions/{first['id']}", reply="once")
+    assert refused(repeated) == (404, "NOT_FOUND")
     assert " changed meanwhile\n" in request["resources"][0]["display"]
     assert file.read_text() == "changed meanwhile\ntwo\n"
     session.answer(request, "once")

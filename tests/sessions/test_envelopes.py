@@ -60,7 +60,7 @@ PUBLISHED = {
     ),
     "workspace.revision_requested": ("workspace_revision_requested", "run_id", ""),
     "workspace.revision_failed": ("workspace_revision_failed", "run_id", "error"),
-    "workspace.committed": ("workspace_committed", "sha", "branch message"),
+    "workspace.committed": ("workspace_committed", "sha", "branch"),
     "workspace.branch_switched": ("workspace_branch_switched", "created", "branch"),
     "run.skill_loaded": ("run_skill_loaded", "run_id prompt_index", "name"),
     "permission.mode_changed": ("permission_approval_mode_changed", "mode", ""),

@@ -95,7 +95,8 @@ def test_erasing_a_person_erases_the_forks_that_have_their_words(embedded, model
     # A prompt from the inbox is copied into its run by whoever ends the one before.
     body(Agent(person, source.id).send("POST", "/inbox", delivery="queue", prompt="zebra-quartz"))
     source.settled()
-    before, after = source.fork(1), source.fork(3)
+    # Forking does not make the copied words the person's own.
+    before, after = Agent(owner, Agent(person, source.id).fork(1).id), source.fork(3)
     of_fork = after.fork(3)
     body(after.send("DELETE"))
     assert "zebra-quartz" in everything_stored(embedded)

@@ -192,6 +192,21 @@ def test_bad_requests_change_nothing(agent, repository):
     assert (session.envelopes(), tree_of(repository)) == before
 
 
+@pytest.mark.sqlite_only
+def test_a_revert_waits_for_its_directory_and_its_branch_to_be_back(owner, model, repository):
+    away = "git switch -qc other; git commit -qm gone ../a; cd ..; rm -r folder"
+    session = new_agent(owner, model, repository / "folder", shell(f"echo x >> ../a; {away}"), "ok")
+    session.run()
+    assert "cannot be entered" in revert(session, 0).json()["error"]
+    (repository / "folder").mkdir()
+    failed = revert(session, 0)
+    assert (refused(failed), "has left main" in failed.text) == ((409, "REVERT_FAILED"), True)
+    git(repository, "switch", "-q", "main")
+    (repository / "folder").mkdir(exist_ok=True)
+    assert body(revert(session, 0))["messages_removed"] == 4
+    assert git(repository, *STATUS) == ""
+
+
 def test_a_summary_of_reverted_messages_is_dropped_and_an_earlier_one_holds_again(agent):
     session = agent("reply A", "summary 1", "reply B", "reply C", "summary 2", "reply D")
     session.run("prompt A")
@@ -270,10 +285,10 @@ def test_a_kill_or_a_failure_in_the_middle_leaves_transcript_and_files_agreeing(
             assert (tree_of(repository) in (before, after), len(session.texts())) == (False, 4)
             assert refused(session.send("POST", "/cancel-active-run")) == (409, "RUN_ACTIVE")
             assert refused(session.send("DELETE")) == (409, "RUN_ACTIVE")
-            worker = next(one for one in program.parents() if one.ppid() == server.popen.pid)
+            worker = [one for one in program.parents() if one in server.children()][-1]
             worker.kill()
             program.kill()
             once("chmod", following)
         assert body(reverting.result())["workspace_restored"]
-    # The file that the agent had git ignore stays, even though it is no longer ignored.
+    # The file that the agent had git ignore stays.
     assert (tree_of(repository), session.texts()) == (before | {"out": after["out"]}, [])

@@ -62,7 +62,11 @@ def test_a_snapshot_and_a_summary_have_times_and_totals(agent, owner):
 
 @pytest.mark.sqlite_only
 def test_a_tool_calls_events_say_how_a_command_ended(agent, work):
-    commands = [{"cmd": "echo hi"}, {"cmd": "exit 3"}, {"cmd": "sleep 60", "timeout_seconds": 0.05}]
+    commands = [
+        {"cmd": "echo hi"},
+        {"cmd": "echo ' D a'; exit 3"},
+        {"cmd": "sleep 60", "timeout_seconds": 0.05},
+    ]
     steps = [call("exec_command", **one) for one in (*commands, {"cmd": "touch began; sleep 60"})]
     session = agent(call("glob", pattern="*"), *steps)
     session.prompt()
@@ -76,6 +80,7 @@ def test_a_tool_calls_events_say_how_a_command_ended(agent, work):
         '{"cmd": "echo hi"}',
         "hi\n",
     )
+    assert finished[2]["content"].startswith(" D a\n")
     assert [(e.get("command_status"), e.get("exit_code"), e["is_error"]) for e in finished] == [
         (None, None, False),
         ("completed", 0, False),

@@ -1,6 +1,5 @@
 """What a coding agent is told: its role, and the project's own instructions and skills."""
 
-import asyncio
 from typing import NamedTuple
 
 from commands.sessions.model.session import Behavior, Kind, Session
@@ -30,9 +29,7 @@ class ProjectTexts(NamedTuple):
 
 async def read_project(directory: Directory) -> ProjectTexts:
     try:
-        instructions, skills = await asyncio.gather(
-            instructions_for(directory), load_skills(directory)
-        )
+        instructions, skills = await instructions_for(directory), await load_skills(directory)
     except Invalid:
         return ProjectTexts([], [])  # The tools will say what is wrong with the directory.
     except BadGateway as unreachable:

@@ -17,7 +17,7 @@ from commands.sessions.runs.endings import Outcome, end_run
 from infra.errors import NotFound, Refusal
 from infra.git.checkpoints import make_durable, take_checkpoint
 from infra.git.repository import NoRepository, Repository
-from infra.git.restoring import read_checkpoint, restore
+from infra.git.restoring import Checkpoint, read_checkpoint, require_same_branch, restore
 from infra.log.model import Event
 from infra.log.unit import UnitOfWork
 from infra.runtime.diagnostics import logger
@@ -72,16 +72,17 @@ class RevertRun:
             return Restored(f"No checkpoint was taken before that prompt. {error or ''}".strip())
         if not self._revert.saved_sha:
             try:
-                await read_checkpoint(repository, commit)
+                target = await read_checkpoint(repository, commit)
             except NotFound:
                 return Restored("Git no longer has the checkpoint from before that prompt.")
-            await self._save_files(repository, commit)
+            await self._save_files(repository, target)
         return Restored(None, tuple(await self._restore(repository, commit)))
 
-    async def _save_files(self, repository: Repository, target: str) -> None:
+    async def _save_files(self, repository: Repository, target: Checkpoint) -> None:
         checkpoint = await checkpoint_in(repository, self._recorder.session)
         saved = checkpoint.commit_sha or ""
-        difference = await difference_in(repository, target, saved)
+        require_same_branch(await read_checkpoint(repository, saved), target)
+        difference = await difference_in(repository, target.commit, saved)
         await make_durable(repository)
 
         async def record(unit: UnitOfWork, session: Session) -> None:

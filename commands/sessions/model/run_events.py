@@ -68,8 +68,8 @@ class SkillLoaded(Event[Session], name="run.skill_loaded"):
 
     run_id: str
     prompt_index: int
-    name: str | None = private()
-    text: str | None = private()
+    name: str | None = private(personal=False)
+    text: str | None = private(personal=False)
 
 
 class RunClaimed(Event[Session], name="run.claimed"):
@@ -222,8 +222,8 @@ class UsageCounted(Event[Session], name="run.usage_counted"):
 
 class TranscriptSummarized(Event[Session], name="run.summarized"):
     run_id: str
-    summary: str | None = private()
-    prompt: str | None = private()
+    summary: str | None = private(personal=False)
+    prompt: str | None = private(personal=False)
     """This is the newest prompt, if the summary covers it. The model still sees it in full."""
     covers_upto: int
 

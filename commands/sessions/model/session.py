@@ -244,7 +244,8 @@ class PermissionRequest(NamedTuple):
     command: str
     """This is the command, the path or the arguments that the person is asked about."""
     created_at: str
-    diff: str | None = None
+    call_id: str
+    diff: str | None
 
 
 class Grant(NamedTuple):

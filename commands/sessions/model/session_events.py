@@ -95,12 +95,14 @@ class ApprovalModeChanged(Event[Session], name="permission.mode_changed"):
 
 
 class PermissionAsked(Event[Session], name="permission.asked"):
-    """A tool call needs a person's permission. `request_id` is the id of that call.
+    """A tool call needs a person's permission. `request_id` is usually that call's id.
 
     The event is recorded on the root session, even when a delegate asks.
     """
 
     request_id: str
+    call_id: str | None = None
+    """This is None if it is the same as `request_id`."""
     session_id: str
     tool: str
     command: str | None = private()
@@ -109,7 +111,7 @@ class PermissionAsked(Event[Session], name="permission.asked"):
     @property
     def request(self) -> PermissionRequest:
         asked = (self.request_id, self.session_id, self.tool, self.command or "")
-        return PermissionRequest(*asked, self.at, self.diff)
+        return PermissionRequest(*asked, self.at, self.call_id or self.request_id, self.diff)
 
     def apply(self, root: Session) -> None:
         root.requests += (self.request,)

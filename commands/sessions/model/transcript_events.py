@@ -107,17 +107,20 @@ class WordsCopied(Event[Session], name="transcript.words_copied"):
 
 
 class MessageCopied(Event[Session], name="transcript.message_copied"):
-    """A message of a fork's source. It has the fields of a `StoredMessage`."""
+    """A message of a fork's source. It has the fields of a `StoredMessage`.
+
+    These are not the words of whoever forked. `WordsCopied` says whose they may be.
+    """
 
     message_index: int
     created_at: str
     role: Role
-    content: str | None = private()
-    tool_calls: str | None = private()
-    original: str | None = private()
+    content: str | None = private(personal=False)
+    tool_calls: str | None = private(personal=False)
+    original: str | None = private(personal=False)
     tool_call_id: str | None = None
     is_error: bool = False
-    diff: str | None = private()
+    diff: str | None = private(personal=False)
     checkpoint_sha: str | None = None
 
     def apply(self, fork: Session) -> None:

@@ -66,11 +66,12 @@ class RevisionFailed(Event[Session], name="workspace.revision_failed"):
 
 
 class WorkspaceCommitted(Event[Session], name="workspace.committed"):
+    """Only git has the message. If it were here, erasing its author would erase the session."""
+
     commit_sha: str
-    branch: str | None = private()
-    message: str | None = private()
+    branch: str | None = private(personal=False)
 
 
 class BranchSwitched(Event[Session], name="workspace.branch_switched"):
-    branch: str | None = private()
+    branch: str | None = private(personal=False)
     created: bool

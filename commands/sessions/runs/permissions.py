@@ -13,6 +13,7 @@ from commands.sessions.model.session_events import (
 from commands.sessions.runs import pausing, steps
 from commands.sessions.runs.runs import require_primary
 from infra.errors import NotFound
+from infra.ids import new_id
 from infra.log.unit import UnitOfWork
 from infra.shells.files import FileChange
 
@@ -38,8 +39,14 @@ async def may_run(
     approved = run.verdict and run.reviewed == digest
     if approved or root.approval_mode == "auto_approve" or root.is_granted(call.name, command):
         return True
+    # Asking again takes a new id, so that a repeat of the last answer cannot approve the new diff.
     asked = PermissionAsked(
-        request_id=call.id, session_id=session.id, tool=call.name, command=command, diff=diff
+        request_id=new_id() if run.verdict else call.id,
+        call_id=call.id,
+        session_id=session.id,
+        tool=call.name,
+        command=command,
+        diff=diff,
     )
     unit.record(root, asked)
     steps.suspend(unit, session, reviewed=digest)

@@ -81,7 +81,7 @@ def _revision_failed(event: workspace.RevisionFailed) -> Rendered:
 
 @renders(workspace.WorkspaceCommitted)
 def _committed(event: workspace.WorkspaceCommitted) -> Rendered:
-    fields = {"sha": event.commit_sha, **if_present(branch=event.branch, message=event.message)}
+    fields = {"sha": event.commit_sha, **if_present(branch=event.branch)}
     return Rendered("workspace_committed", fields)
 
 

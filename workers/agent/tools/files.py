@@ -100,11 +100,13 @@ class ExecCommand(Effect):
             return ToolResult(refusal.message, is_error=True, command_status="spawn_error")
         if status is None:
             note = f"Stopped: it passed {self.timeout_seconds:g} s, or 64 MiB of output."
-            return ToolResult(
-                f"{output}\n{note}".strip(), is_error=True, command_status="timed_out"
-            )
-        content = f"{output}\nExit status {status}.".strip() if status else output
+            return ToolResult(_noted(output, note), is_error=True, command_status="timed_out")
+        content = _noted(output, f"Exit status {status}.") if status else output
         return ToolResult(content, bool(status), exit_code=status, command_status="completed")
+
+
+def _noted(output: str, note: str) -> str:
+    return f"{output}\n{note}" if output else note
 
 
 def _listed(results: Results) -> ToolResult:
