@@ -139,7 +139,7 @@ async def join_channel(call: Call[InChannel]) -> Reply[Data[ChannelView]]:
 async def open_direct_channel(call: Call[Owned[Membership]]) -> Reply[Data[ChannelView]]:
     """Find or create your direct channel with a user. The status is 201 if it was created."""
     channel, made = await channels.direct_channel(
-        call.unit, call.keys, call.caller, call.resource.it
+        call.unit, call.keys, [call.caller.membership, call.resource.it]
     )
     return created(await _view(call, channel, None)) if made else await _answer(call, channel)
 

@@ -25,6 +25,10 @@ class Channel(Aggregate, kind="channel"):
     archived_at: str | None = None
     between: tuple[str, ...] = ()
     """The user ids of a direct channel's participants. It is empty for any other channel."""
+    with_agents: tuple[str, ...] = ()
+    """These agents take part in a direct channel, and answer every message in it."""
+    topic: str | None = None
+    description: str | None = None
 
     @property
     def is_private(self) -> bool:
@@ -47,6 +51,7 @@ class ChannelCreated(Event[Channel], name="channel.created"):
     team_id: str
     default_thread_id: str
     between: list[str]
+    with_agents: list[str] | None = None
 
     def apply(self, channel: Channel) -> None:
         channel.label = self.label or ""
@@ -56,6 +61,7 @@ class ChannelCreated(Event[Channel], name="channel.created"):
         channel.team_id = self.team_id
         channel.default_thread_id = self.default_thread_id
         channel.creator, channel.between = self.actor, tuple(self.between)
+        channel.with_agents = tuple(self.with_agents or ())
 
 
 class ChannelRenamed(Event[Channel], name="channel.renamed"):
@@ -63,6 +69,14 @@ class ChannelRenamed(Event[Channel], name="channel.renamed"):
 
     def apply(self, channel: Channel) -> None:
         channel.label = self.label or ""
+
+
+class ChannelDescribed(Event[Channel], name="channel.described"):
+    topic: str | None = private(personal=False)
+    description: str | None = private(personal=False)
+
+    def apply(self, channel: Channel) -> None:
+        channel.topic, channel.description = self.topic, self.description
 
 
 class ChannelArchived(Event[Channel], name="channel.archived"):

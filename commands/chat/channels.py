@@ -1,12 +1,16 @@
 """Commands that create and change channels, and that add and remove their members."""
 
+from collections.abc import Iterable
+
 from commands.access import resources
 from commands.access.caller import Caller
 from commands.access.decision import readable
+from commands.agents.agent import Agent, AgentBindingChanged
 from commands.chat.channel import (
     Channel,
     ChannelArchived,
     ChannelCreated,
+    ChannelDescribed,
     ChannelMemberAdded,
     ChannelMemberRemoved,
     ChannelRenamed,
@@ -56,20 +60,38 @@ async def open_channel(
 
 
 async def direct_channel(
-    unit: UnitOfWork, keys: KeyRing, caller: Caller, other: Membership
+    unit: UnitOfWork,
+    keys: KeyRing,
+    people: Iterable[Membership],
+    agents: Iterable[Agent] = (),
+    *,
+    with_deactivated: bool = False,
 ) -> tuple[Channel, bool]:
-    """Find or create the caller's direct channel with someone. Also return whether it is new."""
-    people = {person.user_id: person for person in (caller.membership, other)}
-    id = derived_id(keys.ids, "direct", caller.organization, *sorted(people))
+    """Find or create the direct channel of just these participants, and say whether it is new."""
+    by_id, agents_by_id = {one.user_id: one for one in people}, {one.id: one for one in agents}
+    organization_id = next(iter(by_id.values())).organization
+    id = derived_id(keys.ids, "direct", organization_id, *sorted(by_id), *sorted(agents_by_id))
     if found := await unit.find(Channel, id):
         return found, False
-    if not other.active:
+    if not (with_deactivated or all(one.active for one in by_id.values())):
         raise _deactivated()
-    organization = await unit.get(Organization, caller.organization)
+    organization = await unit.get(Organization, organization_id)
     project = await unit.get(Project, organization.first_project)
-    return _record_new_channel(
-        unit, id, project, list(people.values()), None, Visibility.PRIVATE
-    ), True
+    members = list(by_id.values())
+    channel = _record_new_channel(
+        unit, id, project, members, None, Visibility.PRIVATE, list(agents_by_id)
+    )
+    for agent in agents_by_id.values():
+        unit.record(agent, AgentBindingChanged(channel_id=id, bound=True))
+    return channel, True
+
+
+def describe(
+    unit: UnitOfWork, channel: Channel, topic: str | None, description: str | None
+) -> Channel:
+    if (topic, description) == (channel.topic, channel.description):
+        return channel
+    return unit.record(channel, ChannelDescribed(topic=topic, description=description))
 
 
 async def rename(unit: UnitOfWork, keys: KeyRing, channel: Channel, label: str) -> Channel:
@@ -126,6 +148,7 @@ def _record_new_channel(
     members: list[Membership],
     label: str | None,
     visibility: Visibility,
+    agent_ids: list[str] | None = None,
 ) -> Channel:
     """Record a new channel, its default thread and its first members.
 
@@ -139,6 +162,7 @@ def _record_new_channel(
         team_id=project.team_id,
         default_thread_id=new_id(),
         between=[] if label else [member.user_id for member in members],
+        with_agents=agent_ids or None,
     )
     channel = unit.record(Channel(id, project.organization), created)
     unit.record(

@@ -34,6 +34,14 @@ class MessagePosted(Event[Message], name="message.posted"):
     root_message_id: str | None
     attachment_ids: list[str]
     client_message_id: str | None = private()
+    alerts_later: bool = False
+    """This is true if the message may alert people whom only a worker can find."""
+    original_at: str | None = None
+    """Only an imported message has this: the time at which it was first posted, elsewhere."""
+
+    @property
+    def WAKES_WORKERS(self) -> bool:  # type: ignore[override]
+        return self.alerts_later
 
     def apply(self, message: Message) -> None:
         message.thread_id = self.thread_id

@@ -56,6 +56,7 @@ async def sign_in(
             organization = placed[organization_id]
             membership = await enroll(
                 unit,
+                keys,
                 account,
                 organization.id,
                 display_name=profile.name,

@@ -97,6 +97,7 @@ async def create_organization(
     unit.record(Organization(organization, organization), created)
     membership = await enroll(
         unit,
+        keys,
         owner,
         organization,
         display_name=display_name,

@@ -7,6 +7,7 @@ from commands.access.caller import Caller
 from commands.access.decision import may, require
 from commands.access.rules import Action
 from commands.identity.account import Account, AccountCreated, AccountJoined
+from commands.identity.handles import give_handle
 from commands.identity.members import change_role, require_not_erased
 from commands.identity.membership import (
     Membership,
@@ -71,6 +72,7 @@ async def create_user(
         account = await create_account(unit, keys, new_id(), email, password)
     return await enroll(
         unit,
+        keys,
         account,
         caller.organization,
         display_name=display_name,
@@ -113,6 +115,7 @@ async def create_account(
 
 async def enroll(
     unit: UnitOfWork,
+    keys: KeyRing,
     account: Account,
     organization: str,
     *,
@@ -121,6 +124,7 @@ async def enroll(
     team_id: str | None,
     project_id: str | None,
     by_claims: bool = False,
+    handle: str | None = None,
 ) -> Membership:
     """Create an account's membership of an organization, optionally in a team and a project."""
     require_not_erased(account)
@@ -130,6 +134,7 @@ async def enroll(
         Membership(membership_id(user_id, organization), organization),
         UserCreated(user_id=user_id, display_name=display_name, role=role, by_claims=by_claims),
     )
+    await give_handle(unit, keys, membership, handle or display_name)
     if role is Role.OWNER:
         unit.record(await unit.get(Organization, organization), OwnerAdded(user_id=user_id))
     if team_id:
