@@ -15,7 +15,7 @@ from api.agents import agents, approvals, models, routing_profiles
 from api.agents import providers as model_providers
 from api.agents import runs as chat_runs
 from api.audit import entries, erasure, export, proofs, revisions
-from api.chat import channels, files, messages, search, streams, threads
+from api.chat import alerts, channels, files, messages, search, streams, threads
 from api.governance import budget, policy, prices, secrets, usage
 from api.http.call import Request
 from api.http.failures import error_response, failure
@@ -57,6 +57,7 @@ _MODULES = (
     streams,
     channels,
     threads,
+    alerts,
     search,
     files,
     *(agents, chat_runs, approvals, model_providers, models, routing_profiles),

@@ -4,6 +4,7 @@ import platform
 
 from bench import (
     agents,
+    alerting,
     bypasses,
     chart,
     checkpoints,
@@ -26,6 +27,7 @@ from tests.harness.services import MissingProgram
 
 MODULES = (
     posting,
+    alerting,
     lists,
     searching,
     sessions,

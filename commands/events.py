@@ -5,7 +5,17 @@ from commands import unique_keys
 from commands.access import denials
 from commands.agents import agent, approval, inference
 from commands.audit import erasure, reads
-from commands.chat import attachment, channel, marker, message, reactions, recovery, thread
+from commands.chat import (
+    alert,
+    attachment,
+    channel,
+    marker,
+    message,
+    preferences,
+    reactions,
+    recovery,
+    thread,
+)
 from commands.governance import ledger, policy, secret
 from commands.identity import account, handles, instance, login, membership, organization, team
 from commands.integrations import agent_access, voice

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Index, Select, Table, exists, select
 
 from infra.log.model import Event
+from infra.log.row import MAX_POSITION
 from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Delete, Insert, Projection
@@ -34,7 +35,9 @@ class Members:
         )
         members, totals, group_id = self._members.c, self._totals.c, Parameter("group_id")
         its = select(members.user_id).where(members.place_id == group_id)
-        self._ids = Statement(its.order_by(members.position))
+        self._ids = Statement(
+            its.where(members.position < Parameter("before")).order_by(members.position)
+        )
         self._list = Listing(
             its.add_columns(members.joined_at, members.position),
             [members.position],
@@ -53,9 +56,9 @@ class Members:
     def page(self, pager: Pager, group_id: str) -> Query[Page]:
         return pager.page(self._list, group_id=group_id)
 
-    def user_ids(self, group_id: str) -> Query[list[str]]:
-        """Find the ids of all of a group's members, in the order that they joined."""
-        return self._ids.scalars(group_id=group_id)
+    def user_ids(self, group_id: str, before: int = MAX_POSITION) -> Query[list[str]]:
+        """Find the ids of the members who joined before a position, in the order that they did."""
+        return self._ids.scalars(group_id=group_id, before=before)
 
     def has_any_but(self, group_id: Column[str], user_ids: Select[Any]) -> ColumnElement[bool]:
         """Return a condition that holds if the group has a member who is not among `user_ids`."""

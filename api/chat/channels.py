@@ -1,9 +1,9 @@
 """The routes for channels, direct channels and their members."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 from typing_extensions import TypedDict
 
 from api.http.call import Call, search_of
@@ -16,8 +16,10 @@ from commands.access import resources
 from commands.access.decision import may_manage, require, visible
 from commands.access.resources import ChannelMember, InChannel, OrphanedChannel, Owned, Resource
 from commands.access.rules import Action
-from commands.chat import channels
+from commands.chat import channels, conversations
 from commands.chat.channel import Channel, Visibility
+from commands.chat.messages import refuse_credentials
+from commands.chat.preferences import set_muted
 from commands.identity.membership import Membership
 from commands.identity.team import Project
 from infra.errors import Invalid
@@ -30,7 +32,16 @@ routes = Routes("Channels")
 CHANNEL = "/api/channels/{channelId}"
 
 
-class NewChannel(Input, Strict):
+Topic = Annotated[str, StringConstraints(strip_whitespace=True, max_length=250)]
+Description = Annotated[str, StringConstraints(strip_whitespace=True, max_length=1000)]
+
+
+class Described(Input, Strict):
+    topic: Topic | None = None
+    description: Description | None = None
+
+
+class NewChannel(Described):
     label: Title
     visibility: Keyword[Visibility] = Visibility.PUBLIC
     project_id: Id | None = None
@@ -40,19 +51,33 @@ class ChannelQuery(SearchQuery):
     sort: Literal["label", "createdAt"] = "label"
     team_id: Id | None = None
     include_archived: bool = False
+    joined: bool = Field(False, description="List only the channels that you are a member of.")
     orphaned: bool = Field(
         False, description="For owners: list the private channels that have no active member."
     )
 
 
-class ChannelChange(Input, Strict):
+class ChannelChange(Described):
     label: Title | None = None
     visibility: Keyword[Visibility] | None = Field(None, description="It cannot be changed.")
+
+
+class NewConversation(Input, Strict):
+    user_ids: list[Id] = Field([], max_length=1000, description="You are always included.")
+    agent_ids: list[Id] = Field([], max_length=1000)
+
+
+class NotificationChoice(Input):
+    muted: bool
 
 
 class ChannelView(TypedDict):
     id: str
     label: str
+    topic: str | None
+    description: str | None
+    userIds: list[str]
+    agentIds: list[str]
     type: str
     visibility: Visibility
     projectId: str
@@ -60,6 +85,8 @@ class ChannelView(TypedDict):
     teamId: str
     defaultThreadId: str
     unreadCount: int
+    mentionCount: int
+    muted: bool
     lastMessageAt: str | None
     archivedAt: str | None
     viewerCanManage: bool
@@ -81,6 +108,7 @@ async def list_channels(call: Call[Resource], query: ChannelQuery) -> Reply[Page
             search_of(query),
             query.team_id,
             query.include_archived,
+            query.joined,
             query.orphaned,
             direct_matches,
         ),
@@ -96,7 +124,7 @@ async def create_channel(call: Call[Resource], body: NewChannel) -> Reply[Data[C
     channel = await channels.create_channel(
         call.unit, call.keys, call.caller, body.label, body.visibility, body.project_id
     )
-    return created(await _view(call, channel, activity=None))
+    return created(await _view(call, _described(call, channel, body), activity=None))
 
 
 @routes(f"GET {CHANNEL}", Action.READ, resources.channel)
@@ -107,13 +135,24 @@ async def get_channel(call: Call[InChannel]) -> Reply[Data[ChannelView]]:
 
 @routes(f"PATCH {CHANNEL}", Action.MANAGE_CHANNEL, resources.channel)
 async def change_channel(call: Call[InChannel], body: ChannelChange) -> Reply[Data[ChannelView]]:
-    """Rename a channel."""
+    """Change a channel's label, topic or description. `null` clears either of the last two."""
     channel = call.resource.channel
     if body.visibility not in (None, channel.visibility):
         raise Invalid.at("body", "visibility", "cannot be changed; create another channel")
     if body.label:
         channel = await channels.rename(call.unit, call.keys, channel, body.label)
-    return await _answer(call, channel)
+    return await _answer(call, _described(call, channel, body))
+
+
+@routes(f"PATCH {CHANNEL}/notifications", Action.MARK_READ, resources.channel)
+async def change_notifications(
+    call: Call[InChannel], body: NotificationChoice
+) -> Reply[Data[ChannelView]]:
+    """Mute a channel for yourself, or unmute it."""
+    await set_muted(call.unit, call.caller.id, call.resource.channel, body.muted)
+    reply = await _answer(call, call.resource.channel)
+    reply.body["data"]["muted"] = body.muted
+    return reply
 
 
 @routes(f"POST {CHANNEL}/archive", Action.MANAGE_CHANNEL, resources.channel)
@@ -140,6 +179,20 @@ async def open_direct_channel(call: Call[Owned[Membership]]) -> Reply[Data[Chann
     """Find or create your direct channel with a user. The status is 201 if it was created."""
     channel, made = await channels.direct_channel(
         call.unit, call.keys, [call.caller.membership, call.resource.it]
+    )
+    return created(await _view(call, channel, None)) if made else await _answer(call, channel)
+
+
+@routes("POST /api/channels/conversations", Action.CREATE_CHANNEL, or_status=201)
+async def open_conversation(
+    call: Call[Resource], body: NewConversation
+) -> Reply[Data[ChannelView]]:
+    """Find or create your direct channel with several people, or with agents.
+
+    An agent answers every message in it. The status is 201 if the channel was created.
+    """
+    channel, made = await conversations.open_conversation(
+        call.unit, call.keys, call.caller, body.user_ids, body.agent_ids
     )
     return created(await _view(call, channel, None)) if made else await _answer(call, channel)
 
@@ -178,6 +231,14 @@ async def remove_channel_member(call: Call[ChannelMember]) -> Reply[None]:
     return no_content()
 
 
+def _described(call: Call[Any], channel: Channel, body: Described) -> Channel:
+    texts = {"topic": channel.topic, "description": channel.description}
+    for name in texts.keys() & body.model_fields_set:
+        texts[name] = getattr(body, name) or None
+        refuse_credentials(texts[name] or "")
+    return channels.describe(call.unit, channel, **texts)
+
+
 async def _answer(call: Call[Any], channel: Channel) -> Reply[Data[ChannelView]]:
     activity, _ = await call.read(
         read_model.channels,
@@ -209,6 +270,10 @@ async def _views(call: Call[Any], found: list[Channel], rows: Sequence[Any]) -> 
         {
             "id": channel.id,
             "label": await _label(call, channel),
+            "topic": channel.topic,
+            "description": channel.description,
+            "userIds": list(channel.between),
+            "agentIds": list(channel.with_agents),
             "type": channel.type,
             "visibility": channel.visibility,
             "projectId": channel.project_id,
@@ -216,6 +281,8 @@ async def _views(call: Call[Any], found: list[Channel], rows: Sequence[Any]) -> 
             "teamId": channel.team_id,
             "defaultThreadId": channel.default_thread_id,
             "unreadCount": activity.unread_count if activity else 0,
+            "mentionCount": activity.mention_count if activity else 0,
+            "muted": bool(activity and activity.muted),
             "lastMessageAt": activity.last_message_at if activity else None,
             "archivedAt": channel.archived_at,
             "viewerCanManage": await may_manage(call.unit, viewer, channel),

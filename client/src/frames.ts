@@ -8,11 +8,15 @@ interface WorkspaceData {
   "message.deleted": Schemas["MessageView"];
   "message.reaction": { messageId: string; threadId: string; userId: string; emoji: string; added: boolean };
   "thread.read": Schemas["MarkerView"];
+  "thread.followed": Schemas["FollowView"];
+  "alert.created": Schemas["AlertView"];
+  "alert.read": { ids: string[]; all: boolean; readAt: string };
   "channel.created": {
     channelId: string;
     label: string | null;
     type: string;
     userIds: string[];
+    agentIds: string[];
     projectId: string;
     teamId: string;
     visibility: string;
@@ -21,6 +25,9 @@ interface WorkspaceData {
   "channel.updated": {
     channelId: string;
     label?: string;
+    topic?: string | null;
+    description?: string | null;
+    muted?: boolean;
     archivedAt?: string | null;
     leftUserId?: string;
     thread?: { id: string; title: string | null };

@@ -3,6 +3,7 @@
 import orjson
 
 from commands.agents.approval import Approval, ApprovalRequested, ApprovalResolved
+from commands.chat.alert import request_alerting
 from commands.chat.messages import refuse_credentials
 from commands.sessions.model.chat_events import ApprovalAwaited
 from commands.sessions.model.session import Session, ToolResult
@@ -36,6 +37,7 @@ def is_approved(unit: UnitOfWork, run: Session, arguments: str, seconds: float) 
             expires_at=clock.from_seconds(clock.to_seconds(clock.now()) + seconds),
         )
         approval = unit.record(Approval(new_id(), run.organization), requested)
+        request_alerting(unit, approval, is_approval=True)
         unit.record(run, ApprovalAwaited(approval_id=approval.id))
         steps.suspend(unit, run)
     return verdict == "approved"

@@ -1,6 +1,7 @@
 """Posting an agent's reply at the end of its run."""
 
 from commands.agents.agent import Agent
+from commands.chat.alert import request_alerting
 from commands.chat.channel import Channel
 from commands.chat.message import Message, MessagePosted
 from commands.sessions.model.chat_events import RunAnswered
@@ -43,4 +44,5 @@ def post_reply(unit: UnitOfWork, run: Session, text: str, *, failed: bool) -> No
         client_message_id=None,
     )
     message = unit.record(Message(new_id(), run.organization), posted)
+    request_alerting(unit, message)
     unit.record(run, RunAnswered(message_id=message.id))

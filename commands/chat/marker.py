@@ -39,7 +39,7 @@ async def mark_read(
     unit: UnitOfWork, keys: KeyRing, user_id: str, thread: Thread, message: Message | None
 ) -> Marker:
     """Move a person's read marker forward to a message. The marker never moves back."""
-    id = derived_id(keys.ids, "marker", user_id, thread.id)
+    id = _id_of(keys, user_id, thread.id)
     marker = await unit.find(Marker, id) or Marker(id, thread.organization)
     if message is None or message.posted_position <= int(marker.message_position or 0):
         return marker
@@ -51,3 +51,12 @@ async def mark_read(
         message_position=str(message.posted_position),
     )
     return unit.record(marker, read)
+
+
+async def read_upto(unit: UnitOfWork, keys: KeyRing, user_id: str, thread_id: str) -> int:
+    marker = await unit.find(Marker, _id_of(keys, user_id, thread_id))
+    return int(marker.message_position or 0) if marker else 0
+
+
+def _id_of(keys: KeyRing, user_id: str, thread_id: str) -> str:
+    return derived_id(keys.ids, "marker", user_id, thread_id)

@@ -1,11 +1,22 @@
-"""Finding the names that a message mentions."""
+"""Finding the people and the agents that a message mentions."""
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
+from commands.agents.agent import roster_of
+from commands.identity.handles import (
+    EVERYONE_IN_CHANNEL,
+    MAX_CHARACTERS,
+    MAX_WORDS,
+    person_with_handle,
+)
+from infra.log.unit import UnitOfWork
+from infra.secrets.keys import KeyRing
 from infra.text import slug
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False})
@@ -13,6 +24,47 @@ _LINK = re.compile(r"://|^\W?[\w.-]+\.[a-z]+/")
 # This matches a word character, except in scripts such as Thai, Chinese and Korean, where other
 # text may touch a name with no space between.
 _LETTER = r"[^\W\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
+_AFTER_AT = re.compile(rf"@([^\W_]+(?:[ _-][^\W_]+){{0,{MAX_WORDS - 1}}})")
+_NAME_END = re.compile(rf"(?<=[^\W_])(?:(?!{_LETTER})|(?=_))")
+
+
+class Mentions(NamedTuple):
+    agent_ids: list[str]
+    user_ids: list[str]
+    everyone: bool = False
+    """This is true for `@channel`."""
+    is_partial: bool = False
+    """This is true if there were too many to look up the people."""
+
+
+NO_MENTIONS = Mentions([], [])
+
+
+async def mentions_in(
+    unit: UnitOfWork, keys: KeyRing, organization: str, text: str, most: int | None = None
+) -> Mentions:
+    if "@" not in text:
+        return NO_MENTIONS
+    agents = {name: id for id, name in (await roster_of(unit, organization)).slugs.items()}
+    is_partial, people = most is not None and text.count("@") > most, {}
+    for handle in () if is_partial else set(_possible_handles(text)):
+        if user_id := await person_with_handle(unit, keys, organization, handle):
+            people[handle] = user_id
+    names = mentioned(text, frozenset([*agents, *people, EVERYONE_IN_CHANNEL]))
+    return Mentions(
+        [agents[name] for name in names if name in agents],
+        [people[name] for name in names if name in people],
+        EVERYONE_IN_CHANNEL in names,
+        is_partial,
+    )
+
+
+def _possible_handles(text: str) -> Iterator[str]:
+    """Yield each way to read what follows an @ as a handle, since people are too many to list."""
+    for words in _AFTER_AT.findall(unicodedata.normalize("NFKC", text).casefold()):
+        if words.partition(" ")[0] != EVERYONE_IN_CHANNEL:
+            ends = (end.start() for end in _NAME_END.finditer(words))
+            yield from (slug(words[:end]) for end in ends if end <= MAX_CHARACTERS)
 
 
 def mentioned(text: str, slugs: frozenset[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Posting a person's message. Any agent that it mentions starts its run in the same commit."""
+"""Posting a person's message, with the alerts and the agents' runs that it causes."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,18 @@ from commands.access.caller import Caller
 from commands.access.decision import may
 from commands.access.resources import InChannel
 from commands.access.rules import Action
-from commands.agents.agent import Agent, roster_of
+from commands.agents.agent import Agent
 from commands.agents.runs import start_agent_run
+from commands.chat.alerts import alert_to_post
 from commands.chat.channel import Channel
-from commands.chat.mentions import mentioned
+from commands.chat.mentions import mentions_in
 from commands.chat.messages import Draft, Posting, post_message
 from commands.chat.thread import Thread
 from infra.log.unit import UnitOfWork
 from infra.secrets.keys import KeyRing
+
+MAX_MENTIONS = 20
+"""A worker looks up the people in a message with more than this many, so that no post is slow."""
 
 
 class Posted(NamedTuple):
@@ -26,14 +30,17 @@ async def post_with_mentions(
     unit: UnitOfWork, keys: KeyRing, caller: Caller, thread: Thread, draft: Draft, key: str | None
 ) -> Posted:
     posting, unbound = await post_message(unit, keys, caller, thread, draft, key), []
-    if "@" in draft.content and not posting.mismatched:
-        channel = await unit.get(Channel, thread.channel_id)
-        ids = {slug: id for id, slug in (await roster_of(unit, caller.organization)).slugs.items()}
-        allowed = may(caller, Action.INVOKE_AGENT, InChannel(channel))
-        for name in mentioned(draft.content, frozenset(ids)) if allowed else ():
-            agent = await unit.get(Agent, ids[name])
-            if channel.id not in agent.channels:
-                unbound.append(agent)
-            elif not posting.repeated:
-                await start_agent_run(unit, keys, caller, agent, channel, posting.message)
+    channel = await unit.get(Channel, thread.channel_id)
+    if posting.mismatched or not ("@" in draft.content or draft.root_message_id or channel.between):
+        return Posted(posting, [])
+    mentions = await mentions_in(unit, keys, caller.organization, draft.content, MAX_MENTIONS)
+    if not posting.repeated:
+        await alert_to_post(unit, channel, posting.message, mentions)
+    asked = dict.fromkeys([*mentions.agent_ids, *channel.with_agents])
+    for id in asked if asked and may(caller, Action.INVOKE_AGENT, InChannel(channel)) else ():
+        agent = await unit.get(Agent, id)
+        if channel.id not in agent.channels:
+            unbound += [agent] if id in mentions.agent_ids else []
+        elif not posting.repeated:
+            await start_agent_run(unit, keys, caller, agent, channel, posting.message)
     return Posted(posting, unbound)

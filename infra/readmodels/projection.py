@@ -46,7 +46,7 @@ class Count:
     key: Key
     amount: int = 1
     values: dict[str, Any] | None = None
-    spanning: str | None = None
+    spanning: str | int | None = None
     """A value that the range from the row's `least` to its `greatest` is widened to include."""
 
 

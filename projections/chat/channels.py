@@ -1,4 +1,4 @@
-"""The channels read model: each organization's channels, with members, threads and activity."""
+"""The channels read model: each organization's channels, with members, threads and alerts."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -28,6 +28,7 @@ from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
 from infra.readmodels.query import AnySelect, Parameter, Query, Statement, among
+from projections.chat.alerts import Alerts
 from projections.chat.unread import Activity
 from projections.members import Members
 from projections.searching import Search, Searchable, sort_key
@@ -111,6 +112,9 @@ def within(table: Table) -> ColumnElement[bool]:
     return (table.c.organization == Parameter("organization")) & open_to_them
 
 
+ALERTS = Alerts(channels, CHANNELS, within(CHANNELS))
+
+
 def _searchable(query: AnySelect) -> Searchable:
     return Searchable(
         query.add_columns(CHANNELS.c.position, CHANNELS.c.folded_label),
@@ -119,6 +123,7 @@ def _searchable(query: AnySelect) -> Searchable:
         filters=[
             CHANNELS.c.team_id == Parameter("team_id"),
             CHANNELS.c.archived == Parameter("archived"),
+            among(CHANNELS.c.id, "joined"),
         ],
         also=[among(CHANNELS.c.id, "direct_matches")],
     )
@@ -135,7 +140,11 @@ _ORPHANED = _searchable(
         ~MEMBERS.has_any_but(CHANNELS.c.id, _DEACTIVATED),
     )
 )
-_WITH_ACTIVITY = select(CHANNELS.c.id, *ACTIVITY.columns(CHANNELS.c.id, Parameter("user_id")))
+_WITH_ACTIVITY = select(
+    CHANNELS.c.id,
+    *ACTIVITY.columns(CHANNELS.c.id, Parameter("user_id")),
+    *ALERTS.columns(CHANNELS.c.id, Parameter("user_id")),
+)
 _VISIBLE = _searchable(_WITH_ACTIVITY.where(within(CHANNELS)))
 _ONE = Statement(_WITH_ACTIVITY.where(CHANNELS.c.id == Parameter("channel_id")))
 _THREADS = Listing(
@@ -152,6 +161,7 @@ def list_channels(
     search: Search,
     team_id: str | None,
     include_archived: bool,
+    joined: bool,
     orphaned: bool,
     direct_matches: list[str],
 ) -> Query[Page]:
@@ -168,6 +178,7 @@ def list_channels(
         user_id=user_id,
         team_id=team_id,
         archived=None if include_archived else False,
+        joined=scope.channels if joined else None,
         direct_matches=direct_matches,
     )
 

@@ -59,6 +59,7 @@ async def _created(event: channels.ChannelCreated, aggregates: Aggregates) -> li
         "label": channel.label,
         "type": channel.type,
         "userIds": channel.between,
+        "agentIds": channel.with_agents,
         "visibility": channel.visibility,
         "projectId": channel.project_id,
         "teamId": channel.team_id,
@@ -71,6 +72,13 @@ async def _created(event: channels.ChannelCreated, aggregates: Aggregates) -> li
 async def _renamed(event: channels.ChannelRenamed, aggregates: Aggregates) -> list[Notice]:
     channel = await channel_of(aggregates, event.id)
     return [Notice("channel.updated", {"channelId": channel.id, "label": channel.label}, channel)]
+
+
+@renders(channels.ChannelDescribed)
+async def _described(event: channels.ChannelDescribed, aggregates: Aggregates) -> list[Notice]:
+    channel = await channel_of(aggregates, event.id)
+    data = {"channelId": channel.id, "topic": channel.topic, "description": channel.description}
+    return [Notice("channel.updated", data, channel)]
 
 
 @renders(channels.ChannelArchived, channels.ChannelUnarchived)

@@ -10,6 +10,7 @@ from commands.agents.agent import Agent
 from commands.chat.channel import Channel
 from commands.identity.membership import Membership, membership_id
 from infra.log.unit import Aggregates
+from infra.text import folded
 
 
 def display_name(membership: Membership | None) -> str:
@@ -26,11 +27,17 @@ async def display_names(
 
 
 async def channel_label(aggregates: Aggregates, channel: Channel, reader_id: str) -> str:
-    """Return a channel's label. For a direct channel, that is the other person's name."""
+    """Return a channel's label. For a direct channel, that is the other participants' names."""
     if not channel.between:
         return channel.label
-    other = next((id for id in channel.between if id != reader_id), reader_id)
-    return (await display_names(aggregates, channel.organization, [other]))[other]
+    others = [
+        id
+        for id in channel.between
+        if id != reader_id or len(channel.between) + len(channel.with_agents) == 1
+    ]
+    names = [*(await display_names(aggregates, channel.organization, others)).values()]
+    names += [await agent_name(aggregates, id) for id in channel.with_agents]
+    return ", ".join(sorted(names, key=lambda name: (folded(name), name)))
 
 
 async def agent_name(aggregates: Aggregates, id: str) -> str:

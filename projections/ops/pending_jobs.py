@@ -7,6 +7,7 @@ from sqlalchemy import Boolean, Column, Table, select
 
 from commands.agents.approval import ApprovalRequested, ApprovalResolved
 from commands.audit.erasure import ErasureCompleted, ErasureRequested
+from commands.chat.alert import AlertingCompleted, AlertingRequested
 from commands.ops.projection_control import RebuildRequested, RebuildStarted
 from commands.sessions.cleanup import CleanupCompleted, CleanupRequested
 from commands.sessions.model import run_events as run
@@ -26,6 +27,7 @@ from infra.readmodels.query import Parameter, Query, Statement
 pending_jobs = Projection("owed", version=2)
 
 REBUILD, RUN, ERASURE, EXPIRY = "rebuild", "run", "erasure", "expiry"
+ALERTING = "alerting"
 REVISION, SESSION_CLEANUP, WORKDIR_DELETION = "revision", "session_cleanup", "workdir_deletion"
 
 PENDING_JOBS = Table(
@@ -50,6 +52,8 @@ def _pending(job: str, key: str, event: Event[Any], due: str | None = None) -> I
 
 pending_jobs.on(ErasureRequested)(lambda e: [_pending(ERASURE, e.id, e)])
 pending_jobs.on(ErasureCompleted)(lambda e: [Delete(PENDING_JOBS, (ERASURE, e.id))])
+pending_jobs.on(AlertingRequested)(lambda e: [_pending(ALERTING, e.id, e)])
+pending_jobs.on(AlertingCompleted)(lambda e: [Delete(PENDING_JOBS, (ALERTING, e.id))])
 pending_jobs.on(ApprovalRequested)(lambda e: [_pending(EXPIRY, e.id, e, e.expires_at)])
 pending_jobs.on(ApprovalResolved)(lambda e: [Delete(PENDING_JOBS, (EXPIRY, e.id))])
 pending_jobs.on(CleanupRequested)(lambda e: [_pending(SESSION_CLEANUP, e.id, e)])

@@ -1,7 +1,7 @@
 """What a client holds, and how it keeps that current from frames, as the manual tells it to."""
 
 # A frame carries only these fields of a channel or a run. For the others, a client reads again.
-CHANNEL = ("type", "visibility", "projectId", "teamId", "defaultThreadId")
+CHANNEL = ("type", "visibility", "projectId", "teamId", "defaultThreadId", "userIds", "agentIds")
 RUN = ("agentId", "channelId", "threadId", "triggerMessageId", "status", "replyMessageId")
 INBOX_CHANGE = ("delivery", "status", "target_run_id", "delivered_run_id")
 
@@ -16,6 +16,9 @@ def read_workspace(person):
         for thread in person.everything(f"{path}/threads"):
             state["threads"][thread["id"]] = {"channelId": id, "title": thread["title"]}
             state["messages"][thread["id"]] = _read_messages(person, thread["id"])
+    state["me"] = person.id
+    state["alerts"] = {one["id"]: _alert(one) for one in person.everything("/api/alerts")}
+    state["followed"] = {one["rootMessageId"] for one in person.everything("/api/threads/activity")}
     state["runs"] = {run["id"]: _pick(run, RUN) for run in person.everything("/api/runs")}
     state["approvals"] = {one["id"]: one for one in person.everything("/api/approvals")}
     return state
@@ -47,7 +50,17 @@ def _message(state, thread_id, id):
 def _channel(shown):
     # A direct channel has no label of its own. A list shows the other person's name instead.
     label = None if shown["type"] == "dm" else shown["label"]
-    return _pick(shown, CHANNEL) | {"label": label, "archivedAt": shown.get("archivedAt")}
+    unset = {name: shown.get(name) for name in ("archivedAt", "topic", "description")}
+    return _pick(shown, CHANNEL) | unset | {"label": label, "muted": shown.get("muted", False)}
+
+
+def _alert(shown):
+    # A client shows the current names, which other frames change.
+    return _pick(shown, shown.keys() - {"channelLabel", "actorDisplayName"})
+
+
+def _drop_alerts(state, **gone):
+    state["alerts"] = {id: one for id, one in state["alerts"].items() if gone.items() - one.items()}
 
 
 def _pick(fields, names):
@@ -78,10 +91,25 @@ def apply_to_workspace(state, frame):
             root = root_id and _message(state, thread_id, root_id)
             siblings = root["replies"] if root else state["messages"][thread_id]
             siblings.append(shown | {"reactions": set(), "replies": []})
+            if root:
+                wrote_root = root["userId"] == state["me"] and len(siblings) == 1
+                if shown["userId"] == state["me"] or wrote_root:
+                    state["followed"].add(root_id)
         case "message.updated":
             _message(state, shown["threadId"], shown["id"]).update(shown)
         case "message.deleted":
             _message(state, shown["threadId"], shown["id"]).update(shown, reactions=set())
+            _drop_alerts(state, id=shown["id"])
+        case "alert.created":
+            assert shown["id"] not in state["alerts"], frame
+            state["alerts"][shown["id"]] = _alert(shown)
+        case "alert.read":
+            for alert in state["alerts"].values():
+                if shown["all"] or alert["id"] in shown["ids"]:
+                    alert["readAt"] = alert["readAt"] or shown["readAt"]
+        case "thread.followed":
+            change = state["followed"].add if shown["following"] else state["followed"].discard
+            change(shown["rootMessageId"])
         case "message.reaction":
             reactions = _message(state, shown["threadId"], shown["messageId"])["reactions"]
             change = reactions.add if shown["added"] else reactions.remove
@@ -91,6 +119,8 @@ def apply_to_workspace(state, frame):
         case "approval.needed" | "approval.resolved" | "approval.erased":
             assert (shown["id"] in state["approvals"]) == (frame.event != "approval.needed")
             state["approvals"][shown["approvalId"]] = _pick(shown, shown.keys() - {"approvalId"})
+            if frame.event == "approval.resolved":
+                _drop_alerts(state, approvalId=shown["approvalId"])
         case "user.updated" | "user.erased":
             author = {"id": shown["userId"], "displayName": shown["displayName"]}
             for messages in state["messages"].values():
@@ -110,7 +140,10 @@ def _add_thread(state, channel_id, id, title):
 
 def _drop_channel(state, channel_id):
     del state["channels"][channel_id], state["members"][channel_id]
-    for part in ("threads", "runs", "approvals"):
+    for thread_id, thread in state["threads"].items():
+        if thread["channelId"] == channel_id:
+            state["followed"] -= {message["id"] for message in state["messages"][thread_id]}
+    for part in ("threads", "runs", "approvals", "alerts"):
         state[part] = {id: its for id, its in state[part].items() if its["channelId"] != channel_id}
     state["messages"] = {id: state["messages"][id] for id in state["threads"]}
 

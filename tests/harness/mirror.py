@@ -8,6 +8,7 @@ from copy import deepcopy
 from projections.registry import PROJECTIONS
 from tests.harness import client_state
 from tests.harness.agents import Agent
+from tests.harness.alerts import wait_for_alerts
 from tests.harness.feeds import follow_everything
 from tests.harness.lists import Lists
 from tests.harness.people import position
@@ -43,9 +44,11 @@ def mirrored(deployment, admin, channel, fills_every_list=False):
     `admin` must be able to post to the channel throughout. Sessions are checked only if `admin` is
     a super admin. With `fills_every_list`, it also fails if any list is empty when it is compared.
     """
+    wait_for_alerts(deployment)
     since = position(admin.get(channel.messages))
     with _sessions_mirrored(admin, since), _workspace_mirrored(admin, channel, since):
         yield
+        wait_for_alerts(deployment)
     lists = Lists(admin.get("/openapi.json").json())
     fresh = lists.read(admin)
     if fills_every_list:

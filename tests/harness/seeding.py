@@ -3,13 +3,17 @@
 import asyncio
 from itertools import islice
 
+from commands.chat.channel import ChannelMemberAdded
 from commands.chat.message import Message, MessagePosted
+from commands.identity.account import Account, AccountCreated
+from commands.identity.membership import Membership, UserCreated, membership_id
 from commands.sessions.lifecycle import create_session
 from commands.sessions.session_models import SessionModel
 from commands.sessions.workdirs import Workdir
 from infra.ids import new_id
 from infra.log.codec import EventMetadata
 from infra.log.log import following
+from infra.log.row import INSTANCE
 from infra.log.unit import NOTHING, UnitOfWork
 
 
@@ -70,4 +74,21 @@ def seed_sessions(store, project_id, count):
 
     ids = []
     asyncio.run(create_all())
+    return ids
+
+
+def seed_members(store, admin, channel, count):
+    """Make people who are members of a channel, and return their ids."""
+    organization, ids = admin.me["context"]["organizationId"], [new_id() for _ in range(count)]
+    for start in range(0, count, 500):
+        unit = UnitOfWork(NOTHING, EventMetadata(new_id()))
+        for id in ids[start : start + 500]:
+            account = AccountCreated(email=None, password_hash=None, super_admin=False)
+            unit.record(Account(id, INSTANCE), account)
+            created = UserCreated(user_id=id, display_name="Member", role="member", by_claims=False)
+            person = unit.record(Membership(membership_id(id, organization), organization), created)
+            unit.record(
+                person, ChannelMemberAdded(channel_id=channel.id, user_id=id, founding=False)
+            )
+        store.recorder.append(unit.rows(), [])
     return ids

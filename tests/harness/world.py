@@ -130,7 +130,9 @@ class World:
 
     def direct_channel(self, login, other):
         def command(unit, caller):
-            return channels.direct_channel(unit, self.keys, caller, self.membership(other))
+            return channels.direct_channel(
+                unit, self.keys, [caller.membership, self.membership(other)]
+            )
 
         return self.by(login, command)[0]
 

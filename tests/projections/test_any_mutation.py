@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.harness.agents import body, new_agent
+from tests.harness.alerts import follow, mute, wait_for_alerts
 from tests.harness.devices import Device
 from tests.harness.governance import new_space, resolve
 from tests.harness.lists import Lists
@@ -105,6 +106,7 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
 
     # The old state has something of each kind that frames will change.
     old_message, left = member.say(channel, "old"), team.new_channel("private")
+    lost = member.new_channel("private", [owner])
     reactions = f"{channel.messages}/{old_message['id']}/reactions"
     data(owner.put(f"{reactions}/👀"))
     (leaver := owner.new_user()).say(channel, "to be erased")
@@ -127,6 +129,7 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
         body(session.send("POST", f"/permissions/{request['id']}", reply="always"))
         next_request(session)  # This one stays open, so that the list of requests has a row.
 
+        alert_and_follow(deployment, owner, member, lost)
         workspace.arrange_teams_and_projects(team)
         workspace.chat(team)
         workspace.keep_secrets(team)
@@ -141,6 +144,29 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
         revert_and_fork(owner, model, tmp_path / "repository")
         with HttpMcpServer() as remote:
             sessions.add_mcp_servers(owner, remote)
+
+
+def alert_and_follow(deployment, owner, member, lost):
+    channel = member.new_channel(members=[owner])
+    data(member.patch(channel.path, json={"topic": "a topic"}))
+    roots = [owner.say(place, "a root") for place in (channel, channel, lost)]
+    for place, root in zip((channel, channel, lost), roots, strict=True):
+        member.say(place, "a reply", rootMessageId=root["id"])
+    deleted = member.say(channel, "@channel")
+    wait_for_alerts(deployment)
+    data(owner.post("/api/alerts/read", json={"ids": [deleted["id"]]}))
+    data(owner.post("/api/alerts/read", json={"all": True}))
+    data(member.remove(channel, deleted))
+    data(follow(owner, channel, roots[0], False))
+    data(follow(owner, channel, member.say(channel, "@channel again"), True))
+    wait_for_alerts(deployment)
+    mute(owner, channel)
+    data(owner.delete(f"{lost.path}/members/{owner.id}"))
+    data(
+        owner.post(
+            "/api/channels/conversations", json={"userIds": [member.id, owner.new_user().id]}
+        )
+    )
 
 
 def revert_and_fork(owner, model, work):

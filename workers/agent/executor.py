@@ -40,8 +40,9 @@ class RunExecutor:
     def __init__(self, settings: Settings, store: Store, log: Log) -> None:
         self.id = new_id()
         self._log, self._mcp = log, McpConnections(store)
+        self.read_models = ReadModels(store, log)
         self._services = RunServices(
-            settings, store, log, open_pubsub(settings, store), ReadModels(store, log), self._mcp
+            settings, store, log, open_pubsub(settings, store), self.read_models, self._mcp
         )
         self._leases = Leases(store.database)
         self._runs: dict[asyncio.Task[None], tuple[str, str]] = {}
@@ -75,7 +76,7 @@ class RunExecutor:
             task.cancel()
         await asyncio.gather(*self._waking.cancel(), *self._runs, return_exceptions=True)
         await self._mcp.aclose()
-        self._services.read_models.close()
+        self.read_models.close()
 
     async def _claim(self, unit: UnitOfWork, session_id: str) -> Session | None:
         # This comes first, since loading the session may already end a run from before a restore.

@@ -1,4 +1,4 @@
-"""The read models that runs consult."""
+"""The read models that runs and jobs consult."""
 
 from typing import TypeVar
 

@@ -20,6 +20,7 @@ from infra.log.unit import UnitOfWork
 from infra.settings import Settings
 from infra.store.store import Store
 from projections.ops.pending_jobs import (
+    ALERTING,
     ERASURE,
     EXPIRY,
     REBUILD,
@@ -32,6 +33,7 @@ from projections.registry import PROJECTIONS
 from workers.agent.checkpointing import close_revision
 from workers.agent.executor import RunExecutor
 from workers.audit.eraser import Eraser
+from workers.jobs.alerting import Alerter
 from workers.jobs.session_cleanup import clean_up
 from workers.jobs.workdir_deletion import finish_deletion
 
@@ -40,6 +42,7 @@ def all_jobs(settings: Settings, store: Store, log: Log, executor: RunExecutor) 
     return {
         REBUILD: partial(_start_rebuild, store, log),
         RUN: executor.wake,
+        ALERTING: Alerter(store.keys, log, executor.read_models).job,
         ERASURE: LongJob(ERASURE, Eraser(settings, store, log).run),
         REVISION: LongJob(REVISION, partial(close_revision, settings, log)),
         SESSION_CLEANUP: LongJob(SESSION_CLEANUP, partial(clean_up, settings, log)),

@@ -1,0 +1,87 @@
+"""The job that alerts a conversation's followers, a channel's members, or those who can approve."""
+
+import asyncio
+import time
+from functools import partial
+
+from commands.chat import alerts
+from commands.chat.alert import Alerting, AlertingRequested
+from commands.chat.alerts import Recipients
+from commands.chat.mentions import NO_MENTIONS, mentions_in
+from commands.chat.message import Message
+from infra.ids import new_id
+from infra.jobs.long_job import LongJob
+from infra.log.codec import EventMetadata
+from infra.log.log import Log
+from infra.log.row import Row
+from infra.log.unit import UnitOfWork
+from infra.secrets.keys import KeyRing
+from projections.chat.channels import MEMBERS, channels
+from projections.chat.follows import followers_of
+from projections.chat.messages import messages
+from projections.ops.pending_jobs import ALERTING
+from workers.agent.read_models import ReadModels
+
+BATCH_PEOPLE, AT_ONCE = 100, 8
+
+
+class Alerter:
+    def __init__(self, keys: KeyRing, log: Log, read_models: ReadModels) -> None:
+        self._keys, self._log, self._read_models = keys, log, read_models
+        self._turns = asyncio.Semaphore(AT_ONCE)
+        self.job = LongJob(ALERTING, self._alert)
+        log.tail.listen(self._watch)
+
+    def _watch(self, rows: list[Row]) -> None:
+        """Start at once. The dispatcher makes up for any request that is missed here."""
+        for row in rows:
+            if row.name == AlertingRequested.TOPIC:
+                self.job.start(row.aggregate.partition(":")[2])
+
+    async def _alert(self, id: str) -> None:
+        async with self._turns:
+            await self._log.barrier()
+            alerting = await self._log.aggregates.find(Alerting, id)
+            if alerting is None or alerting.done:
+                return
+            waiting = list((await self._recipients(alerting)).items())
+            while True:
+                began, batch, waiting = (
+                    time.monotonic(),
+                    waiting[:BATCH_PEOPLE],
+                    waiting[BATCH_PEOPLE:],
+                )
+                step = partial(_raise, alerting, dict(batch), not waiting)
+                await self._log.execute(step, EventMetadata(new_id(), cause=alerting.position))
+                if not waiting:
+                    return
+                # A pause as long as the step leaves at least half of the time to everyone else.
+                await asyncio.sleep(time.monotonic() - began)
+
+    async def _recipients(self, alerting: Alerting) -> Recipients:
+        unit, at = UnitOfWork(self._log.aggregates, EventMetadata(new_id())), alerting.position
+        source = await alerts.source_of(unit, alerting)
+        channel, message, approval = source
+        mentions, members, followers = NO_MENTIONS, [], []
+        if not approval:
+            mentions = await mentions_in(
+                unit, self._keys, channel.organization, message.first_content or ""
+            )
+            # An agent can be talked into anything, so it cannot call a whole channel.
+            mentions = mentions._replace(everyone=mentions.everyone and not message.run_id)
+        if approval or mentions.everyone:
+            members = await self._read_models.read(
+                channels, MEMBERS.user_ids(channel.id, before=at)
+            )
+        if message.root_message_id and not approval:
+            root = await unit.get(Message, message.root_message_id)
+            followers = await self._read_models.read(
+                messages, followers_of(root.id, root.user_id, at)
+            )
+        return alerts.recipients_of(source, mentions, members, followers)
+
+
+async def _raise(alerting: Alerting, people: Recipients, is_last: bool, unit: UnitOfWork) -> None:
+    await alerts.raise_alerts(unit, await alerts.source_of(unit, alerting), people)
+    if is_last:
+        await alerts.complete_alerting(unit, alerting.id)
