@@ -9,6 +9,7 @@ import pytest
 from tests.harness.load import post_all
 from tests.harness.mirror import apply_frames
 from tests.harness.people import as_framed, data, position, refused
+from tests.harness.waiting import wait_for
 
 
 @pytest.mark.usefixtures("processes")  # A race needs the client and the server to run at once.
@@ -91,13 +92,18 @@ def test_a_list_taken_during_edits_resumes_exactly(owner, member, channel):
             if enough.is_set():
                 return
 
+    def list_at_a_new_position():
+        listed = owner.get(channel.messages, params={"order": "asc"})
+        return position(listed) not in map(position, lists) and listed
+
     with ThreadPoolExecutor() as pool:
         editors = [pool.submit(keep_editing, seed) for seed in range(3)]
-        lists = [owner.get(channel.messages, params={"order": "asc"}) for _ in range(10)]
+        lists = []
+        for _ in range(10):
+            lists.append(wait_for(list_at_a_new_position))
         enough.set()
         assert [editor.result() for editor in editors] == [None] * 3
     fresh, everything = owner.history(channel), owner.replay(channel)
-    assert len({position(listed) for listed in lists}) > 1
     for listed in lists:
         frames = owner.replay(channel, position(listed))
         assert frames == [frame for frame in everything if frame.id > position(listed)]
