@@ -5,8 +5,10 @@ from collections import Counter
 
 import pytest
 
+from infra.log.row import MAX_POSITION
 from tests.harness.feeds import EVERYTHING, Socket, follow_everything, scope_of
 from tests.harness.people import data, position, refused
+from tests.harness.waiting import wait_for
 
 VERBS = [
     *["post"] * 6,
@@ -26,7 +28,8 @@ VERBS = [
 class Chat:
     """`told` has each event's position, channel and name, and whom it is only for or not for."""
 
-    def __init__(self, owner, people):
+    def __init__(self, owner, people, store):
+        self.store = store
         self.owner, self.people, self.told, self.markers = owner, people, [], {}
         self.joined_after = {}
         self.public = owner.new_channel()
@@ -41,6 +44,20 @@ class Chat:
         data(answer)
         self.told.append((position(answer), channel, event, only_for, not_for))
 
+    def tell_followers(self, author, channel, replied_at):
+        def rows(name):
+            return self.store.recorder.between(replied_at, MAX_POSITION, [name])
+
+        root, *others = self.messages[channel]
+        wrote = {one["userId"] for one in (root, *others) if one is root or one["rootMessageId"]}
+        due = {
+            p.id: p for p in self.people if p.id in wrote - {author.id} and self.sees(p, channel)
+        }
+        wait_for(lambda: rows("alerting.completed"))
+        for row in rows("alert.created"):
+            self.told.append((row.position, channel, "alert.created", due.pop(row.subject), None))
+        assert not due
+
     def due(self, person, after, channels, thread_only):
         return [
             (at, event)
@@ -50,7 +67,7 @@ class Chat:
             and only_for in (None, person)
             and not_for is not person
             if self.sees(person, channel) or event == "channel.removed"
-            if not (thread_only and event.startswith("channel."))
+            if not (thread_only and event.startswith(("channel.", "alert.")))
         ]
 
     def act(self, rng, verb, person, channel):
@@ -74,11 +91,11 @@ class Chat:
             assert refused(person.try_say(channel, "refused")) == (404, "NOT_FOUND")
         elif verb in ("post", "reply"):
             root = messages[0]["id"] if messages and verb == "reply" else None
-            self.tell(
-                answer := person.try_say(channel, "text", rootMessageId=root),
-                channel,
-                "message.new",
-            )
+            answer = person.try_say(channel, "text", rootMessageId=root)
+            # A reply is followed in its commit by the request for its alerts.
+            self.told.append((position(answer) - bool(root), channel, "message.new", None, None))
+            if root:
+                self.tell_followers(person, channel, position(answer))
             messages.append(data(answer)["message"])
         elif verb == "edit" and own:
             self.tell(
@@ -152,9 +169,9 @@ class Reader:
 
 
 @pytest.mark.parametrize(("engine", "seed"), [("sqlite", 1), ("postgresql", 2)])
-def test_each_feed_gives_each_person_exactly_what_they_may_see(deployment, seed):
+def test_each_feed_gives_each_person_exactly_what_they_may_see(deployment, store, seed):
     owner, rng, seen = deployment.serve().bootstrap(), random.Random(seed), Counter()
-    chat = Chat(owner, [owner.new_user() for _ in range(3)])
+    chat = Chat(owner, [owner.new_user() for _ in range(3)], store)
     start = position(owner.get("/api/channels"))
     readers = [
         Reader(chat, p, kind, start) for p in chat.people for kind in ("thread", "events", "socket")
@@ -179,6 +196,8 @@ def test_each_feed_gives_each_person_exactly_what_they_may_see(deployment, seed)
         reader.keep_up(seen) if reader.stream else reader.open(seen)
         reader.close()
     assert all(
-        seen[kind, "channel.removed"] and seen[kind, "thread.read"] for kind in ("events", "socket")
+        seen[kind, event]
+        for kind in ("events", "socket")
+        for event in ("channel.removed", "thread.read", "alert.created")
     )
     deployment.run("projections", "verify")
