@@ -55,6 +55,8 @@ def workloads(office):
     yield "messages", by(everyone, *(channel.messages for channel in public)), MESSAGES
     for name, requests in {
         "channels, with unread counts": by(everyone, "/api/channels", most=3),
+        "alerts": by([owner], "/api/alerts"),
+        "followed conversations": by([owner], "/api/threads/activity"),
         "users": by(everyone, "/api/users"),
         "sessions": by([owner], "/sessions"),
         "the revision log": by(admins, AUDIT, most=200),

@@ -76,6 +76,8 @@ class Office:
             data(new_rule(owner, "tool read_page", "deny", f"agent:{bot.id}"))
             bot.ask(owner)
             bot.approval()
+            root = owner.say(self.public[2], name)
+            self.people[number].say(self.public[2], name, rootMessageId=root["id"])
         config = {"name": "test", "backend": CHAT, "model": "unused", "base_url": model.url}
         config_id = body(owner.post("/model-configs", json=config))["config_id"]
         wanted = {"cwd": str(self.deployment.directory), "model_config_id": config_id}
