@@ -22,7 +22,16 @@ from api.http.failures import error_response, failure
 from api.http.guards import guarded
 from api.http.inputs import check_url
 from api.http.route import DeclaredRoute, Rate
-from api.identity import auth, logins, organizations, providers, teams, users
+from api.identity import (
+    auth,
+    invitations,
+    logins,
+    organizations,
+    password_resets,
+    providers,
+    teams,
+    users,
+)
 from api.integrations import voice
 from api.integrations.mcp import access, code_flow, device_flow, discovery, endpoint, token
 from api.knowledge import pages, spaces
@@ -67,6 +76,8 @@ _MODULES = (
     logins,
     providers,
     users,
+    invitations,
+    password_resets,
     organizations,
     teams,
     *(export, proofs, revisions, entries, erasure),  # An entry's id would match the others' paths.

@@ -7,7 +7,17 @@ from commands.agents import agent, approval, inference
 from commands.audit import erasure, reads
 from commands.chat import attachment, channel, marker, message, reactions, recovery, thread
 from commands.governance import ledger, policy, secret
-from commands.identity import account, handles, instance, login, membership, organization, team
+from commands.identity import (
+    account,
+    handles,
+    instance,
+    invitation,
+    login,
+    membership,
+    organization,
+    password_resets,
+    team,
+)
 from commands.integrations import agent_access, voice
 from commands.knowledge import page
 from commands.ops import projection_control

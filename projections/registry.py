@@ -11,6 +11,7 @@ import projections.agents.inference
 import projections.agents.runs
 import projections.governance.policy
 import projections.governance.secrets
+import projections.identity.invitations
 import projections.integrations.agent_access
 import projections.knowledge.pages
 import projections.knowledge.spaces

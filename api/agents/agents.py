@@ -70,7 +70,7 @@ async def list_agents(call: Call[Resource], query: NameQuery) -> Reply[Paged[Age
 async def create_agent(call: Call[Resource], body: NewAgent) -> Reply[Data[AgentView]]:
     """Create an agent. People can mention it as `@name` in the channels that it is bound to."""
     agent = await agents.create_agent(
-        call.unit, call.caller, body.name, body.system_prompt, body.routing_profile_id
+        call.unit, call.keys, call.caller, body.name, body.system_prompt, body.routing_profile_id
     )
     return created(await _view(call, agent))
 
@@ -85,7 +85,11 @@ async def get_agent(call: Call[Owned[Agent]]) -> Reply[Data[AgentView]]:
 async def change_agent(call: Call[Owned[Agent]], body: AgentChange) -> Reply[Data[AgentView]]:
     """Change an agent. A field that is left out keeps its value, and null clears it."""
     changes = body.model_dump(exclude_unset=True)
-    return ok(await _view(call, await agents.change_agent(call.unit, call.resource.it, **changes)))
+    return ok(
+        await _view(
+            call, await agents.change_agent(call.unit, call.keys, call.resource.it, **changes)
+        )
+    )
 
 
 @routes(f"DELETE {AGENT}", Action.MANAGE_AGENTS, resources.agent, rate=WRITE, status=204)

@@ -1,4 +1,4 @@
-"""The routes that erase a person or a message."""
+"""The routes that erase a person, a message or an invitation."""
 
 from contextlib import suppress
 from typing import Any, Literal
@@ -14,6 +14,7 @@ from commands.access.rules import Action
 from commands.audit import erasure
 from commands.audit.erasure import Erasure
 from commands.chat.message import Message
+from commands.identity.invitation import Invitation
 from commands.identity.membership import Membership
 from infra.errors import Unavailable
 from infra.runtime.waiting import wait_until
@@ -52,6 +53,19 @@ async def erase_message(call: Call[Owned[Message]]) -> Reply[Data[ErasureView]]:
     """
     return _once_done(
         call, await erasure.request_for_message(call.unit, call.keys, call.resource.it)
+    )
+
+
+@routes(
+    "POST /api/invitations/{invitationId}/erase", Action.ERASE, resources.invitation, or_status=202
+)
+async def erase_invitation(call: Call[Owned[Invitation]]) -> Reply[Data[ErasureView]]:
+    """Permanently remove an invitation's address and name, which also revokes it.
+
+    Erasing a person erases their invitations too, so this is for someone who never joined.
+    """
+    return _once_done(
+        call, await erasure.request_for_invitation(call.unit, call.keys, call.resource.it)
     )
 
 

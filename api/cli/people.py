@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from api.cli.host import execute
-from commands.identity import administration, logins, people
+from commands.identity import administration, emails, logins, people
 from commands.identity.account import Account
 from commands.identity.signin import require_passwords
 from infra.crypto.passwords import MAX_PASSWORD, MIN_PASSWORD
@@ -73,6 +73,20 @@ def reset_password(email: str) -> None:
 
         execute(store, decide)
     print("The password is set, and the account's logins have ended.")
+
+
+@user_app.command()
+def change_email(email: str, new_email: str) -> None:
+    """Give an account another e-mail address, or confirm its address by giving that twice."""
+    new_email = _checked("NEW_EMAIL", people.checked_email, new_email)
+    with open_store(load_settings()) as store:
+
+        async def decide(unit: UnitOfWork) -> None:
+            account = await _account(unit, store.keys, email)
+            await emails.set_email(unit, store.keys, account, new_email, confirmed=True)
+
+        execute(store, decide)
+    print(f"The account's address is {new_email}.")
 
 
 @user_app.command()

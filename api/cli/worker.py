@@ -22,6 +22,7 @@ from projections.registry import PROJECTIONS
 from workers.audit.leftover_secrets import keep_erasing_secrets
 from workers.audit.sealer import Sealer
 from workers.jobs.dispatcher import dispatch
+from workers.jobs.missing_handles import keep_giving_handles
 from workers.jobs.sandbox_cleanup import keep_sweeping_sandboxes
 from workers.jobs.snapshots import keep_taking_snapshots
 from workers.jobs.upload_cleanup import keep_expiring
@@ -63,6 +64,7 @@ async def run_worker(settings: Settings, store: Store, stopping: threading.Event
             BoundedExecutor("sealer", 1).run(Sealer(store).run, stopping),
             keep_sweeping(store.vault, log),
             keep_erasing_secrets(store, log),
+            keep_giving_handles(store, log),
             keep_expiring(store.blobs, log, settings.upload_ttl),
             keep_sweeping_sandboxes(store, settings.data_dir),
             keep_taking_snapshots(log),

@@ -1,6 +1,7 @@
 """The routes that create the first owner, sign in, refresh a token and sign out."""
 
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 
 from pydantic import Field
@@ -32,6 +33,7 @@ class FirstOwner(Input):
 
 
 class Credentials(ProviderCode):
+    bootstrap_token: str | None = Field(None, description="For the first owner only.")
     email: str | None = Field(None, max_length=320)
     password: str | None = Field(None, max_length=MAX_PASSWORD)
 
@@ -62,7 +64,7 @@ async def bootstrap(call: PublicCall, body: FirstOwner) -> Reply[Data[SignedIn]]
         display_name=body.display_name,
         password=body.password,
     )
-    reply = await _with_cookie(call, login)
+    reply = await with_cookie(call, login)
     reply.status = 201
     return reply
 
@@ -70,27 +72,18 @@ async def bootstrap(call: PublicCall, body: FirstOwner) -> Reply[Data[SignedIn]]
 @routes("POST /api/auth/session", PUBLIC, rate=Rate.LOGIN, headers=SLOT_HEADER)
 async def sign_in(call: PublicCall, body: Credentials) -> Reply[Data[SignedIn]]:
     """Sign in with a password, or with an authorization code from an identity provider."""
-    node, network = call.node, call.request.network
-    attempt = partial(node.limiter.failures.attempt, is_failure=_is_denial)
-    by_provider = body.model_fields_set & {"provider_id", "code", "code_verifier", "redirect_uri"}
-    if by_provider and body.provider_id != "local" and (body.provider_id or body.password is None):
-        async with attempt(Rate.LOGIN.value, network):
-            login = await sign_in_by_provider(call, body)
-        return await _with_cookie(call, login)
-    signin.require_passwords(node.settings)
+    if body.is_meant(has_password=body.password is not None):
+        async with counting_failures(call):
+            login = await sign_in_by_provider(call, body, body.bootstrap_token)
+        return await with_cookie(call, login)
+    signin.require_passwords(call.node.settings)
     if body.email is None or body.password is None:
         raise Invalid.at("body", "password" if body.email else "email", "Field required")
-    name = email_key(call.keys, body.email)
-    account = await find_account(call.unit, call.keys, body.email)
-    # The key includes the token version, so that a new password resets the count of failures, even
-    # if another process set it.
-    lock_out = f"{name}/{account.token_version if account else 0}"
-    async with (
-        attempt(Rate.LOGIN.value, network, forgiving=name),
-        attempt("LOGIN_ACCOUNT", lock_out),
-    ):
-        login = await signin.sign_in(call.unit, call.keys, node.tokens, body.email, body.password)
-    return await _with_cookie(call, login)
+    async with counting_wrong_passwords(call, body.email):
+        login = await signin.sign_in(
+            call.unit, call.keys, call.node.tokens, body.email, body.password
+        )
+    return await with_cookie(call, login)
 
 
 @routes("POST /api/auth/refresh", PUBLIC, rate=Rate.REFRESH, headers=SLOT_HEADER)
@@ -109,7 +102,7 @@ async def refresh(call: PublicCall) -> Reply[Data[SignedIn]]:
     # delay that check by using up the limit.
     login = await signin.refresh(call.unit, tokens, login, generation)
     await call.request.count("REFRESH_ACCOUNT", login.user_id)
-    return await _with_cookie(call, login, ask_provider=True)
+    return await with_cookie(call, login, ask_provider=True)
 
 
 @routes("DELETE /api/auth/session", PUBLIC, rate=Rate.PUBLIC_ROUTE, status=204, headers=SLOT_HEADER)
@@ -138,11 +131,32 @@ async def sign_out(call: PublicCall) -> Reply[None]:
     return reply
 
 
+def counting_failures(call: PublicCall) -> AbstractAsyncContextManager[None]:
+    """Count a denial in this context against the client's address."""
+    return call.node.limiter.failures.attempt(Rate.LOGIN.value, call.request.network, _is_denial)
+
+
+@asynccontextmanager
+async def counting_wrong_passwords(call: PublicCall, email: str) -> AsyncIterator[None]:
+    """Count a denial in this context against the client's address and against the account."""
+    attempt = partial(call.node.limiter.failures.attempt, is_failure=_is_denial)
+    name = email_key(call.keys, email)
+    account = await find_account(call.unit, call.keys, email)
+    # The key includes the token version, so that a new password resets the count of failures, even
+    # if another process set it.
+    lock_out = f"{name}/{account.token_version if account else 0}"
+    async with (
+        attempt(Rate.LOGIN.value, call.request.network, forgiving=name),
+        attempt("LOGIN_ACCOUNT", lock_out),
+    ):
+        yield
+
+
 def _is_denial(error: Exception) -> bool:
     return isinstance(error, Denied)
 
 
-async def _with_cookie(
+async def with_cookie(
     call: PublicCall, login: Login, ask_provider: bool = False
 ) -> Reply[Data[SignedIn]]:
     tokens = call.node.tokens

@@ -8,11 +8,11 @@ from api.http.inputs import Id, Input, PageQuery
 from api.http.replies import Data, Paged, Reply, no_content, ok, paged
 from api.http.route import Rate, Routes
 from api.identity.me import Me, SignedIn, me_view, signed_in
-from api.identity.users import NewPassword
+from api.identity.users import NameChange, NewEmail, NewPassword, change_names
 from commands.access import resources
 from commands.access.resources import OwnLogin, Resource
 from commands.access.rules import Action
-from commands.identity import logins
+from commands.identity import emails, logins
 from commands.identity.signin import require_passwords
 from infra import clock
 from infra.crypto.passwords import MAX_PASSWORD
@@ -28,6 +28,10 @@ OWN = Action.MANAGE_OWN_ACCOUNT
 class PasswordChange(Input):
     current_password: str = Field(max_length=MAX_PASSWORD)
     new_password: NewPassword
+
+
+class EmailChange(NewEmail):
+    current_password: str = Field(max_length=MAX_PASSWORD)
 
 
 class Context(Input):
@@ -51,6 +55,27 @@ class LoginView(TypedDict):
 async def me(call: Call[Resource]) -> Reply[Data[Me]]:
     """Read the user, login and organization that the token belongs to."""
     return ok(await me_view(call, call.caller))
+
+
+@routes("PATCH /api/auth/me", OWN)
+async def change_me(call: Call[Resource], body: NameChange) -> Reply[Data[Me]]:
+    """Change your name or your handle in this organization."""
+    membership = await change_names(call, call.caller.membership, body)
+    return ok(await me_view(call, call.caller._replace(membership=membership)))
+
+
+@routes("POST /api/auth/email", OWN, rate=Rate.STEP_UP)
+async def change_email(call: Call[Resource], body: EmailChange) -> Reply[Data[Me]]:
+    """Change your e-mail address.
+
+    Single sign-on does not find your account by the new address until an admin confirms it.
+    """
+    require_passwords(call.node.settings)
+    await call.request.count("STEP_UP_ACCOUNT", call.caller.id)
+    account = await emails.change_own_email(
+        call.unit, call.keys, call.caller, body.current_password, body.email
+    )
+    return ok(await me_view(call, call.caller._replace(account=account)))
 
 
 @routes("GET /api/auth/sessions", OWN)

@@ -6,6 +6,7 @@ from api.http.call import PublicCall
 from api.http.replies import Data, Reply, ok
 from commands.access.caller import Caller, authenticate
 from commands.identity.federation import mirror
+from commands.identity.handles import handle_of
 from commands.identity.membership import Role
 from commands.identity.organization import Organization
 from commands.identity.tokens import Claims
@@ -17,6 +18,7 @@ class MeUser(TypedDict):
     id: str
     email: str | None
     displayName: str
+    handle: str | None
     roleIds: list[Role]
     superAdmin: bool
     organizationIds: list[str]
@@ -71,6 +73,7 @@ async def me_view(call: PublicCall, caller: Caller) -> Me:
             "id": account.id,
             "email": account.email,
             "displayName": display_name(membership),
+            "handle": await handle_of(call.unit, membership),
             "roleIds": [membership.role],
             "superAdmin": account.super_admin,
             "organizationIds": list(account.organizations),

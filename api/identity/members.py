@@ -9,8 +9,9 @@ from api.http.inputs import Id, Input, PageQuery, Strict
 from api.http.replies import Paged, Reply, paged
 from commands.access import resources
 from commands.access.decision import readable
-from commands.identity.membership import Membership
-from projections.identity.names import display_names
+from commands.identity.handles import handle_of
+from commands.identity.membership import Membership, membership_id
+from projections.identity.names import display_name
 from projections.members import Members
 
 
@@ -22,6 +23,7 @@ class MemberView(TypedDict):
     id: str
     userId: str
     displayName: str
+    handle: str | None
     joinedAt: str
 
 
@@ -33,11 +35,16 @@ async def list_members(
     call: Call[Any], members: Members, group_id: str, query: PageQuery
 ) -> Reply[Paged[MemberView]]:
     page, position = await call.read(members.projection, members.page(call.pager(query), group_id))
-    names = await display_names(call.unit, call.caller.organization, (r.user_id for r in page.rows))
-    views = [
-        MemberView(
-            id=r.user_id, userId=r.user_id, displayName=names[r.user_id], joinedAt=r.joined_at
+    views = []
+    for row in page.rows:
+        member = await call.unit.get(Membership, membership_id(row.user_id, call.organization))
+        views.append(
+            MemberView(
+                id=row.user_id,
+                userId=row.user_id,
+                displayName=display_name(member),
+                handle=await handle_of(call.unit, member),
+                joinedAt=row.joined_at,
+            )
         )
-        for r in page.rows
-    ]
     return paged(views, page, position)

@@ -1,6 +1,8 @@
 """The routes that list identity providers and start single sign-on, and the step that ends it."""
 
 import re
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -12,6 +14,7 @@ from api.http.replies import Data, Paged, Reply, ok, paged
 from api.http.route import PUBLIC, Rate, Routes
 from commands.identity import federation, founding
 from commands.identity.login import Login
+from commands.identity.profile import Profile
 from infra.errors import Invalid, NotFound
 from infra.oidc.types import ProviderRefused
 
@@ -32,7 +35,13 @@ class ProviderCode(Input):
     code: str | None = Field(None, max_length=8000)
     code_verifier: str | None = None
     redirect_uri: str | None = Field(None, max_length=2000)
-    bootstrap_token: str | None = Field(None, description="For the first owner only.")
+
+    def is_meant(self, *, has_password: bool) -> bool:
+        """Return whether the sender means to use a provider, rather than a password."""
+        given = self.model_fields_set & ProviderCode.model_fields.keys()
+        return bool(
+            given and self.provider_id != "local" and (self.provider_id or not has_password)
+        )
 
     @property
     def parts(self) -> list[str]:
@@ -87,35 +96,48 @@ async def authorize(call: PublicCall, query: AuthorizeQuery) -> Reply[Data[Autho
     return ok(Authorization(authorizeUrl=url))
 
 
-async def sign_in_by_provider(call: PublicCall, body: ProviderCode) -> Login:
+async def sign_in_by_provider(
+    call: PublicCall, body: ProviderCode, bootstrap_token: str | None
+) -> Login:
+    node, unit = call.node, call.unit
+    if bootstrap_token is not None and not await founding.has_owner(unit):
+        await founding.check_bootstrap(unit, node.tokens, bootstrap_token)
+        start_login = partial(federation.sign_in_first_owner, unit, call.keys, node.tokens)
+    else:
+        start_login = partial(
+            federation.sign_in,
+            unit,
+            call.keys,
+            node.tokens,
+            allows_passwords=node.settings.allows_passwords,
+        )
+    return await redeem_code(call, body, start_login)
+
+
+async def redeem_code(
+    call: PublicCall, body: ProviderCode, start_login: Callable[[Profile], Awaitable[Login]]
+) -> Login:
+    """Have the provider say whose code this is, and start a login for that profile."""
     if len(body.parts) < 4:
         raise Invalid(
             "Single sign-on needs providerId, code, codeVerifier and redirectUri.",
             code="EXTERNAL_AUTH_INCOMPLETE",
         )
     provider_id, code, verifier, redirect_uri = body.parts
-    node, unit, provider = call.node, call.unit, call.node.providers.get(provider_id)
+    node, provider = call.node, call.node.providers.get(provider_id)
     if provider is None:
         raise federation.sign_in_failed("there is no such provider")
     if not _may_redirect(call, provider, redirect_uri):
         raise federation.sign_in_failed(f"redirectUri {_NOT_ALLOWED}")
     if not re.fullmatch(r"[A-Za-z0-9._~-]{43,128}", verifier):
         raise federation.sign_in_failed("codeVerifier must be 43 to 128 URL-safe characters")
-    first = body.bootstrap_token is not None and not await founding.has_owner(unit)
-    if first:
-        await founding.check_bootstrap(unit, node.tokens, body.bootstrap_token or "")
     try:
         profile, redeemed = await call.request.once(
             "redeem", lambda: node.provider_check.redeem(provider, code, verifier, redirect_uri)
         )
     except ProviderRefused as refused:
         raise federation.sign_in_failed(f"the provider did not vouch for you: {refused}") from None
-    if first:
-        login = await federation.sign_in_first_owner(unit, call.keys, node.tokens, profile)
-    else:
-        login = await federation.sign_in(
-            unit, call.keys, node.tokens, profile, allows_passwords=node.settings.allows_passwords
-        )
+    login = await start_login(profile)
     await node.provider_check.keep(login, redeemed)
     return login
 

@@ -12,7 +12,7 @@ from api.http.route import Routes
 from commands.access import resources
 from commands.access.resources import Owned, Resource
 from commands.access.rules import Action
-from commands.identity import members, people
+from commands.identity import emails, handles, members, people
 from commands.identity.account import Account
 from commands.identity.membership import Membership, Role, membership_id
 from commands.identity.signin import require_passwords
@@ -24,7 +24,10 @@ routes = Routes("Users")
 
 USER = "/api/users/{userId}"
 
-Email = Annotated[str, StringConstraints(max_length=320), AfterValidator(people.checked_email)]
+Email = Annotated[
+    str, StringConstraints(max_length=people.MAX_EMAIL), AfterValidator(people.checked_email)
+]
+Handle = Annotated[str, StringConstraints(max_length=200), AfterValidator(handles.checked_handle)]
 NewPassword = Annotated[str, StringConstraints(min_length=MIN_PASSWORD, max_length=MAX_PASSWORD)]
 
 
@@ -35,8 +38,16 @@ class NewUser(Input, Strict):
     role: Keyword[Role] = Role.MEMBER
 
 
-class UserChange(Input, Strict):
+class NameChange(Input, Strict):
     display_name: Name | None = None
+    handle: Handle | None = None
+
+
+class NewEmail(Input, Strict):
+    email: Email
+
+
+class UserChange(NameChange):
     role: Keyword[Role] | None = None
 
 
@@ -47,7 +58,9 @@ class UserQuery(SearchQuery):
 class UserView(TypedDict):
     id: str
     email: str | None
+    emailConfirmed: bool
     displayName: str
+    handle: str | None
     role: Role
     active: bool
     createdAt: str
@@ -95,16 +108,24 @@ async def get_user(call: Call[Owned[Membership]]) -> Reply[Data[UserView]]:
 
 @routes(f"PATCH {USER}", Action.MANAGE_USER, resources.user)
 async def change_user(call: Call[Owned[Membership]], body: UserChange) -> Reply[Data[UserView]]:
-    """Change a user's name or role in this organization.
+    """Change a user's name, handle or role in this organization.
 
     Only an owner may appoint an owner, or change one.
     """
     member = call.resource.it
     if body.role:
         member = await people.assign_role(call.unit, call.caller, member, body.role)
-    if body.display_name:
-        member = members.rename(call.unit, member, body.display_name)
-    return ok(await _view(call, member))
+    return ok(await _view(call, await change_names(call, member, body)))
+
+
+@routes(f"PUT {USER}/email", Action.MANAGE_USER, resources.user)
+async def change_user_email(call: Call[Owned[Membership]], body: NewEmail) -> Reply[Data[UserView]]:
+    """Change another user's e-mail address, or confirm one that they chose by giving it again.
+
+    This has the same limits as a password-reset link.
+    """
+    await emails.change_email_of(call.unit, call.keys, call.caller, call.resource.it, body.email)
+    return ok(await _view(call, call.resource.it))
 
 
 @routes(f"POST {USER}/deactivate", Action.MANAGE_USER, resources.user)
@@ -119,11 +140,20 @@ async def reactivate_user(call: Call[Owned[Membership]]) -> Reply[Data[UserView]
     return ok(await _view(call, await members.set_active(call.unit, call.resource.it, True)))
 
 
+async def change_names(call: Call[Any], member: Membership, body: NameChange) -> Membership:
+    if body.handle:
+        await handles.change_handle(call.unit, call.keys, member, body.handle)
+    return members.rename(call.unit, member, body.display_name) if body.display_name else member
+
+
 async def _view(call: Call[Any], member: Membership) -> UserView:
+    account = await call.unit.get(Account, member.user_id)
     return {
         "id": member.user_id,
-        "email": None if member.erased else (await call.unit.get(Account, member.user_id)).email,
+        "email": None if member.erased else account.email,
+        "emailConfirmed": member.erased or account.email_confirmed,
         "displayName": display_name(member),
+        "handle": await handles.handle_of(call.unit, member),
         "role": member.role,
         "active": member.active,
         "createdAt": member.created_at,

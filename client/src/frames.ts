@@ -27,8 +27,8 @@ interface WorkspaceData {
   };
   "channel.joined": { channelId: string; userId: string };
   "channel.removed": { channelId: string };
-  "user.updated": { userId: string; displayName: string };
-  "user.erased": { userId: string; displayName: string };
+  "user.updated": { userId: string; displayName: string; handle: string | null };
+  "user.erased": { userId: string; displayName: string; handle: null };
   "run.updated": {
     runId: string;
     agentId: string;

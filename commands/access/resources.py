@@ -16,6 +16,7 @@ from commands.chat.channel import Channel
 from commands.chat.message import Message
 from commands.chat.thread import Thread
 from commands.governance.secret import Secret
+from commands.identity.invitation import Invitation
 from commands.identity.login import Login
 from commands.identity.membership import Membership, membership_id
 from commands.identity.team import Project, Team
@@ -124,6 +125,10 @@ async def login(unit: UnitOfWork, caller: Caller, ids: Ids) -> OwnLogin | None:
 
 async def user(unit: UnitOfWork, caller: Caller, ids: Ids) -> Owned[Membership] | None:
     return _owned(await unit.find(Membership, membership_id(ids["userId"], caller.organization)))
+
+
+async def invitation(unit: UnitOfWork, caller: Caller, ids: Ids) -> Owned[Invitation] | None:
+    return _owned(await unit.find(Invitation, ids["invitationId"]))
 
 
 async def team(unit: UnitOfWork, caller: Caller, ids: Ids) -> Owned[Team] | None:

@@ -18,6 +18,7 @@ from commands.agents.agent import (
 from commands.agents.inference import inference_of
 from commands.agents.runs import start_agent_run
 from commands.chat.messages import refuse_credentials
+from commands.identity.handles import RESERVED, person_with_handle
 from commands.sessions.model.session import Session
 from infra.errors import Conflict, Invalid
 from infra.ids import new_id
@@ -37,19 +38,27 @@ class AgentChanges(TypedDict, total=False):
 
 
 async def create_agent(
-    unit: UnitOfWork, caller: Caller, name: str, system_prompt: str | None, profile_id: str | None
+    unit: UnitOfWork,
+    keys: KeyRing,
+    caller: Caller,
+    name: str,
+    system_prompt: str | None,
+    profile_id: str | None,
 ) -> Agent:
     refuse_credentials(system_prompt or "")
     if len((await roster_of(unit, caller.organization)).slugs) >= MAX_AGENTS:
         raise Conflict(f"An organization has at most {MAX_AGENTS} agents.")
     agent = unit.record(Agent(new_id(), caller.organization), AgentCreated())
-    return await _configure(unit, agent, name, system_prompt, profile_id)
+    return await _configure(unit, keys, agent, name, system_prompt, profile_id)
 
 
-async def change_agent(unit: UnitOfWork, agent: Agent, **changes: Unpack[AgentChanges]) -> Agent:
+async def change_agent(
+    unit: UnitOfWork, keys: KeyRing, agent: Agent, **changes: Unpack[AgentChanges]
+) -> Agent:
     refuse_credentials(changes.get("system_prompt") or "")
     return await _configure(
         unit,
+        keys,
         agent,
         changes.get("name") or agent.name,
         changes.get("system_prompt", agent.system_prompt),
@@ -91,12 +100,23 @@ async def unbind_agent(unit: UnitOfWork, caller: Caller, agent_id: str, channel_
 
 
 async def _configure(
-    unit: UnitOfWork, agent: Agent, name: str, system_prompt: str | None, profile_id: str | None
+    unit: UnitOfWork,
+    keys: KeyRing,
+    agent: Agent,
+    name: str,
+    system_prompt: str | None,
+    profile_id: str | None,
 ) -> Agent:
     roster, new_slug = await roster_of(unit, agent.organization), slug(name)
     if roster.slugs.get(agent.id) != new_slug:
         if new_slug in roster.slugs.values():
             raise Conflict("There is already an agent of that name.", code="AGENT_NAME_CONFLICT")
+        if new_slug in RESERVED or await person_with_handle(
+            unit, keys, agent.organization, new_slug
+        ):
+            raise Conflict(
+                "That name is reserved, or is a person's handle.", code="AGENT_NAME_CONFLICT"
+            )
         unit.record(roster, RosterChanged(agent_id=agent.id, slug=new_slug))
     if profile_id and profile_id not in (await inference_of(unit, agent.organization)).profiles:
         raise Invalid.at("body", "routingProfileId", "is not a routing profile")

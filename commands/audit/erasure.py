@@ -1,4 +1,4 @@
-"""Erasing a message or a person.
+"""Erasing a message, a person or an invitation.
 
 The events recorded here hide the data at once. A worker then removes it from the store.
 """
@@ -11,6 +11,8 @@ from commands.chat.message import Message, MessageErased
 from commands.chat.messages import delete_message
 from commands.governance.secret import Secret, SecretErased
 from commands.identity.account import Account, AccountErased
+from commands.identity.handles import erase_handle
+from commands.identity.invitation import Invitation, InvitationErased, invitations_of
 from commands.identity.members import set_active
 from commands.identity.membership import Membership, UserErased, membership_id
 from commands.identity.people import email_key
@@ -81,12 +83,29 @@ async def request_for_person(unit: UnitOfWork, keys: KeyRing, person: Membership
     erasure = unit.record(
         erasure, ErasureRequested(resource_type="user", resource_id=account.id, with_account=last)
     )
+    await erase_handle(unit, keys, person)
+    for invitation in await invitations_of(unit, keys, account, person.organization):
+        unit.record(invitation, InvitationErased(user_id=account.id))
     if last:
         if account.email:
             await release_unique_key(unit, email_key(keys, account.email))
         unit.record(account, AccountErased())
     unit.record(person, UserErased(user_id=account.id))
     return erasure
+
+
+async def request_for_invitation(
+    unit: UnitOfWork, keys: KeyRing, invitation: Invitation
+) -> Erasure:
+    """Erase an invitation's address and name, for someone who has no membership to erase."""
+    erasure = await _erasure_of(unit, keys, invitation)
+    if erasure.version:
+        return erasure
+    await _erase_invitation(unit, invitation.id)
+    requested = ErasureRequested(
+        resource_type=Invitation.KIND, resource_id=invitation.id, with_account=False
+    )
+    return unit.record(erasure, requested)
 
 
 async def request_if_owner_erased(unit: UnitOfWork, keys: KeyRing, secret_id: str) -> None:
@@ -152,6 +171,11 @@ async def _erase_secret(unit: UnitOfWork, id: str) -> list[Aggregate]:
     return [secret if secret.erased else unit.record(secret, SecretErased())]
 
 
+async def _erase_invitation(unit: UnitOfWork, id: str) -> list[Aggregate]:
+    one = await unit.get(Invitation, id)
+    return [one if one.erased else unit.record(one, InvitationErased(user_id=None))]
+
+
 async def _erase_session(unit: UnitOfWork, id: str) -> list[Aggregate]:
     """Erase a session with its root and all delegates, since any of them may repeat a prompt."""
     root = await unit.get(Session, (await unit.get(Session, id)).root_id)
@@ -171,6 +195,7 @@ ERASERS: dict[str, Callable[[UnitOfWork, str], Awaitable[list[Aggregate]]]] = {
     Approval.KIND: _erase_approval,
     PageVersion.KIND: _erase_page_version,
     Secret.KIND: _erase_secret,
+    Invitation.KIND: _erase_invitation,
 }
 """How to erase each kind of aggregate that is erased whole if it holds an erased person's words.
 

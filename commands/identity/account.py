@@ -3,6 +3,8 @@
 An account is shared by all organizations. A person's role in each is on their `Membership`.
 """
 
+from collections.abc import Mapping
+
 from commands.scopes import only_for
 from infra.log.model import Aggregate, Event, EventScope, private
 
@@ -16,6 +18,10 @@ class Account(Aggregate, kind="account"):
     linked = False
     """True once the account is linked to an identity at a single sign-on provider."""
     organizations: tuple[str, ...] = ()
+    email_confirmed = True
+    """False if the person chose the address themselves. It may then be someone else's."""
+    former_emails: Mapping[str, int] = {}
+    """Maps each earlier address to the log position at which the account gave it up."""
 
     def event_scope(self) -> EventScope:
         return only_for(self.id)
@@ -54,6 +60,16 @@ class PasswordChanged(Event[Account], name="account.password_changed"):
         account.token_version += 1
 
 
+class EmailChanged(Event[Account], name="account.email_changed"):
+    email: str | None = private()
+    confirmed: bool
+
+    def apply(self, account: Account) -> None:
+        if account.email and account.email != self.email:
+            account.former_emails = {**account.former_emails, account.email: self.position}
+        account.email, account.email_confirmed = self.email, self.confirmed
+
+
 class TokensRevoked(Event[Account], name="account.tokens_revoked"):
     def apply(self, account: Account) -> None:
         account.token_version += 1
@@ -67,5 +83,6 @@ class SuperAdminGranted(Event[Account], name="account.super_admin_granted"):
 class AccountErased(Event[Account], name="account.erased"):
     def apply(self, account: Account) -> None:
         account.email = account.password_hash = None
+        account.former_emails = {}
         account.super_admin, account.erased = False, True
         account.token_version += 1

@@ -3,7 +3,7 @@
 from commands.identity import founding
 from commands.identity.account import Account, SuperAdminGranted
 from commands.identity.members import require_not_erased
-from commands.identity.people import create_account
+from commands.identity.people import create_account, require_confirmed_email
 from infra.errors import SetupError
 from infra.ids import new_id
 from infra.log.unit import UnitOfWork
@@ -28,6 +28,7 @@ async def create_organization(
         raise SetupError("create the server's first owner before any further organization")
     if owner_id:
         account = await unit.get(Account, owner_id)
+        require_confirmed_email(account)
     else:
         account = await create_account(unit, keys, new_id(), owner_email, password)
     return (await founding.create_organization(unit, keys, name, account, owner_name)).organization

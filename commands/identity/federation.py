@@ -35,7 +35,7 @@ async def sign_in_first_owner(
     unit: UnitOfWork, keys: KeyRing, tokens: Tokens, profile: Profile
 ) -> Login:
     account = await founding.open_first_account(unit, keys, profile.email, None)
-    account = await _link(unit, keys, account, profile)
+    account = await link_identity(unit, keys, account, profile)
     name = (profile.placement.organizations or [founding.FIRST_NAME])[0]
     owner = await founding.create_instance(unit, keys, name, account, profile.name)
     return start_login(unit, tokens, account, owner, profile.provider.provider_id)
@@ -46,7 +46,7 @@ async def sign_in(
 ) -> Login:
     """Start a login from a provider's profile, creating the account and memberships if needed."""
     placed = await _organizations_named(unit, keys, profile.placement)
-    account = await _account_for(
+    account = await account_for(
         unit, keys, profile, may_open=bool(placed), allows_passwords=allows_passwords
     )
     admitted = []
@@ -115,7 +115,7 @@ _UNUSABLE_EMAIL = {
 }
 
 
-async def _account_for(
+async def account_for(
     unit: UnitOfWork, keys: KeyRing, profile: Profile, *, may_open: bool, allows_passwords: bool
 ) -> Account:
     """Find, link or create the account for a provider's identity.
@@ -123,17 +123,17 @@ async def _account_for(
     An identity is its issuer and subject. An e-mail address is used only to find an account that is
     not linked to any identity yet. A new account is created only if `may_open` is set.
     """
-    if user_id := await holder_of(unit, _identity_key(keys, profile)):
-        if not (known := await unit.get(Account, user_id)).erased:
-            act_as(unit, user_id, None)
-            return known
-        await release_unique_key(unit, _identity_key(keys, profile))
+    if known := await linked_account(unit, keys, profile):
+        act_as(unit, known.id, None)
+        return known
     email = profile.email
     added = await find_account(unit, keys, email) if email else None
     if added is None:
         obstacle = _UNUSABLE_EMAIL.get(profile.email_status, _NOT_ADDED)
     elif added.linked:
         obstacle = "the account with your e-mail address belongs to another identity"
+    elif not added.email_confirmed:
+        obstacle = "the account with your e-mail address needs an admin to confirm that address"
     elif (
         profile.email_status is EmailStatus.TRUSTED
         and allows_passwords
@@ -150,12 +150,21 @@ async def _account_for(
         if added.password_hash:
             # Whoever added the address chose this password, and must not keep a way in.
             added = unit.record(added, PasswordChanged(password_hash=None))
-        return await _link(unit, keys, added, profile)
+        return await link_identity(unit, keys, added, profile)
     if not may_open:
         raise sign_in_failed(f"{obstacle}, and {_NOT_PLACED}")
     act_as(unit, user_id := new_id(), None)
     opened = await create_account(unit, keys, user_id, None if added else email, None)
-    return await _link(unit, keys, opened, profile)
+    return await link_identity(unit, keys, opened, profile)
+
+
+async def linked_account(unit: UnitOfWork, keys: KeyRing, profile: Profile) -> Account | None:
+    """Return the account of a provider's identity. If that was erased, free the identity."""
+    if user_id := await holder_of(unit, _identity_key(keys, profile)):
+        if not (known := await unit.get(Account, user_id)).erased:
+            return known
+        await release_unique_key(unit, _identity_key(keys, profile))
+    return None
 
 
 async def _is_owner_or_super_admin(unit: UnitOfWork, account: Account) -> bool:
@@ -166,7 +175,9 @@ async def _is_owner_or_super_admin(unit: UnitOfWork, account: Account) -> bool:
     return account.super_admin or any(membership.role == Role.OWNER for membership in memberships)
 
 
-async def _link(unit: UnitOfWork, keys: KeyRing, account: Account, profile: Profile) -> Account:
+async def link_identity(
+    unit: UnitOfWork, keys: KeyRing, account: Account, profile: Profile
+) -> Account:
     await take_unique_key(unit, _identity_key(keys, profile), INSTANCE, account.id)
     return unit.record(account, AccountLinked(provider_id=profile.provider.provider_id))
 

@@ -25,10 +25,14 @@ def revoke_all(unit: UnitOfWork, caller: Caller) -> None:
     unit.record(caller.login, LoginRevoked(reason="all_revoked"))
 
 
-async def change_password(unit: UnitOfWork, caller: Caller, current: str, new: str) -> None:
+async def require_password(caller: Caller, current: str) -> None:
     if not await password_matches(caller.account.password_hash, current):
         wrong = Unauthenticated("The current password is wrong.", code="INVALID_CREDENTIALS")
         raise Denied(wrong, caller.organization, caller.id)
+
+
+async def change_password(unit: UnitOfWork, caller: Caller, current: str, new: str) -> None:
+    await require_password(caller, current)
     account = await set_password(unit, caller.account, new)
     unit.record(caller.login, LoginKept(token_version=account.token_version))
 

@@ -72,6 +72,12 @@ class UserRenamed(Event[Membership], name="user.renamed"):
         membership.display_name = self.display_name
 
 
+class UserEmailChanged(Event[Membership], name="user.email_changed"):
+    """An account's events belong to no organization, so this shows the change to its auditors."""
+
+    user_id: str
+
+
 class RoleChanged(Event[Membership], name="user.role_changed"):
     user_id: str
     role: str

@@ -26,6 +26,8 @@ from infra.log.row import INSTANCE
 from infra.log.unit import UnitOfWork
 from infra.secrets.keys import KeyRing
 
+MAX_EMAIL = 320
+
 
 def normal_email(email: str) -> str:
     return unicodedata.normalize("NFC", email.strip().lower())
@@ -47,6 +49,15 @@ async def find_account(unit: UnitOfWork, keys: KeyRing, email: str) -> Account |
     return await unit.get(Account, user_id) if user_id else None
 
 
+def require_confirmed_email(account: Account) -> None:
+    """Call this before giving an account anything on the strength of its address alone."""
+    if not account.email_confirmed:
+        raise Conflict(
+            "That account chose its own e-mail address, and no admin has confirmed it.",
+            code="EMAIL_UNCONFIRMED",
+        )
+
+
 async def create_user(
     unit: UnitOfWork,
     keys: KeyRing,
@@ -57,7 +68,7 @@ async def create_user(
     password: str | None,
     role: Role,
 ) -> Membership:
-    _require_may_give(caller, role)
+    require_may_give(caller, role)
     known = await find_account(unit, keys, email)
     # Only a super admin may add an account that already exists in another organization.
     if known and caller.organization not in known.organizations and may(caller, Action.OPERATE):
@@ -67,6 +78,7 @@ async def create_user(
                 " password. To add that account as it is, leave the password out.",
                 code="USER_ALREADY_EXISTS",
             )
+        require_confirmed_email(known)
         account = known
     else:
         account = await create_account(unit, keys, new_id(), email, password)
@@ -85,13 +97,18 @@ async def create_user(
 async def assign_role(
     unit: UnitOfWork, caller: Caller, person: Membership, role: Role
 ) -> Membership:
-    _require_may_give(caller, role)
+    require_may_give(caller, role)
     return await change_role(unit, person, role)
 
 
-def _require_may_give(caller: Caller, role: Role) -> None:
+def require_may_give(caller: Caller, role: Role) -> None:
     if role is Role.OWNER:
         require(caller, Action.APPOINT_OWNER)
+
+
+async def take_email(unit: UnitOfWork, keys: KeyRing, email: str, user_id: str) -> None:
+    if not await take_unique_key(unit, email_key(keys, email), INSTANCE, user_id):
+        raise Conflict("Someone already has this e-mail address.", code="USER_ALREADY_EXISTS")
 
 
 async def create_account(
@@ -103,8 +120,8 @@ async def create_account(
     *,
     super_admin: bool = False,
 ) -> Account:
-    if email and not await take_unique_key(unit, email_key(keys, email), INSTANCE, user_id):
-        raise Conflict("Someone already has this e-mail address.", code="USER_ALREADY_EXISTS")
+    if email:
+        await take_email(unit, keys, email, user_id)
     created = AccountCreated(
         email=email and normal_email(email),
         password_hash=await hash_password(password) if password else None,
@@ -134,7 +151,7 @@ async def enroll(
         Membership(membership_id(user_id, organization), organization),
         UserCreated(user_id=user_id, display_name=display_name, role=role, by_claims=by_claims),
     )
-    await give_handle(unit, keys, membership, handle or display_name)
+    await give_handle(unit, keys, membership, handle or display_name, is_new=True)
     if role is Role.OWNER:
         unit.record(await unit.get(Organization, organization), OwnerAdded(user_id=user_id))
     if team_id:

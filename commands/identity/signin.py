@@ -30,6 +30,13 @@ def require_passwords(settings: Settings) -> None:
 async def sign_in(
     unit: UnitOfWork, keys: KeyRing, tokens: Tokens, email: str, password: str
 ) -> Login:
+    account = await account_with_password(unit, keys, email, password)
+    return await start_in_first_active(unit, tokens, account, account.organizations)
+
+
+async def account_with_password(
+    unit: UnitOfWork, keys: KeyRing, email: str, password: str
+) -> Account:
     account = await find_account(unit, keys, email)
     matches = await password_matches(account.password_hash if account else None, password)
     if not (account and matches):
@@ -41,7 +48,7 @@ async def sign_in(
             entering.organization if entering else INSTANCE,
             account.id if account else None,
         )
-    return await start_in_first_active(unit, tokens, account, account.organizations)
+    return account
 
 
 async def start_in_first_active(

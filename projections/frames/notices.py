@@ -9,12 +9,13 @@ from commands.chat.channel import Channel
 from commands.chat.marker import ThreadRead
 from commands.chat.reactions import Reacted
 from commands.chat.thread import ThreadCreated
-from commands.identity.membership import Membership, UserErased, UserRenamed
+from commands.identity.handles import HandleChanged, handle_of
+from commands.identity.membership import Membership, UserErased, UserRenamed, membership_id
 from commands.sessions.model.session import Session
 from infra.log.model import Event
 from infra.log.unit import Aggregates
 from projections.agents.views import RUN_STATUS_AFTER, approval_view
-from projections.identity.names import display_names
+from projections.identity.names import display_name
 
 REMOVED = "channel.removed"
 
@@ -157,16 +158,20 @@ async def _approval(event: Event[Approval], aggregates: Aggregates) -> list[Noti
     return [Notice(name, data, channel, approval.thread_id, agent_id=approval.agent_id)]
 
 
-ORGANIZATION_WIDE = (UserRenamed.TOPIC, UserErased.TOPIC)
+ORGANIZATION_WIDE = (UserRenamed.TOPIC, UserErased.TOPIC, HandleChanged.TOPIC)
 """The rendered events whose audience is the whole organization.
 
 Most events with that audience become no frame, so a replay finds these by name.
 """
 
 
-@renders(UserRenamed, UserErased)
-async def _user_changed(event: Event[Membership], aggregates: Aggregates) -> list[Notice]:
-    assert isinstance(event, UserRenamed | UserErased)
-    (name,) = (await display_names(aggregates, event.organization, [event.user_id])).values()
+@renders(UserRenamed, UserErased, HandleChanged)
+async def _user_changed(event: Event[Any], aggregates: Aggregates) -> list[Notice]:
+    assert isinstance(event, UserRenamed | UserErased | HandleChanged)
+    if isinstance(event, HandleChanged) and event.with_membership:
+        return []
+    person = await aggregates.find(Membership, membership_id(event.user_id, event.organization))
+    assert person
+    shown = {"displayName": display_name(person), "handle": await handle_of(aggregates, person)}
     frame = "user.erased" if isinstance(event, UserErased) else "user.updated"
-    return [Notice(frame, {"userId": event.user_id, "displayName": name})]
+    return [Notice(frame, {"userId": event.user_id, **shown})]

@@ -1,23 +1,25 @@
-"""The directory read model: each organization's people, teams and projects.
+"""The directory read model: each organization's people, invitations, teams and projects.
 
 It holds only what lists filter and sort by. The fields that they show come from aggregates.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
-from sqlalchemy import Column, Index, Table, select
+from sqlalchemy import Column, Index, Table, literal_column, select
 
 from commands.identity import membership, team
-from commands.identity.account import AccountCreated, AccountErased
+from commands.identity.account import AccountCreated, AccountErased, EmailChanged
+from commands.identity.handles import HandleChanged
 from commands.identity.membership import UserCreated, UserRenamed
 from commands.identity.team import ProjectCreated, ProjectRenamed, TeamCreated, TeamRenamed
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Delete, Insert, Projection, Update
-from infra.readmodels.query import Parameter, Query
+from infra.readmodels.query import Parameter, Query, Statement
 from projections.members import Members
 from projections.searching import Search, Searchable, sort_key
 
-directory = Projection("directory", version=1, personal=True)
+directory = Projection("directory", version=2, personal=True)
 
 USERS = Table(
     "users",
@@ -26,6 +28,7 @@ USERS = Table(
     Column("id", TEXT, primary_key=True),
     Column("position", NUMBER, nullable=False),
     Column("name", TEXT, nullable=False),
+    Column("handle", TEXT),
     Index("users_by_name", "organization", "name", "position"),
     Index("users_by_age", "organization", "position"),
 )
@@ -59,12 +62,20 @@ def _account_created(event: AccountCreated) -> Iterator[Change]:
 @directory.on(UserCreated)
 def _user_created(event: UserCreated) -> Iterator[Change]:
     key = {"organization": event.organization, "id": event.user_id}
-    yield Insert(USERS, {**key, "position": event.position, "name": sort_key(event.display_name)})
+    yield Insert(
+        USERS,
+        {**key, "position": event.position, "name": sort_key(event.display_name), "handle": None},
+    )
 
 
 @directory.on(UserRenamed)
 def _user_renamed(event: UserRenamed) -> Iterator[Change]:
     yield Update(USERS, (event.organization, event.user_id), {"name": sort_key(event.display_name)})
+
+
+@directory.on(HandleChanged)
+def _handle_changed(event: HandleChanged) -> Iterator[Change]:
+    yield Update(USERS, (event.organization, event.user_id), {"handle": sort_key(event.handle)})
 
 
 def _group_created(event: TeamCreated | ProjectCreated) -> Iterator[Change]:
@@ -83,6 +94,7 @@ def _group_renamed(event: TeamRenamed | ProjectRenamed) -> Iterator[Change]:
     yield Update(PLACES, event.id, {"name": sort_key(event.name)})
 
 
+directory.on(EmailChanged)(lambda e: [Update(ACCOUNTS, e.id, {"email": sort_key(e.email)})])
 directory.on(AccountErased)(lambda e: [Delete(ACCOUNTS, e.id)])
 directory.on(membership.UserErased)(lambda e: [Delete(USERS, (e.organization, e.user_id))])
 directory.on(TeamCreated)(_group_created)
@@ -101,6 +113,9 @@ _USERS = Searchable(
     .where(USERS.c.organization == Parameter("organization")),
     USERS.c.position,
     {"displayName": USERS.c.name, "email": ACCOUNTS.c.email},
+    also=[
+        literal_column("'@'", TEXT).concat(USERS.c.handle).like(Parameter("pattern"), escape="/")
+    ],
 )
 _GROUPS = Searchable(
     select(PLACES.c.id, PLACES.c.name, PLACES.c.position).where(
@@ -114,6 +129,16 @@ _GROUPS = Searchable(
 
 def list_users(pager: Pager, organization: str, search: Search) -> Query[Page]:
     return _USERS.page(pager, search, organization=organization)
+
+
+_WITHOUT_HANDLE = Statement(
+    select(USERS.c.organization, USERS.c.id, USERS.c.position).where(USERS.c.handle.is_(None)),
+    is_costly=True,
+)
+
+
+def users_without_handle() -> Query[list[Any]]:
+    return _WITHOUT_HANDLE.rows()
 
 
 def list_groups(

@@ -91,7 +91,10 @@ def test_an_item_is_deleted_only_as_its_own_kind_and_once_nothing_uses_it(
     profile_id = by_owner(
         world, routing_profiles.save_profile, None, label="Only", model_ids=[model_id]
     )
-    agent = by_owner(world, agents.create_agent, "Ada", None, profile_id)
+    agent = world.by(
+        world.owner,
+        lambda unit, by: agents.create_agent(unit, world.keys, by, "Ada", None, profile_id),
+    )
     deletions = [
         (routing_profiles.delete_profile, profile_id),
         (models.delete_model, model_id),
@@ -100,7 +103,7 @@ def test_an_item_is_deleted_only_as_its_own_kind_and_once_nothing_uses_it(
     assert [refusal_of(by_owner, world, *deletion).code for deletion in deletions] == ["IN_USE"] * 3
     assert refusal_of(by_owner, world, models.delete_model, profile_id).code == "NOT_FOUND"
 
-    world.when(lambda unit: agents.change_agent(unit, agent, routing_profile_id=None))
+    world.when(lambda unit: agents.change_agent(unit, world.keys, agent, routing_profile_id=None))
     for deletion in deletions:
         by_owner(world, *deletion)
     assert (catalog(world).providers, catalog(world).models, catalog(world).profiles) == ({},) * 3

@@ -24,11 +24,15 @@ from tests.harness.world import ALLOWED, FORBIDDEN, NOT_FOUND, refused_with
 
 def new_agent(world, name="Ada", prompt=None, profile_id=None):
     wanted = (name, prompt, profile_id)
-    return world.by(world.owner, lambda unit, caller: agents.create_agent(unit, caller, *wanted))
+    return world.by(
+        world.owner, lambda unit, caller: agents.create_agent(unit, world.keys, caller, *wanted)
+    )
 
 
 def change(world, agent, **changes):
-    return world.when(lambda unit: agents.change_agent(unit, world.latest(agent), **changes))
+    return world.when(
+        lambda unit: agents.change_agent(unit, world.keys, world.latest(agent), **changes)
+    )
 
 
 def bind(world, login, agent, channel, message_id=None):

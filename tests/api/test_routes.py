@@ -12,6 +12,7 @@ from commands.access.resources import own_organization
 from commands.access.rules import RULES, Action
 from tests.harness.devices import Device, new_installation, voice_token
 from tests.harness.governance import new_bot, new_inference, new_page, new_rule, new_space
+from tests.harness.invitations import invite
 from tests.harness.model import call
 from tests.harness.people import Person, data, refused
 
@@ -34,7 +35,9 @@ def test_every_route_declares_its_action_resource_and_counter():
         if route.action is PUBLIC:
             assert route.path.startswith(
                 ("/api/auth/", "/mcp/auth/", "/.well-known/")
-            ) or route.path.endswith("/oauth/callback")
+            ) or route.path.endswith(
+                ("/oauth/callback", "/invitations/accept", "/invitations/preview")
+            )
             assert route.rate is not Rate.NONE, route
         if re.search(
             r"{(channel|thread|message|user|team|project|session|agent|run|approval|rule|space|page|access)Id}",
@@ -111,6 +114,7 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
         "threadId": channel.thread_id,
         "messageId": author.say(channel, "someone else's")["id"],
         "userId": author.id,
+        "invitationId": invite(owner, "invited@example.com")["invitation"]["id"],
         "entryId": data(owner.get("/api/audit-log"))[0]["id"],
         "name": "owed",
         "provider": "none",

@@ -14,8 +14,9 @@ from tests.harness.browser import chromium, new_context
 from tests.harness.deployment import BOOTSTRAP_TOKEN
 from tests.harness.devices import CodeClient, Device, query_of
 from tests.harness.governance import new_bot, new_page, new_space
+from tests.harness.invitations import invite, try_link
 from tests.harness.model import Fail, Say, call
-from tests.harness.people import PASSWORD, Channel, data
+from tests.harness.people import PASSWORD, Channel, data, refused
 from tests.harness.provider import IdentityProvider
 from tests.harness.waiting import wait_for
 
@@ -419,3 +420,51 @@ def test_consent_to_an_mcp_client_after_signing_in_through_a_provider(embedded, 
         page.wait_for_url(f"{client.redirect_uri}?*")
         assert query_of(page.url)["state"] == "theirs"
         assert "access_token" in client.redeem(query_of(page.url)["code"])
+
+
+def test_an_invitation_and_a_reset_link_lead_to_signing_in(embedded, context):
+    server = embedded.serve()
+    page, _ = first_run(context, server)
+    page.get_by_text("Invite people").click()
+    fill(page, Addresses_to_invite="Ada <ada@example.com>\nnobody")
+    press(page, "Make links")
+    expect(page.get_by_text("nobody: This is not an e-mail address.")).to_be_visible()
+    link = page.get_by_label("Link for ada@example.com").input_value()
+
+    page.goto(link)
+    expect(page.get_by_label("Your name")).to_have_value("Ada")
+    fill(page, Choose_a_password=PASSWORD)
+    look(page, "invitation")
+    press(page, "Join")
+    expect(page.locator("nav .me")).to_have_text("Ada")
+    page.goto(link)
+    expect(page.get_by_text("it has been used")).to_be_visible()
+
+    page.get_by_role("link", name="Sign in").click()
+    press(page, "Sign out")
+    fill(page, Password=PASSWORD, **{"E-mail": "owner@example.com"})
+    press(page, "Sign in")
+    page.get_by_text("Reset link", exact=True).click()
+    page.get_by_label("Whose").select_option(label="ada@example.com")
+    press(page, "Make link")
+    page.goto(page.get_by_label("Reset link for").input_value())
+    fill(page, New_password="a new password")
+    press(page, "Set password")
+    expect(page.locator("nav .me")).to_have_text("Ada")
+    assert "reset" not in page.url
+    server.stranger().sign_in("ada@example.com", "a new password")
+
+
+def test_an_invitation_is_accepted_through_a_provider(embedded, context):
+    with IdentityProvider() as provider:
+        provider.describe("first", name="First")
+        provider.describe("second", name="Second")
+        server = embedded.serve(mode="selfHosted", auth_providers=provider.setting())
+        owner = provider.sign_in(server, "first", bootstrapToken=BOOTSTRAP_TOKEN)
+        link = invite(owner, "invited@example.com")
+        assert refused(try_link(server, link)) == (403, "PASSWORD_AUTH_DISABLED")
+        answer_the_provider(page := context.new_page(), "second")
+        page.goto(link["url"])
+        page.get_by_role("button", name="Continue with").click()
+        expect(page.locator("nav .me")).to_have_text("Second")
+        assert provider.sign_in(server, "second").email == "invited@example.com"

@@ -157,7 +157,9 @@ def test_a_check_needs_the_channel_and_the_agent_that_it_is_about(world):
 
 
 def test_for_a_tool_a_denial_comes_before_a_request_for_approval(world):
-    agent = world.by(world.owner, lambda unit, me: create_agent(unit, me, "Ada", None, None))
+    agent = world.by(
+        world.owner, lambda unit, me: create_agent(unit, world.keys, me, "Ada", None, None)
+    )
     ids = {"channel_id": world.new_channel(world.owner).id, "agent_id": agent.id}
     assert check(world, world.owner, "tool publish_page", **ids) == (True, True, None)
     assert check(world, world.owner, "tool draft_page", **ids) == (True, False, None)

@@ -18,7 +18,17 @@ def read_workspace(person):
             state["messages"][thread["id"]] = _read_messages(person, thread["id"])
     state["runs"] = {run["id"]: _pick(run, RUN) for run in person.everything("/api/runs")}
     state["approvals"] = {one["id"]: one for one in person.everything("/api/approvals")}
+    state["handles"] = _Handles(
+        (one["id"], one["handle"]) for one in person.everything("/api/users")
+    )
     return state
+
+
+class _Handles(dict):
+    """No frame announces a new person, so a fresh read may have more than a client holds."""
+
+    def __eq__(self, fresh):
+        return self.items() <= fresh.items()
 
 
 def _read_messages(person, thread_id, **query):
@@ -92,6 +102,9 @@ def apply_to_workspace(state, frame):
             assert (shown["id"] in state["approvals"]) == (frame.event != "approval.needed")
             state["approvals"][shown["approvalId"]] = _pick(shown, shown.keys() - {"approvalId"})
         case "user.updated" | "user.erased":
+            state["handles"][shown["userId"]] = shown["handle"]
+            if frame.event == "user.erased":
+                del state["handles"][shown["userId"]]
             author = {"id": shown["userId"], "displayName": shown["displayName"]}
             for messages in state["messages"].values():
                 for message in _with_replies(messages):

@@ -119,6 +119,8 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
         data(member.edit(channel, old_message, "edited"))
         data(owner.delete(f"{reactions}/👀"))
         data(owner.patch(member.path, json={"displayName": "Renamed"}))
+        data(member.patch("/api/auth/me", json={"handle": "chosen"}))
+        data(owner.post("/api/invitations", json={"emails": "invited@example.com"}))
         data(owner.delete(f"{left.path}/members/{owner.id}"))
         data(resolve(owner, approval))
         bot.ended(run_id)

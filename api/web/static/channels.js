@@ -2,7 +2,7 @@
 import { all, client, data, hasRole } from "./api.js";
 import { button, choice, field, folded, form, h, link, sidebar, sync } from "./dom.js";
 import { messageItem } from "./message.js";
-import { newPerson } from "./people.js";
+import { invitePeople, newPerson, resetLink } from "./people.js";
 
 export const nameOf = (channel) =>
   `${channel.type === "dm" ? "@" : channel.visibility === "private" ? "(private) " : "# "}${channel.label}`;
@@ -55,7 +55,7 @@ export class Channels {
     h("h2", "Channels"),
     this.#list,
     hasRole("owner", "admin", "member") && newChannel(),
-    hasRole("owner", "admin") && newPerson(),
+    hasRole("owner", "admin") && [invitePeople(), newPerson(), resetLink()],
   );
 
   async load(signal) {

@@ -3,6 +3,7 @@ import { audit } from "./audit.js";
 import { chat } from "./chat.js";
 import { connect } from "./connect.js";
 import { button, focusBox, h, link, report, tell } from "./dom.js";
+import { followLink, isLink } from "./links.js";
 import { operations } from "./operations.js";
 import { flush } from "./outbox.js";
 import { sessions } from "./sessions.js";
@@ -24,6 +25,7 @@ async function signOut() {
 }
 
 async function show() {
+  if (isLink(location.hash)) return;
   const [wanted, ...ids] = location.hash.slice(2).split("/");
   // The screen that is showing may move there by itself.
   if (!dispatchEvent(new CustomEvent(`move within ${wanted}`, { detail: ids, cancelable: true }))) return;
@@ -48,6 +50,7 @@ async function show() {
 
 async function start() {
   try {
+    await followLink(main);
     await client.login
       .renew()
       .catch((error) => ([401, 403, 429].includes(error.status) ? signIn(main) : Promise.reject(error)));
@@ -66,4 +69,6 @@ async function start() {
   await show();
 }
 
+// A link may be pasted into a tab that already shows the console.
+addEventListener("hashchange", () => isLink(location.hash) && location.reload());
 await start();

@@ -1,4 +1,4 @@
-/** Adding people: to the organization, and to a private channel. */
+/** Adding people to the organization and to a private channel, and making links for them. */
 import { all, data } from "./api.js";
 import { button, choice, field, folded, form, h, report } from "./dom.js";
 
@@ -18,6 +18,39 @@ export function newPerson() {
     element.reset();
   }
   return folded("New person", form("form", fields, "Add person", add), added);
+}
+
+const copyable = (label, value) => field(label, "", { value, readOnly: true, onfocus: (event) => event.target.select() });
+
+export function invitePeople() {
+  const shown = h("div", { role: "status" });
+  const fields = [
+    field("Addresses to invite", "emails", { required: true }, "textarea"),
+    choice("Invite as", "role", ROLES),
+    field("Replace links that are pending", "replace", { type: "checkbox" }),
+  ];
+  async function invite({ replace, ...given }) {
+    const { results } = await data("POST /api/invitations", { body: { ...given, replace: Boolean(replace) } });
+    const line = ({ entry, email, url, reason }) => (url ? copyable(`Link for ${email}`, url) : h("p", `${entry}: ${reason}`));
+    // A link is shown only once, so earlier ones stay.
+    shown.prepend(...results.map(line));
+  }
+  return folded("Invite people", form("form", fields, "Make links", invite), shown);
+}
+
+export function resetLink() {
+  const [who, shown] = [choice("Whose", "userId", []), h("div", { role: "status" })];
+  async function load() {
+    const active = (await all("GET /api/users")).filter((one) => one.active && one.email);
+    who.control.replaceChildren(...active.map(({ id, email }) => h("option", { value: id }, email)));
+  }
+  async function make(path) {
+    const label = `Reset link for ${who.control.selectedOptions[0].text}`;
+    shown.replaceChildren(copyable(label, (await data("POST /api/users/{userId}/password-reset", { path })).url));
+  }
+  const element = folded("Reset link", form("form", who, "Make link", make), shown);
+  element.ontoggle = () => element.open && load().catch(report);
+  return element;
 }
 
 export function members({ id: channelId, viewerCanManage }) {
