@@ -32,6 +32,7 @@ from infra.errors import Invalid
 from infra.log.history import history_of
 from infra.text import preview
 from projections.identity import invitations as read_model
+from projections.identity.directory import directory
 
 routes = Routes("Invitations")
 
@@ -135,7 +136,7 @@ async def list_invitations(
     """List the organization's invitations, newest first."""
     restored_at = (await history_of(call.unit)).revoked_at
     page, position = await call.read(
-        read_model.directory,
+        directory,
         read_model.list_invitations(
             call.pager(query), call.organization, query.status, clock.now(), restored_at
         ),

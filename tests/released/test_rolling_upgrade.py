@@ -4,6 +4,7 @@ from tests.harness.governance import new_bot
 from tests.harness.manual import run_section
 from tests.harness.people import data, position
 from tests.harness.traffic import traffic
+from tests.harness.waiting import wait_for
 from tests.released import workspace
 from tests.released.answers import differences, json_routes, read, read_everything, replay
 
@@ -26,6 +27,12 @@ def test_old_processes_serve_chat_while_todays_code_writes(release, cluster, mod
         new_node.wait_until_ready()
         through_new = through_old.on(new_node)
         flowing.route_to([through_old, through_new])
+
+        # Whoever the old node has added, or adds now, gets a handle, and can still use that node.
+        late = through_old.new_user(name="Late Comer")
+        for person, handle in ((through_old, "owner"), (late, "late-comer")):
+            wait_for(lambda p=person, h=handle: data(through_new.get(p.path))["handle"] == h)
+        late.again()
 
         team = workspace.Team(new_node, through_new)
         workspace.change_people(team)
