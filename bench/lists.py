@@ -67,6 +67,7 @@ def workloads(office):
         "a full page of revisions": by(admins, f"{AUDIT}/revisions/channel/{public[1].id}"),
         "members": by(everyone, *(f"{channel.path}/members" for channel in public)),
         "threads": by(everyone, f"{public[0].path}/threads"),
+        "invitations": by(admins, "/api/invitations"),
         "teams": by(everyone, "/api/teams"),
         "projects": by(everyone, "/api/projects"),
         "logins": by([owner], "/api/auth/sessions"),

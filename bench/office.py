@@ -59,6 +59,7 @@ class Office:
         for number in range(ROWS):
             name = f"Number {number}"
             team = data(owner.post("/api/teams", json={"name": name}))
+            data(owner.post("/api/invitations", json={"emails": f"invited{number}@example.com"}))
             data(owner.post("/api/projects", json={"name": name, "teamId": team["id"]}))
             data(owner.post(f"{channel.path}/threads", json={"title": name}))
             data(owner.patch(self.public[1].path, json={"label": f"label-{number}"}))

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness.deployment import Deployment, everything_stored
+from tests.harness.deployment import BOOTSTRAP_TOKEN, Deployment, everything_stored
 from tests.harness.invitations import ACCEPT, RESET, invite, new_address, token_in, try_link
 from tests.harness.people import PASSWORD, data, refused
 from tests.harness.waiting import wait_for
@@ -75,7 +75,7 @@ def with_shipped_limits(tmp_path, processes):
 
 
 def test_guesses_are_limited_and_no_token_or_erased_address_is_kept(with_shipped_limits):
-    server = with_shipped_limits.serve()
+    server = with_shipped_limits.serve(bootstrap_token=BOOTSTRAP_TOKEN)
     owner = server.bootstrap()
     inviter = owner.new_user("admin")
     joins, declines, stays = (new_address() for _ in range(3))

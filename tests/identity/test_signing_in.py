@@ -41,6 +41,7 @@ def test_bootstrap_happens_once_even_in_a_race(deployment):
     assert winner.status_code == 201
     owner = server.stranger().adopt(winner)
     assert owner.me["user"] == {
+        "handle": "owner",
         "id": owner.id,
         "email": "owner@example.com",
         "displayName": "Owner",
