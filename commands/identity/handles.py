@@ -29,8 +29,6 @@ class Handle(Aggregate, kind="handle"):
 class HandleChanged(Event[Handle], name="handle.changed"):
     user_id: str
     handle: str | None = private()
-    with_membership: bool = False
-    """True if the membership is created in the same command, so no client knows the person yet."""
 
     def apply(self, own: Handle) -> None:
         own.handle = self.handle
@@ -72,9 +70,7 @@ async def person_with_handle(
     return user_id
 
 
-async def give_handle(
-    unit: UnitOfWork, keys: KeyRing, person: Membership, wanted: str, *, is_new: bool = False
-) -> str:
+async def give_handle(unit: UnitOfWork, keys: KeyRing, person: Membership, wanted: str) -> str:
     """Give a person the free handle that is nearest to a name, and return it.
 
     If the name is taken, it gets a number. The search doubles that number and then bisects, so it
@@ -94,7 +90,7 @@ async def give_handle(
             free = middle
         else:
             taken = middle
-    await _take(unit, keys, person, numbered(free), is_new)
+    await _take(unit, keys, person, numbered(free))
     return numbered(free)
 
 
@@ -113,7 +109,7 @@ async def change_handle(unit: UnitOfWork, keys: KeyRing, person: Membership, han
         raise Conflict(
             "That handle is reserved, or a person or an agent has it.", code="HANDLE_TAKEN"
         )
-    await _take(unit, keys, person, handle, is_new=False)
+    await _take(unit, keys, person, handle)
 
 
 async def erase_handle(unit: UnitOfWork, keys: KeyRing, person: Membership) -> None:
@@ -132,9 +128,7 @@ async def _is_free_for(unit: UnitOfWork, keys: KeyRing, person: Membership, hand
     return handle not in RESERVED and handle not in roster.slugs.values()
 
 
-async def _take(
-    unit: UnitOfWork, keys: KeyRing, person: Membership, handle: str, is_new: bool
-) -> None:
+async def _take(unit: UnitOfWork, keys: KeyRing, person: Membership, handle: str) -> None:
     """Record a handle that `_is_free_for` has allowed. An erased person may still hold its key."""
     organization = person.organization
     own = await unit.find(Handle, person.id) or Handle(person.id, organization)
@@ -146,7 +140,7 @@ async def _take(
     await take_unique_key(unit, key, organization, person.user_id)
     if own.handle:
         await release_unique_key(unit, _key_of(keys, organization, own.handle))
-    unit.record(own, HandleChanged(user_id=person.user_id, handle=handle, with_membership=is_new))
+    unit.record(own, HandleChanged(user_id=person.user_id, handle=handle))
 
 
 def _key_of(keys: KeyRing, organization: str, handle: str) -> str:

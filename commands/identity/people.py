@@ -151,7 +151,7 @@ async def enroll(
         Membership(membership_id(user_id, organization), organization),
         UserCreated(user_id=user_id, display_name=display_name, role=role, by_claims=by_claims),
     )
-    await give_handle(unit, keys, membership, handle or display_name, is_new=True)
+    await give_handle(unit, keys, membership, handle or display_name)
     if role is Role.OWNER:
         unit.record(await unit.get(Organization, organization), OwnerAdded(user_id=user_id))
     if team_id:

@@ -168,7 +168,8 @@ Most events with that audience become no frame, so a replay finds these by name.
 @renders(UserRenamed, UserErased, HandleChanged)
 async def _user_changed(event: Event[Any], aggregates: Aggregates) -> list[Notice]:
     assert isinstance(event, UserRenamed | UserErased | HandleChanged)
-    if isinstance(event, HandleChanged) and event.with_membership:
+    # No frame announces a new person, so none announces their first handle either.
+    if isinstance(event, HandleChanged) and event.originator_version == 1:
         return []
     person = await aggregates.find(Membership, membership_id(event.user_id, event.organization))
     assert person

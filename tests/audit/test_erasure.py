@@ -108,7 +108,10 @@ def test_erasing_a_person_through_a_crash(auditor):
         asking = pool.submit(owner.post, f"{person.path}/erase")
         erased, *_, deleted = stream.until("message.deleted")
         name = deleted.data["author"]["displayName"]
-        assert erased[1:] == ("user.erased", {"userId": person.id, "displayName": name})
+        assert erased[1:] == (
+            "user.erased",
+            {"userId": person.id, "displayName": name, "handle": None},
+        )
         worker.kill()
         assert asking.result().status_code in (200, 202)
     wait_for(lambda: owner.post(f"{person.path}/erase").status_code == 200, 90)
