@@ -128,7 +128,7 @@ class Settings(BaseSettings):
         validation_alias=_aliases("AUTH_REFRESH_TOKEN_TTL", "NESSIE_AUTH_REFRESH_TOKEN_TTL"),
     )
     invitation_ttl: Seconds = 604_800
-    password_reset_ttl: Seconds = 86_400
+    reset_link_ttl: Seconds = 86_400
     auth_refresh_grace: int = Field(default=60, ge=0, le=TEN_YEARS)
 
     sessions_auth: Annotated[Literal["token", "none"], BeforeValidator(str.lower)] = "token"

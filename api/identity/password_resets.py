@@ -38,7 +38,7 @@ async def create_password_reset(call: Call[Owned[Membership]]) -> Reply[Data[Res
     settings = call.node.settings
     require_passwords(settings)
     reset, token = await password_resets.create_reset(
-        call.unit, call.keys, call.caller, call.resource.it, settings.password_reset_ttl
+        call.unit, call.keys, call.caller, call.resource.it, settings.reset_link_ttl
     )
     return created(ResetLink(url=link_to(call, "reset", token), expiresAt=reset.link.expires_at))
 

@@ -1,8 +1,11 @@
 """Lists of addresses, as people paste them."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from commands.identity.address_lists import read_address_list
+from commands.identity.people import checked_email
 
 ADA, BOB = ("ada@x.com", "Ada Lovelace"), ("bob@x.com", "Bob")
 BARE, NOTHING = [("ada@x.com", None), ("bob@x.com", None)], (None, None)
@@ -34,3 +37,9 @@ BARE, NOTHING = [("ada@x.com", None), ("bob@x.com", None)], (None, None)
 )
 def test_each_entry_gives_an_address_and_a_name(text, expected):
     assert [(entry.email, entry.name) for entry in read_address_list(text)] == expected
+
+
+@given(st.lists(st.sampled_from([*'",;\t\n <>()\\@.', "a@b", "Email", "Ada", "mailto:"])))
+def test_any_text_is_read_and_gives_only_valid_addresses(pieces):
+    found = [entry.email for entry in read_address_list("".join(pieces)) if entry.email]
+    assert found == [*map(checked_email, found)]

@@ -58,6 +58,21 @@ def test_a_changed_address_is_searched_and_shown_until_confirmed(owner, member):
     assert invite(owner, member.email)["outcome"] == "invited"
 
 
+def test_an_account_in_another_organization_joins_with_its_password(in_process):
+    server = in_process.serve()
+    owner, outsider = server.bootstrap(), in_process.new_organization(server)
+    link = invite(owner, outsider.email)
+    shown = server.stranger().post("/api/invitations/preview", json={"token": token_in(link)})
+    assert data(shown)["needsCurrentPassword"]
+    assert refused(try_link(server, link, password="not theirs")) == (401, "INVALID_CREDENTIALS")
+    assert data(try_link(server, link))["me"]["context"]["organizationId"] == owner.organization
+
+    # Only the host can now recover the account.
+    assert refused(owner.post(f"{outsider.path}/password-reset")) == (403, "FORBIDDEN")
+    in_process.run("user", "change-email", outsider.email, "moved@example.com")
+    assert server.stranger().sign_in("moved@example.com").id == outsider.id
+
+
 def test_a_link_is_used_once_when_nodes_race(cluster):
     nodes = cluster.start_cluster()
     owner = nodes[0].bootstrap()
