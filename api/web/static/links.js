@@ -36,7 +36,10 @@ async function invitation(token, done) {
 
 function reset(token, done) {
   const submit = (given) => send("POST /api/auth/password-reset", { ...given, token }).then(done);
-  return [h("h1", "Reset your password"), form("form", password("New password", "new-password"), "Set password", submit)];
+  return [
+    h("h1", "Reset your password"),
+    form("form", password("New password", "new-password"), "Set password", submit),
+  ];
 }
 
 /** Resolves at once if the address is no link. Otherwise the page is loaded again once the link is used. */

@@ -20,7 +20,8 @@ export function newPerson() {
   return folded("New person", form("form", fields, "Add person", add), added);
 }
 
-const copyable = (label, value) => field(label, "", { value, readOnly: true, onfocus: (event) => event.target.select() });
+const copyable = (label, value) =>
+  field(label, "", { value, readOnly: true, onfocus: (event) => event.target.select() });
 
 export function invitePeople() {
   const shown = h("div", { role: "status" });
@@ -31,7 +32,8 @@ export function invitePeople() {
   ];
   async function invite({ replace, ...given }) {
     const { results } = await data("POST /api/invitations", { body: { ...given, replace: Boolean(replace) } });
-    const line = ({ entry, email, url, reason }) => (url ? copyable(`Link for ${email}`, url) : h("p", `${entry}: ${reason}`));
+    const line = ({ entry, email, url, reason }) =>
+      url ? copyable(`Link for ${email}`, url) : h("p", `${entry}: ${reason}`);
     // A link is shown only once, so earlier ones stay.
     shown.prepend(...results.map(line));
   }
