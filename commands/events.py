@@ -17,7 +17,17 @@ from commands.chat import (
     thread,
 )
 from commands.governance import ledger, policy, secret
-from commands.identity import account, handles, instance, login, membership, organization, team
+from commands.identity import (
+    account,
+    handles,
+    instance,
+    invitation,
+    login,
+    membership,
+    organization,
+    password_resets,
+    team,
+)
 from commands.integrations import agent_access, voice
 from commands.knowledge import page
 from commands.ops import projection_control

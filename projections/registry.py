@@ -12,6 +12,7 @@ import projections.agents.runs
 import projections.chat.follows
 import projections.governance.policy
 import projections.governance.secrets
+import projections.identity.invitations
 import projections.integrations.agent_access
 import projections.knowledge.pages
 import projections.knowledge.spaces
