@@ -164,8 +164,25 @@ export interface paths {
         delete?: never;
         options?: never;
         head?: never;
-        /** Rename a channel */
+        /** Change a channel's label, topic or description. `null` clears either of the last two */
         patch: operations["change_channel"];
+        trace?: never;
+    };
+    "/api/channels/{channelId}/notifications": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Mute a channel for yourself, or unmute it */
+        patch: operations["change_notifications"];
         trace?: never;
     };
     "/api/channels/{channelId}/archive": {
@@ -230,6 +247,26 @@ export interface paths {
         put?: never;
         /** Find or create your direct channel with a user. The status is 201 if it was created */
         post: operations["open_direct_channel"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/channels/conversations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Find or create your direct channel with several people, or with agents
+         * @description An agent answers every message in it. The status is 201 if the channel was created.
+         */
+        post: operations["open_conversation"];
         delete?: never;
         options?: never;
         head?: never;
@@ -306,6 +343,91 @@ export interface paths {
          * @description Your read marker only moves forward.
          */
         post: operations["mark_thread_read"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/alerts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List your alerts, newest first */
+        get: operations["list_alerts"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/alerts/summary": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Count your unread alerts */
+        get: operations["summarize_alerts"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/alerts/read": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Mark some of your alerts as read, or all. An id that is not of an unread one is ignored */
+        post: operations["read_alerts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/threads/{threadId}/messages/{messageId}/follow": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Follow a message's replies, or stop. Replying to it follows it again */
+        put: operations["follow_conversation"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/threads/activity": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the conversations that you follow, starting with the one that has the newest reply */
+        get: operations["list_followed_conversations"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1429,6 +1551,27 @@ export interface paths {
         delete?: never;
         options?: never;
         head?: never;
+        /** Change your name or your handle in this organization */
+        patch: operations["change_me"];
+        trace?: never;
+    };
+    "/api/auth/email": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Change your e-mail address
+         * @description Single sign-on does not find your account by the new address until an admin confirms it.
+         */
+        post: operations["change_email"];
+        delete?: never;
+        options?: never;
+        head?: never;
         patch?: never;
         trace?: never;
     };
@@ -1594,10 +1737,30 @@ export interface paths {
         options?: never;
         head?: never;
         /**
-         * Change a user's name or role in this organization
+         * Change a user's name, handle or role in this organization
          * @description Only an owner may appoint an owner, or change one.
          */
         patch: operations["change_user"];
+        trace?: never;
+    };
+    "/api/users/{userId}/email": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Change another user's e-mail address, or confirm one that they chose by giving it again
+         * @description This has the same limits as a password-reset link.
+         */
+        put: operations["change_user_email"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/api/users/{userId}/deactivate": {
@@ -1628,6 +1791,121 @@ export interface paths {
         put?: never;
         /** Reactivate a user, who regains access to this organization */
         post: operations["reactivate_user"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/invitations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the organization's invitations, newest first */
+        get: operations["list_invitations"];
+        put?: never;
+        /**
+         * Invite a pasted list of addresses to your current team and project
+         * @description Each entry gets a result. A link is shown only here, and you pass it on yourself. The status is
+         *     200 if no one was invited.
+         */
+        post: operations["create_invitations"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/invitations/{invitationId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke an invitation that has not been accepted */
+        delete: operations["revoke_invitation"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/invitations/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Read whom a link invites, and to what, without using it up */
+        post: operations["preview_invitation"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/invitations/accept": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Accept an invitation and sign in, with a new password or with a provider's code
+         * @description If the address has an account in another organization, sign in to that account instead: give
+         *     its current password, or a code for its identity.
+         */
+        post: operations["accept_invitation"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/users/{userId}/password-reset": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a link with which a user sets a new password. It replaces any earlier one
+         * @description The account may not have more rights than yours, nor belong to another organization too.
+         */
+        post: operations["create_password_reset"];
+        /** Revoke a user's password-reset link, if they have one */
+        delete: operations["revoke_password_reset"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/auth/password-reset": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Set a new password with a link's token, end the account's other logins, and sign in */
+        post: operations["reset_password"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2020,6 +2298,26 @@ export interface paths {
          *     again to learn its status.
          */
         post: operations["erase_message"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/invitations/{invitationId}/erase": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Permanently remove an invitation's address and name, which also revokes it
+         * @description Erasing a person erases their invitations too, so this is for someone who never joined.
+         */
+        post: operations["erase_invitation"];
         delete?: never;
         options?: never;
         head?: never;
@@ -3170,6 +3468,23 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /** Acceptance */
+        Acceptance: {
+            /** Providerid */
+            providerId?: string | null;
+            /** Code */
+            code?: string | null;
+            /** Codeverifier */
+            codeVerifier?: string | null;
+            /** Redirecturi */
+            redirectUri?: string | null;
+            /** Token */
+            token: string;
+            /** Password */
+            password?: string | null;
+            /** Displayname */
+            displayName?: string | null;
+        };
         /** AccessToken */
         AccessToken: {
             /** Access Token */
@@ -3249,6 +3564,50 @@ export interface components {
             channelIds: string[];
             /** Createdat */
             createdAt: string;
+        };
+        /** AlertReading */
+        AlertReading: {
+            /** Ids */
+            ids?: string[] | null;
+            /** All */
+            all?: true | null;
+        };
+        /** AlertSummary */
+        AlertSummary: {
+            /** Unreadcount */
+            unreadCount: number;
+        };
+        /** AlertView */
+        AlertView: {
+            /** Id */
+            id: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "mention" | "direct_message" | "reply" | "approval";
+            /** Createdat */
+            createdAt: string;
+            /** Readat */
+            readAt: string | null;
+            /** Messageid */
+            messageId: string;
+            /** Rootmessageid */
+            rootMessageId: string | null;
+            /** Approvalid */
+            approvalId: string | null;
+            /** Threadid */
+            threadId: string;
+            /** Channelid */
+            channelId: string;
+            /** Channellabel */
+            channelLabel: string;
+            /** Actoruserid */
+            actorUserId: string | null;
+            /** Actoragentid */
+            actorAgentId: string | null;
+            /** Actordisplayname */
+            actorDisplayName: string;
         };
         /** ApprovalMode */
         ApprovalMode: {
@@ -3545,6 +3904,10 @@ export interface components {
         };
         /** ChannelChange */
         ChannelChange: {
+            /** Topic */
+            topic?: string | null;
+            /** Description */
+            description?: string | null;
             /** Label */
             label?: string | null;
             /** @description It cannot be changed. */
@@ -3556,6 +3919,14 @@ export interface components {
             id: string;
             /** Label */
             label: string;
+            /** Topic */
+            topic: string | null;
+            /** Description */
+            description: string | null;
+            /** Userids */
+            userIds: string[];
+            /** Agentids */
+            agentIds: string[];
             /** Type */
             type: string;
             visibility: components["schemas"]["Visibility"];
@@ -3569,6 +3940,10 @@ export interface components {
             defaultThreadId: string;
             /** Unreadcount */
             unreadCount: number;
+            /** Mentioncount */
+            mentionCount: number;
+            /** Muted */
+            muted: boolean;
             /** Lastmessageat */
             lastMessageAt: string | null;
             /** Archivedat */
@@ -3775,6 +4150,10 @@ export interface components {
             data: components["schemas"]["AgentView"];
         };
         /** Data */
+        Data_AlertSummary_: {
+            data: components["schemas"]["AlertSummary"];
+        };
+        /** Data */
         Data_ApprovalView_: {
             data: components["schemas"]["ApprovalView"];
         };
@@ -3823,6 +4202,10 @@ export interface components {
             data: components["schemas"]["ErasureView"];
         };
         /** Data */
+        Data_FollowView_: {
+            data: components["schemas"]["FollowView"];
+        };
+        /** Data */
         Data_GrantView_: {
             data: components["schemas"]["GrantView"];
         };
@@ -3833,6 +4216,14 @@ export interface components {
         /** Data */
         Data_InstallationView_: {
             data: components["schemas"]["InstallationView"];
+        };
+        /** Data */
+        Data_InvitationPreview_: {
+            data: components["schemas"]["InvitationPreview"];
+        };
+        /** Data */
+        Data_InviteResults_: {
+            data: components["schemas"]["InviteResults"];
         };
         /** Data */
         Data_MarkerView_: {
@@ -3885,6 +4276,10 @@ export interface components {
         /** Data */
         Data_Redirect_: {
             data: components["schemas"]["Redirect"];
+        };
+        /** Data */
+        Data_ResetLink_: {
+            data: components["schemas"]["ResetLink"];
         };
         /** Data */
         Data_RuleView_: {
@@ -4047,6 +4442,13 @@ export interface components {
             /** Path */
             path: string;
         };
+        /** EmailChange */
+        EmailChange: {
+            /** Email */
+            email: string;
+            /** Currentpassword */
+            currentPassword: string;
+        };
         /** Envelope */
         Envelope: {
             /** Epoch Id */
@@ -4120,6 +4522,38 @@ export interface components {
             displayName: string;
             /** Password */
             password: string;
+        };
+        /** FollowView */
+        FollowView: {
+            /** Rootmessageid */
+            rootMessageId: string;
+            /** Threadid */
+            threadId: string;
+            /** Following */
+            following: boolean;
+        };
+        /** FollowedConversation */
+        FollowedConversation: {
+            /** Rootmessageid */
+            rootMessageId: string;
+            /** Threadid */
+            threadId: string;
+            /** Channelid */
+            channelId: string;
+            /** Channellabel */
+            channelLabel: string;
+            rootMessage: components["schemas"]["MessageView"];
+            /** Replycount */
+            replyCount: number;
+            /** Unreadreplycount */
+            unreadReplyCount: number;
+            /** Lastreplyat */
+            lastReplyAt: string | null;
+        };
+        /** Following */
+        Following: {
+            /** Following */
+            following: boolean;
         };
         /** ForkLink */
         ForkLink: {
@@ -4318,12 +4752,65 @@ export interface components {
             /** Platform */
             platform: string;
         };
+        /** InvitationPreview */
+        InvitationPreview: {
+            /** Email */
+            email: string;
+            /** Displayname */
+            displayName: string | null;
+            /** Organizationname */
+            organizationName: string;
+            /** Needscurrentpassword */
+            needsCurrentPassword: boolean;
+        };
+        /** InvitationView */
+        InvitationView: {
+            /** Id */
+            id: string;
+            /** Email */
+            email: string | null;
+            /** Displayname */
+            displayName: string | null;
+            role: components["schemas"]["Role"];
+            status: components["schemas"]["LinkStatus"];
+            /** Userid */
+            userId: string | null;
+            /** Invitedby */
+            invitedBy: string;
+            /** Createdat */
+            createdAt: string;
+            /** Expiresat */
+            expiresAt: string;
+        };
         /** Invite */
         Invite: {
             /** Id */
             id: string;
             /** Name */
             name: string;
+        };
+        /**
+         * InviteOutcome
+         * @enum {string}
+         */
+        InviteOutcome: "invited" | "already_invited" | "already_member" | "duplicate" | "refused" | "invalid" | "header";
+        /** InviteResult */
+        InviteResult: {
+            /** Entry */
+            entry: string;
+            /** Email */
+            email: string | null;
+            outcome: components["schemas"]["InviteOutcome"];
+            /** Reason */
+            reason: string | null;
+            invitation: components["schemas"]["InvitationView"] | null;
+            /** Url */
+            url: string | null;
+        };
+        /** InviteResults */
+        InviteResults: {
+            /** Results */
+            results: components["schemas"]["InviteResult"][];
         };
         /** ItemChange */
         ItemChange: {
@@ -4358,6 +4845,16 @@ export interface components {
             root_session_id: string;
             /** Description */
             description: string | null;
+        };
+        /**
+         * LinkStatus
+         * @enum {string}
+         */
+        LinkStatus: "pending" | "accepted" | "revoked" | "expired";
+        /** LinkToken */
+        LinkToken: {
+            /** Token */
+            token: string;
         };
         /** ListedFork */
         ListedFork: {
@@ -4543,6 +5040,8 @@ export interface components {
             email: string | null;
             /** Displayname */
             displayName: string;
+            /** Handle */
+            handle: string | null;
             /** Roleids */
             roleIds: components["schemas"]["Role"][];
             /** Superadmin */
@@ -4558,6 +5057,8 @@ export interface components {
             userId: string;
             /** Displayname */
             displayName: string;
+            /** Handle */
+            handle: string | null;
             /** Joinedat */
             joinedAt: string;
         };
@@ -4677,6 +5178,13 @@ export interface components {
             /** Maxtokens */
             maxTokens: number | null;
         };
+        /** NameChange */
+        NameChange: {
+            /** Displayname */
+            displayName?: string | null;
+            /** Handle */
+            handle?: string | null;
+        };
         /** NewAgent */
         NewAgent: {
             /** Name */
@@ -4734,6 +5242,10 @@ export interface components {
         };
         /** NewChannel */
         NewChannel: {
+            /** Topic */
+            topic?: string | null;
+            /** Description */
+            description?: string | null;
             /** Label */
             label: string;
             /** @default public */
@@ -4748,6 +5260,25 @@ export interface components {
         NewCommit: {
             /** Message */
             message: string;
+        };
+        /** NewConversation */
+        NewConversation: {
+            /**
+             * Userids
+             * @description You are always included.
+             * @default []
+             */
+            userIds?: string[];
+            /**
+             * Agentids
+             * @default []
+             */
+            agentIds?: string[];
+        };
+        /** NewEmail */
+        NewEmail: {
+            /** Email */
+            email: string;
         };
         /** NewGoal */
         NewGoal: {
@@ -4770,6 +5301,22 @@ export interface components {
         NewInstallation: {
             /** Platform */
             platform: string;
+        };
+        /** NewInvitations */
+        NewInvitations: {
+            /**
+             * Emails
+             * @description Text from a mail program or a spreadsheet.
+             */
+            emails: string;
+            /** @default member */
+            role?: components["schemas"]["Role"];
+            /**
+             * Replace
+             * @description Revoke a pending link, and make a new one.
+             * @default false
+             */
+            replace?: boolean;
         };
         /** NewItem */
         NewItem: {
@@ -5035,6 +5582,11 @@ export interface components {
             /** Default Model Config Id */
             default_model_config_id?: string | null;
         };
+        /** NotificationChoice */
+        NotificationChoice: {
+            /** Muted */
+            muted: boolean;
+        };
         /** OAuthFailure */
         OAuthFailure: {
             /** Error */
@@ -5179,6 +5731,12 @@ export interface components {
             meta: components["schemas"]["PageMeta"];
         };
         /** Paged */
+        Paged_AlertView_: {
+            /** Data */
+            data: components["schemas"]["AlertView"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
         Paged_ApprovalView_: {
             /** Data */
             data: components["schemas"]["ApprovalView"][];
@@ -5194,6 +5752,12 @@ export interface components {
         Paged_ChannelView_: {
             /** Data */
             data: components["schemas"]["ChannelView"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
+        Paged_FollowedConversation_: {
+            /** Data */
+            data: components["schemas"]["FollowedConversation"][];
             meta: components["schemas"]["PageMeta"];
         };
         /** Paged */
@@ -5218,6 +5782,12 @@ export interface components {
         Paged_Group_: {
             /** Data */
             data: components["schemas"]["Group"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
+        Paged_InvitationView_: {
+            /** Data */
+            data: components["schemas"]["InvitationView"][];
             meta: components["schemas"]["PageMeta"];
         };
         /** Paged */
@@ -5651,6 +6221,20 @@ export interface components {
             resource: string;
             /** Display */
             display: string;
+        };
+        /** ResetLink */
+        ResetLink: {
+            /** Url */
+            url: string;
+            /** Expiresat */
+            expiresAt: string;
+        };
+        /** ResetPassword */
+        ResetPassword: {
+            /** Token */
+            token: string;
+            /** Password */
+            password: string;
         };
         /** Resolution */
         Resolution: {
@@ -6307,6 +6891,8 @@ export interface components {
         UserChange: {
             /** Displayname */
             displayName?: string | null;
+            /** Handle */
+            handle?: string | null;
             role?: components["schemas"]["Role"] | null;
         };
         /** UserView */
@@ -6315,8 +6901,12 @@ export interface components {
             id: string;
             /** Email */
             email: string | null;
+            /** Emailconfirmed */
+            emailConfirmed: boolean;
             /** Displayname */
             displayName: string;
+            /** Handle */
+            handle: string | null;
             role: components["schemas"]["Role"];
             /** Active */
             active: boolean;
@@ -7015,6 +7605,8 @@ export interface operations {
                 sort?: "label" | "createdAt";
                 teamId?: string | null;
                 includeArchived?: boolean;
+                /** @description List only the channels that you are a member of. */
+                joined?: boolean;
                 /** @description For owners: list the private channels that have no active member. */
                 orphaned?: boolean;
             };
@@ -7179,6 +7771,50 @@ export interface operations {
             };
         };
     };
+    change_notifications: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                channelId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NotificationChoice"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_ChannelView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     archive_channel: {
         parameters: {
             query?: never;
@@ -7309,6 +7945,57 @@ export interface operations {
             cookie?: never;
         };
         requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_ChannelView_"];
+                };
+            };
+            /** @description Also a success. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_ChannelView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    open_conversation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewConversation"];
+            };
+        };
         responses: {
             /** @description Successful Response */
             200: {
@@ -7583,6 +8270,217 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Data_MarkerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_alerts: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+                /** @description List only the alerts that are unread. */
+                unread?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_AlertView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    summarize_alerts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_AlertSummary_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    read_alerts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AlertReading"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_AlertSummary_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    follow_conversation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                threadId: string;
+                messageId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Following"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_FollowView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_followed_conversations: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_FollowedConversation_"];
                 };
             };
             /** @description Refused. The code says why. */
@@ -11303,6 +12201,90 @@ export interface operations {
             };
         };
     };
+    change_me: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NameChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_Me_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    change_email: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["EmailChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_Me_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     list_logins: {
         parameters: {
             query?: {
@@ -11760,6 +12742,50 @@ export interface operations {
             };
         };
     };
+    change_user_email: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                userId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewEmail"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_UserView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     deactivate_user: {
         parameters: {
             query?: never;
@@ -11818,6 +12844,348 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Data_UserView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_invitations: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+                status?: components["schemas"]["LinkStatus"] | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_InvitationView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    create_invitations: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewInvitations"];
+            };
+        };
+        responses: {
+            /** @description Also a success. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_InviteResults_"];
+                };
+            };
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_InviteResults_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    revoke_invitation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                invitationId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    preview_invitation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["LinkToken"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_InvitationPreview_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    accept_invitation: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Uses the cookie `nessie_refresh_<slot>`: 1 to 32 letters, digits, - or _. */
+                "x-nessie-account-slot"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Acceptance"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_SignedIn_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    create_password_reset: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                userId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_ResetLink_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    revoke_password_reset: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                userId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    reset_password: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Uses the cookie `nessie_refresh_<slot>`: 1 to 32 letters, digits, - or _. */
+                "x-nessie-account-slot"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ResetPassword"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_SignedIn_"];
                 };
             };
             /** @description Refused. The code says why. */
@@ -13092,6 +14460,55 @@ export interface operations {
             header?: never;
             path: {
                 messageId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_ErasureView_"];
+                };
+            };
+            /** @description Also a success. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_ErasureView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    erase_invitation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                invitationId: string;
             };
             cookie?: never;
         };

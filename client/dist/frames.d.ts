@@ -11,11 +11,19 @@ interface WorkspaceData {
         added: boolean;
     };
     "thread.read": Schemas["MarkerView"];
+    "thread.followed": Schemas["FollowView"];
+    "alert.created": Schemas["AlertView"];
+    "alert.read": {
+        ids: string[];
+        all: boolean;
+        readAt: string;
+    };
     "channel.created": {
         channelId: string;
         label: string | null;
         type: string;
         userIds: string[];
+        agentIds: string[];
         projectId: string;
         teamId: string;
         visibility: string;
@@ -24,6 +32,9 @@ interface WorkspaceData {
     "channel.updated": {
         channelId: string;
         label?: string;
+        topic?: string | null;
+        description?: string | null;
+        muted?: boolean;
         archivedAt?: string | null;
         leftUserId?: string;
         thread?: {
@@ -41,10 +52,12 @@ interface WorkspaceData {
     "user.updated": {
         userId: string;
         displayName: string;
+        handle: string | null;
     };
     "user.erased": {
         userId: string;
         displayName: string;
+        handle: null;
     };
     "run.updated": {
         runId: string;
