@@ -6,6 +6,7 @@ from commands.access import denials
 from commands.agents import agent, approval, inference
 from commands.audit import erasure, reads
 from commands.chat import attachment, channel, marker, message, reactions, recovery, thread
+from commands.chat.importing import channels
 from commands.governance import ledger, policy, secret
 from commands.identity import account, handles, instance, login, membership, organization, team
 from commands.integrations import agent_access, voice

@@ -8,7 +8,7 @@ import orjson
 import typer
 
 import commands.events  # noqa: F401
-from api.cli import audit, log, people, projections, serve, store, worker
+from api.cli import audit, importing, log, people, projections, serve, store, worker
 from api.cli.env_file import OPTION, apply_env_files
 from infra.errors import Refusal, SetupError
 from infra.runtime.diagnostics import configure_logs, logger
@@ -25,6 +25,7 @@ for command in (serve.serve, worker.worker, projections.migrate, store.backup, s
 app.add_typer(projections.app, name="projections")
 app.add_typer(log.app, name="log")
 app.add_typer(audit.app, name="audit")
+app.add_typer(importing.app, name="import")
 app.add_typer(store.key_app, name="key")
 app.add_typer(people.org_app, name="org")
 app.add_typer(people.user_app, name="user")

@@ -51,7 +51,13 @@ class MessagePosted(Event[Message], name="message.posted"):
         message.client_message_id = self.client_message_id
         message.root_message_id = self.root_message_id
         message.attachment_ids = " ".join(self.attachment_ids)
-        message.created_at, message.posted_position = self.at, self.position
+        message.created_at, message.posted_position = self.original_at or self.at, self.position
+
+    def event_scope(self, _: Message) -> EventScope:
+        # An import has no actor. As the subject, the author is still the one whom the words
+        # concern, so erasing that person finds them.
+        subject = self.user_id if self.original_at else None
+        return EventScope(f"channel:{self.channel_id}", subject, self.thread_id)
 
 
 class MessageEdited(Event[Message], name="message.edited"):

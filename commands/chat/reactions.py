@@ -46,12 +46,16 @@ def canonical_emoji(text: str) -> str:
     raise Invalid.at("path", "emoji", "must be one emoji, or its name")
 
 
+def reactions_id(keys: KeyRing, user_id: str, message_id: str) -> str:
+    return derived_id(keys.ids, "reactions", user_id, message_id)
+
+
 async def react(
     unit: UnitOfWork, keys: KeyRing, user_id: str, message: Message, emoji: str, added: bool
 ) -> None:
     """Add or remove one of a person's reactions. `emoji` is in its canonical form."""
     await require_changeable(unit, message)
-    id = derived_id(keys.ids, "reactions", user_id, message.id)
+    id = reactions_id(keys, user_id, message.id)
     own = await unit.find(Reactions, id) or Reactions(id, message.organization)
     if (emoji in own.emojis) == added:
         return

@@ -1,13 +1,21 @@
-"""Recording a file that has been put in the blob store, under a name and a type that are safe."""
+"""Putting a file in the blob store, and recording it under a name and a type that are safe."""
 
 import mimetypes
 import re
 from typing import NamedTuple
 
 from commands.access.caller import Caller
-from commands.chat.attachment import Attachment, AttachmentUploaded
+from commands.chat.attachment import (
+    Attachment,
+    AttachmentUploaded,
+    digest_of,
+    file_key,
+    pending_key,
+)
 from infra.errors import Invalid
 from infra.log.unit import UnitOfWork
+from infra.pictures import without_location
+from infra.store.blobs import Blobs
 
 BINARY = "application/octet-stream"
 MAX_FILENAME = 255
@@ -23,16 +31,32 @@ class Upload(NamedTuple):
     sha256: str
 
 
+def store_file(blobs: Blobs, id: str, content: bytes) -> tuple[int, str]:
+    """Store a file without any location in its metadata, and return its size and its digest.
+
+    This blocks, and is an effect outside the log.
+    """
+    content = without_location(content)
+    # The marker is written first, so that the file is cleaned up even if no event is recorded.
+    blobs.put(pending_key(id), b"")
+    blobs.put(file_key(id), content)
+    return len(content), digest_of(content)
+
+
 def record_upload(unit: UnitOfWork, caller: Caller, upload: Upload) -> Attachment:
+    return record_file(unit, caller.organization, caller.id, upload)
+
+
+def record_file(unit: UnitOfWork, organization: str, user_id: str, upload: Upload) -> Attachment:
     filename = checked_filename(upload.filename)
     uploaded = AttachmentUploaded(
-        user_id=caller.id,
+        user_id=user_id,
         filename=filename,
         mime=_mime(upload.declared_mime, filename),
         size=upload.size,
         sha256=upload.sha256,
     )
-    return unit.record(Attachment(upload.id, caller.organization), uploaded)
+    return unit.record(Attachment(upload.id, organization), uploaded)
 
 
 def checked_filename(given: str) -> str:

@@ -158,6 +158,42 @@ class Recorder(ApplicationRecorder):
     ) -> list[Row]:
         return self._select(f"{column} = ? AND position > ? {BY_INDEX}", id, after, limit)
 
+    def existing(self, aggregates: Collection[str]) -> set[str]:
+        """Return those of these aggregates' keys that have an event, without loading them."""
+        sql = (
+            "SELECT aggregate FROM events WHERE version = 1"
+            f" AND aggregate IN ({_marks(aggregates)})"
+        )
+        return {key for (key,) in self.database.rows(sql, *aggregates)} if aggregates else set()
+
+    def of_aggregates(self, aggregates: Sequence[str]) -> Iterator[Row]:
+        """Yield every row of these aggregates, in no order."""
+        for start in range(0, len(aggregates), 1000):
+            some = aggregates[start : start + 1000]
+            yield from self._select(f"aggregate IN ({_marks(some)})", *some)
+
+    def last_in(
+        self,
+        column: Literal["audience", "thread"],
+        value: str,
+        name: str,
+        after: int,
+        *,
+        field: tuple[str, str | None] | None = None,
+        without_subject: bool = False,
+    ) -> Row | None:
+        """Return the last event of a name in an audience or a thread, if there is one past `after`.
+
+        With `field`, a plain field of that name must hold that id, or None.
+        """
+        text = orjson.dumps(dict([field])).decode()[1:-1] if field else ""
+        found = self._select(
+            f"{column} = ? AND position > ? AND name = ? AND body LIKE ?"
+            f"{' AND subject IS NULL' if without_subject else ''} ORDER BY position DESC LIMIT 1",
+            *(value, after, name, f"%{text}%"),
+        )
+        return found[0] if found else None
+
     def audiences_of(self, aggregate: str) -> list[str]:
         found = self.database.rows(
             "SELECT DISTINCT audience FROM events WHERE aggregate = ?", aggregate

@@ -77,7 +77,7 @@ def _posted(event: MessagePosted) -> Iterator[Change]:
         "root_message_id": event.root_message_id,
         "attachment_ids": " ".join(event.attachment_ids),
         "client_message_id": event.client_message_id,
-        "created_at": event.at,
+        "created_at": event.original_at or event.at,
         "edited_at": None,
         "deleted_at": None,
     }

@@ -74,8 +74,8 @@ TOTALS = Table(
     Column("id", TEXT, primary_key=True),
     Column("count", NUMBER, nullable=False),
 )
-# The earliest and latest time of the messages in each range of positions. Nodes' clocks differ, so
-# a later position need not have a later time.
+# The earliest and latest time of the messages in each range of positions. Nodes' clocks differ,
+# and history can be imported, so a later position need not have a later time.
 ZONES = Table(
     "zones",
     search.tables,
@@ -104,19 +104,20 @@ def _channel_created(event: ChannelCreated) -> Iterator[Change]:
 
 @search.on(MessagePosted)
 def _posted(event: MessagePosted) -> Iterator[Change]:
+    at = event.original_at or event.at
     row = {
         "position": event.position,
         "id": event.id,
         "organization": event.organization,
         "channel_id": event.channel_id,
         "author_id": event.user_id,
-        "created_at": event.at,
+        "created_at": at,
         "terms": terms_of(event.content),
     }
     yield Insert(TEXTS, row)
     yield Count(TOTALS, event.channel_id)
     yield Count(TOTALS, event.organization)
-    yield Count(ZONES, (event.organization, event.position // ZONE_POSITIONS), spanning=event.at)
+    yield Count(ZONES, (event.organization, event.position // ZONE_POSITIONS), spanning=at)
 
 
 search.on(MessageEdited)(

@@ -4,6 +4,7 @@
 
 A person's marker in a thread is at the last message that they read, or at the position where they
 joined the channel, whichever is later. For a public channel, joining the organization counts too.
+Imported messages are in none of the counters.
 """
 
 from collections.abc import Iterator
@@ -59,7 +60,9 @@ class Activity:
 
         in_thread, by_person = ("channel_id", "thread_id"), ("channel_id", "user_id", "thread_id")
         self._threads = threads
-        self._posted = counter("activity", in_thread, Column("last_message_at", TEXT))
+        self._posted = counter(
+            "activity", in_thread, Column("least", TEXT), Column("greatest", TEXT)
+        )
         self._authored = counter("authored", by_person)
         self._markers = counter(
             "markers", by_person, Column("read_upto", NUMBER), Column("joined_at", NUMBER)
@@ -72,15 +75,35 @@ class Activity:
             Column("user_id", TEXT, nullable=False),
             sqlite_with_rowid=False,
         )
+        # A deletion's event does not say whether the message was imported, so this table does.
+        self._imported = Table(
+            "imported",
+            projection.tables,
+            Column("thread_id", TEXT, primary_key=True),
+            Column("position", NUMBER, primary_key=True),
+            sqlite_with_rowid=False,
+        )
 
-        markers = self._markers.c
+        markers, imported = self._markers.c, self._imported.c
+        was_imported = exists().where(imported.thread_id == _THREAD, imported.position == _AT)
         read, joined = func.coalesce(markers.read_upto, 0), func.coalesce(markers.joined_at, 0)
         self._marker_position = case((read > joined, read), else_=joined)
         in_this_thread = (markers.channel_id == _CHANNEL, markers.thread_id == _THREAD)
-        self._uncount = (
+        uncount = (
             self._markers.update()
             .where(*in_this_thread, markers.user_id != _USER, self._marker_position >= _AT)
+            .where(~was_imported)
             .values(count=markers["count"] - 1)
+        )
+
+        def put_back(table: Table, *which: ColumnElement[bool]) -> Executable:
+            its = (table.c.channel_id == _CHANNEL, table.c.thread_id == _THREAD, *which)
+            return table.update().where(*its, was_imported).values(count=table.c["count"] + 1)
+
+        self._after_deletion = (
+            uncount,
+            put_back(self._posted),
+            put_back(self._authored, self._authored.c.user_id == _USER),
         )
         self._recount = self._recounting(*in_this_thread)
 
@@ -106,7 +129,7 @@ class Activity:
         self, channel_id: Column[str], user_id: ColumnElement[str]
     ) -> list[ColumnElement[Any]]:
         posted = self._posted
-        last = select(func.max(posted.c.last_message_at)).where(posted.c.channel_id == channel_id)
+        last = select(func.max(posted.c.greatest)).where(posted.c.channel_id == channel_id)
         unread = (
             _sum(posted, channel_id=channel_id)
             - _sum(self._authored, channel_id=channel_id, user_id=user_id)
@@ -116,7 +139,11 @@ class Activity:
 
     def _on_posted(self, event: MessagePosted) -> Iterator[Change]:
         channel, thread, author = event.channel_id, event.thread_id, event.user_id
-        yield Count(self._posted, (channel, thread), values={"last_message_at": event.at})
+        if event.original_at:
+            yield Count(self._posted, (channel, thread), 0, spanning=event.original_at)
+            yield Insert(self._imported, {"thread_id": thread, "position": event.position})
+            return
+        yield Count(self._posted, (channel, thread), spanning=event.at)
         yield Count(self._authored, (channel, author, thread))
         yield Insert(
             self._undeleted, {"thread_id": thread, "position": event.position, "user_id": author}
@@ -128,7 +155,8 @@ class Activity:
         yield Count(self._authored, (channel, author, thread), -1)
         yield Delete(self._undeleted, (thread, event.posted_position))
         values = {"channel": channel, "thread": thread, "user": author, "at": event.posted_position}
-        yield AfterBatch(_UNCOUNT, self._uncount, values)
+        for statement in self._after_deletion:
+            yield AfterBatch(_UNCOUNT, statement, values)
 
     def _on_read(self, event: ThreadRead) -> Iterator[Change]:
         channel, thread, reader = event.channel_id, event.thread_id, event.user_id

@@ -106,7 +106,7 @@ async def render_posts(log: Log, batch: Batch, topics: Set[str] | None) -> list[
             [key.partition(":")[2] for key in batch.aggregates],
             *map(columns.__getitem__, _AS_POSTED),
             map(" ".join, columns["attachment_ids"]),
-            columns["at"],
+            [old or at for old, at in zip(columns["original_at"], columns["at"], strict=True)],
         )
     )
     names = [MessagePosted.TOPIC] * len(posts)

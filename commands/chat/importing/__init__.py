@@ -1,0 +1,1 @@
+"""Importing people, conversations and messages from Slack."""

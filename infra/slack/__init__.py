@@ -1,0 +1,1 @@
+"""Reading an export of a Slack workspace. Nothing here uses the network."""
