@@ -108,7 +108,7 @@ def test_history_keeps_its_authors_order_and_times(server, owner, member, export
     assert (
         entry["metadata"]["originalAt"]
         == time_of(5)
-        < member.me["user"].get("createdAt", entry["createdAt"])
+        < entry["createdAt"]
     )
 
     before = head(server.deployment)
@@ -242,7 +242,7 @@ def test_what_was_erased_or_removed_stays_away(in_process, export, tmp_path):
     everything = everything_stored(in_process)
     for gone in ("words of bob", "bobs-photo", f"bob{export.tag}", token, stored.decode("latin-1")):
         assert gone not in everything
-    in_process.run("audit", "verify")
+    assert data(owner.get("/api/audit-log/verify"))["valid"]
 
 
 def test_an_import_that_is_cut_off_resumes(in_process, export, tmp_path, monkeypatch):
