@@ -49,50 +49,63 @@ def write_export(path, chat, size):
             archive.writestr(f"{channel['name']}/{time_of(first)[:10]}.json", json.dumps(day))
 
 
-def peak_megabytes(process):
-    """Wait for a process to end, and return the most memory that it was seen to hold."""
+def watch(process, look):
+    """Call `look` until a process ends, and return the most megabytes that it was seen to hold."""
     watched, peak = psutil.Process(process.pid), 0
     while process.popen.poll() is None:
         peak = max(peak, watched.memory_info().rss)
-        time.sleep(0.05)
+        look()
+        time.sleep(0.2)
     return peak / 1e6
 
 
-def measure(engine, chat, size):
-    """Both rates count until every read model and the sealer have caught up."""
+def measure(engine, chat, size, serving):
+    """Posting, and an import beside a server, count until the read models have caught up."""
     with fresh_deployment(engine) as deployment:
         write_export(export := deployment.directory / "export.zip", chat, size)
         server = deployment.serve()
         owner = server.bootstrap()
         people = [owner.new_user() for _ in range(PEOPLE)]
         channels = [owner.new_channel() for _ in range(CHANNELS)]
+        pairs = itertools.cycle(itertools.product(channels, people))
         posts = [
             request("POST", channel.messages, person.token, {"content": line.content})
-            for line, (channel, person) in zip(
-                chat, itertools.cycle(itertools.product(channels, people))
-            )
+            for line, (channel, person) in zip(chat, pairs, strict=False)
         ]
+        sent, listed = [], []
+
+        def use_server():
+            sent.append(owner.try_say(channels[0], "Still here."))
+            listed.append(owner.get(channels[0].messages))
+
         with deployment.store() as store:
             rate(server.port, posts, POSTS // 10, lambda: wait_until_caught_up(store))
             posting = rate(server.port, posts, POSTS, lambda: wait_until_caught_up(store))
+            if not serving:
+                server.stop()
             began = time.perf_counter()
             process = deployment.start("import", "slack", export)
-            memory = peak_megabytes(process)
-            wait_until_caught_up(store)
+            memory = watch(process, use_server if serving else lambda: None)
+            if serving:
+                wait_until_caught_up(store)
             importing = size / (time.perf_counter() - began)
         assert f"  messages: {size:,}\n" in process.output, process.output
-    report(f"importing {size:,} messages", [importing], "/s")
+    state = "serving" if serving else "stopped"
+    report(f"importing {size:,} messages, with the server {state}", [importing], "/s")
     report("  posts over HTTP", [posting], "/s")
-    report(
-        "  importing / posting",
-        [importing / posting],
-        "x",
-        at_least(2) if size == SIZES[1] else None,
-    )
+    target = at_least(2) if size == SIZES[1] else None
+    report("  importing / posting", [importing / posting], "x", target)
     report("  peak memory", [memory], " MB")
+    if serving:
+        for what, answers in (("a post", sent), ("a list", listed)):
+            report(
+                f"  {what} meanwhile", [a.elapsed.total_seconds() * 1000 for a in answers], " ms"
+            )
+        report("  requests that failed", [sum(not one.is_success for one in sent + listed)])
     return memory
 
 
 def run(engine, chat):
-    small, large = (measure(engine, chat, size) for size in SIZES)
-    report("an import's peak memory, large / small", [large / small], "x", at_most(1.5))
+    for serving in (False, True):
+        small, large = (measure(engine, chat, size, serving) for size in SIZES)
+        report("  peak memory, large / small", [large / small], "x", at_most(1.5))

@@ -63,7 +63,7 @@ async def _run(
     report: Report,
     progress: Callable[[int, int], None],
 ) -> None:
-    pacer, shown_at = ReadModelPacer(store), time.monotonic()
+    pacer, shown_at = ReadModelPacer(store.monitor), time.monotonic()
 
     async def after_step() -> None:
         nonlocal shown_at

@@ -105,11 +105,7 @@ def test_history_keeps_its_authors_order_and_times(server, owner, member, export
     assert member.everything(**search, **{"from": time_of(6)}) == []
     (entry,) = owner.everything("/api/audit-log", resourceId=rows[1]["id"])
     assert (entry["actorType"], entry["actorId"]) == ("operator", None)
-    assert (
-        entry["metadata"]["originalAt"]
-        == time_of(5)
-        < entry["createdAt"]
-    )
+    assert entry["metadata"]["originalAt"] == time_of(5) < entry["createdAt"]
 
     before = head(server.deployment)
     assert "messages imported before: 8\n" in run().stdout
