@@ -50,7 +50,9 @@ def slack(
             asyncio.run(_run(store, source, organization, dry_run, report, progress))
     if dry_run:
         print("This was a dry run, and nothing was changed. These would be the counts.")
-    print(*report.lines(), sep="\n")
+    # The counts must not be lost because the locale cannot show a name.
+    counts, encoding = "\n".join(report.lines()), sys.stdout.encoding
+    print(counts.encode(encoding, "backslashreplace").decode(encoding))
     if report.has_damage:
         sys.exit("threadlog: the export is damaged; repair the files named above, and run it again")
 

@@ -23,6 +23,8 @@ _OUTSIDE = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\.(/|$)")
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini)$)")
 _UPLOAD = re.compile(r"(?:^|/)(?:__uploads/([^/]+)/|[^/]+/attachments/(F[A-Z0-9]+)-)[^/]+$")
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
+_Source = zipfile.ZipInfo | str
+"""An entry of the zip, or a path in the folder."""
 
 
 class Damaged(SetupError):
@@ -41,7 +43,7 @@ class Archive:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.sizes: dict[str, int] = {}
-        self._sources: dict[str, zipfile.ZipInfo | str] = {}
+        self._sources: dict[str, _Source] = {}
         self._zip = None if path.is_dir() else _open_zip(path)
         try:
             self._list()
@@ -69,7 +71,6 @@ class Archive:
         total, most = 0, MAX_TOTAL_BYTES
         if self._zip:
             most = min(most, max(ANY_RATIO_BYTES, MAX_RATIO * self.path.stat().st_size))
-        found: Iterator[tuple[str, int, zipfile.ZipInfo | str]]
         found = _in_zip(self._zip) if self._zip else _in_folder(self.path)
         for count, (name, size, source) in enumerate(found, 1):
             total += size
@@ -99,7 +100,7 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
         raise SetupError(f"{path} is neither a folder nor a whole zip file") from None
 
 
-def _in_zip(archive: zipfile.ZipFile) -> Iterator[tuple[str, int, zipfile.ZipInfo]]:
+def _in_zip(archive: zipfile.ZipFile) -> Iterator[tuple[str, int, _Source]]:
     for entry in archive.infolist():
         name = entry.filename
         if not entry.flag_bits & _UTF8_NAME:
@@ -120,7 +121,7 @@ def _in_zip(archive: zipfile.ZipFile) -> Iterator[tuple[str, int, zipfile.ZipInf
             yield name, entry.file_size, entry
 
 
-def _in_folder(folder: Path, prefix: str = "") -> Iterator[tuple[str, int, str]]:
+def _in_folder(folder: Path, prefix: str = "") -> Iterator[tuple[str, int, _Source]]:
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_symlink():

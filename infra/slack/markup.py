@@ -68,7 +68,8 @@ class Markup:
                 return label or f"@{target.rpartition('^')[2].lstrip('!')}"
         if not _URL.match(target):
             return f"<{inside if in_code else _unescaped(inside)}>"
-        if in_code:
+        # Slack takes `password@host` in a URL for an address. As a link, it would escape blanking.
+        if in_code or target == f"mailto:{label}":
             return label or target
         return target if label in ("", target) else link(label, target)
 

@@ -11,7 +11,7 @@ from infra.slack.layouts import is_link_preview, text_of_message
 from infra.text import MAX_NAME, storable
 
 Json = dict[str, Any]
-MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 SLACKBOT, UNKNOWN = "USLACKBOT", "unknown"
 MAX_TIE = 255
 
@@ -144,7 +144,7 @@ def post(record: Json) -> Post:
     for reaction in get("reactions") or ():
         users = _list(reaction.get("users"))
         found.reactions += tuple((_id(user), _id(reaction["name"])) for user in users)
-        found.unnamed_reactions += max(0, int(reaction.get("count") or 0) - len(users))
+        found.unnamed_reactions += max(0, int(float(reaction.get("count") or 0)) - len(users))
     if attachments := get("attachments"):
         found.link_previews = sum(map(is_link_preview, attachments))
     return found

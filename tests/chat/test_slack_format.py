@@ -42,7 +42,7 @@ def export():
         ("*<https://e.com/a_(b)?c&amp;d|[x]>*", "**[\\[x\\]](https://e.com/a_%28b%29?c&d)**"),
         (
             "<https://e.com/*a*> <mailto:a@e.com|a@e.com>",
-            "https://e.com/*a* [a@e.com](mailto:a@e.com)",
+            "https://e.com/*a* a@e.com",
         ),
         ("&lt;@U1&gt; &amp;lt; &copy;", "<@U1> &lt; &copy;"),
         (
