@@ -12,6 +12,7 @@ from bench import (
     fanout,
     flooding,
     growing,
+    importing,
     lists,
     posting,
     rebuilding,
@@ -28,6 +29,7 @@ from tests.harness.services import MissingProgram
 MODULES = (
     posting,
     alerting,
+    importing,
     lists,
     searching,
     sessions,

@@ -16,6 +16,7 @@ from commands.chat import (
     recovery,
     thread,
 )
+from commands.chat.importing import channels
 from commands.governance import ledger, policy, secret
 from commands.identity import (
     account,

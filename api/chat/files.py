@@ -18,14 +18,11 @@ from commands.access.resources import AtFile, Resource
 from commands.access.rules import Action
 from commands.chat.attachment import (
     Attachment,
-    digest_of,
     file_key,
-    pending_key,
 )
-from commands.chat.uploads import BINARY, Upload, checked_filename, record_upload
+from commands.chat.uploads import BINARY, Upload, checked_filename, record_upload, store_file
 from infra.errors import Conflict, NotFound, Unsatisfiable
 from infra.ids import new_id
-from infra.pictures import without_location
 from infra.store.blobs import CHUNK_BYTES, Blobs
 from projections.chat.views import AttachmentView, attachment_view
 
@@ -134,9 +131,4 @@ async def _store(call: Call[Resource]) -> Upload:
 
 
 def _put(blobs: Blobs, id: str, upload: BinaryIO) -> tuple[int, str]:
-    """Store an upload without any location in its metadata. Returns the size and the digest."""
-    content = without_location(upload.read())
-    # The marker is written first, so that the file is cleaned up even if no event is recorded.
-    blobs.put(pending_key(id), b"")
-    blobs.put(file_key(id), content)
-    return len(content), digest_of(content)
+    return store_file(blobs, id, upload.read())

@@ -97,7 +97,7 @@ def describe(
 async def rename(unit: UnitOfWork, keys: KeyRing, channel: Channel, label: str) -> Channel:
     if slug(label) != slug(channel.label):
         await _take_label(unit, keys, channel.organization, channel.project_id, label, channel.id)
-        await release_unique_key(unit, _key_of(keys, channel.project_id, channel.label))
+        await release_unique_key(unit, label_key(keys, channel.project_id, channel.label))
     return channel if label == channel.label else unit.record(channel, ChannelRenamed(label=label))
 
 
@@ -177,7 +177,9 @@ def _record_new_channel(
 async def _take_label(
     unit: UnitOfWork, keys: KeyRing, organization: str, project_id: str, label: str, channel_id: str
 ) -> None:
-    if not await take_unique_key(unit, _key_of(keys, project_id, label), organization, channel_id):
+    if not await take_unique_key(
+        unit, label_key(keys, project_id, label), organization, channel_id
+    ):
         raise Conflict(
             "This project already has a channel of that name.", code="CHANNEL_SLUG_CONFLICT"
         )
@@ -187,5 +189,5 @@ def _deactivated() -> Conflict:
     return Conflict("This person has been deactivated.", code="USER_DEACTIVATED")
 
 
-def _key_of(keys: KeyRing, project_id: str, label: str) -> str:
+def label_key(keys: KeyRing, project_id: str, label: str) -> str:
     return derived_id(keys.ids, "channel", project_id, slug(label))

@@ -34,14 +34,8 @@ class MessagePosted(Event[Message], name="message.posted"):
     root_message_id: str | None
     attachment_ids: list[str]
     client_message_id: str | None = private()
-    alerts_later: bool = False
-    """This is true if the message may alert people whom only a worker can find."""
     original_at: str | None = None
     """Only an imported message has this: the time at which it was first posted, elsewhere."""
-
-    @property
-    def WAKES_WORKERS(self) -> bool:  # type: ignore[override]
-        return self.alerts_later
 
     def apply(self, message: Message) -> None:
         message.thread_id = self.thread_id
@@ -51,7 +45,13 @@ class MessagePosted(Event[Message], name="message.posted"):
         message.client_message_id = self.client_message_id
         message.root_message_id = self.root_message_id
         message.attachment_ids = " ".join(self.attachment_ids)
-        message.created_at, message.posted_position = self.at, self.position
+        message.created_at, message.posted_position = self.original_at or self.at, self.position
+
+    def event_scope(self, _: Message) -> EventScope:
+        # An import has no actor. As the subject, the author is still the one whom the words
+        # concern, so erasing that person finds them.
+        subject = self.user_id if self.original_at else None
+        return EventScope(f"channel:{self.channel_id}", subject, self.thread_id)
 
 
 class MessageEdited(Event[Message], name="message.edited"):

@@ -35,7 +35,7 @@ def test_an_entry_says_who_did_what_and_holds_no_text(owner, member, channel):
         "userAgent": "ua/1",
         "causedByPosition": None,
         "metadata": {"threadId": channel.thread_id, "channelId": channel.id, "userId": member.id}
-        | {"runId": None, "rootMessageId": None, "attachmentIds": []},
+        | {"runId": None, "rootMessageId": None, "attachmentIds": [], "originalAt": None},
     }
     assert (edited["action"], edited["version"]) == ("message.edited", 2)
     assert (deleted["action"], deleted["actorId"]) == ("message.deleted", owner.id)
