@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 
 MAX_NAME = 100
+MARKS = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")
+"""Combining marks, such as the vowels of Hindi and Thai. Python does not count them as letters."""
 
 # Unicode does not count these marks as accents, but people do.
 _STROKED = str.maketrans("łøđħı", "lodhi")

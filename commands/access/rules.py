@@ -35,7 +35,7 @@ class Action(Enum):
     MANAGE_CHANNEL = "manage this channel"
     ADD_TO_CHANNEL = "add people to this channel"
     RECOVER_CHANNELS = "look for private channels that have no active member"
-    REMOVE_FROM_CHANNEL = "remove others from this channel"
+    REMOVE_FROM_CHANNEL = "remove this member from this channel"
     JOIN_CHANNEL = "join this channel"
     MARK_READ = "mark this as read"
     UPLOAD_FILE = "upload files"

@@ -16,7 +16,7 @@ async def takeover_obstacle(unit: UnitOfWork, caller: Caller, person: Membership
     account = await unit.get(Account, person.user_id)
     if account.id == caller.id:
         # Otherwise a stolen token would do in place of the current password.
-        return "This account is your own."
+        return "This account is your own, so make the change with your current password."
     outranks = account.super_admin and not may(caller, Action.OPERATE)
     if outranks or not may(caller, Action.MANAGE_USER, Owned(person)):
         return "This account has more rights than yours."

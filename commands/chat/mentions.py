@@ -10,22 +10,28 @@ from markdown_it import MarkdownIt
 
 from commands.agents.agent import roster_of
 from commands.identity.handles import (
-    EVERYONE_IN_CHANNEL,
     MAX_CHARACTERS,
     MAX_WORDS,
+    RESERVED,
+    WORD,
     person_with_handle,
 )
 from infra.log.unit import UnitOfWork
 from infra.secrets.keys import KeyRing
-from infra.text import slug
+from infra.text import MARKS
 
+_WIDE_AT = "\N{FULLWIDTH COMMERCIAL AT}"
 _MARKDOWN = MarkdownIt("commonmark", {"html": False})
 _LINK = re.compile(r"://|^\W?[\w.-]+\.[a-z]+/")
 # This matches a word character, except in scripts such as Thai, Chinese and Korean, where other
 # text may touch a name with no space between.
 _LETTER = r"[^\W\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
-_AFTER_AT = re.compile(rf"@([^\W_]+(?:[ _-][^\W_]+){{0,{MAX_WORDS - 1}}})")
-_NAME_END = re.compile(rf"(?<=[^\W_])(?:(?!{_LETTER})|(?=_))")
+# People type a hyphen of a name in any of these ways, as in @bob.smith or @O'Brien.
+_HYPHEN = re.compile("[ _.'\u2019-]")
+_AFTER_AT = re.compile(
+    rf"@({WORD.pattern}(?:{_HYPHEN.pattern}{WORD.pattern}){{0,{MAX_WORDS - 1}}})"
+)
+_NAME_END = re.compile(rf"(?<!{_HYPHEN.pattern})(?:(?!{_LETTER}|[{MARKS}])|(?=_))")
 
 
 class Mentions(NamedTuple):
@@ -40,21 +46,26 @@ class Mentions(NamedTuple):
 NO_MENTIONS = Mentions([], [])
 
 
+def has_at_sign(text: str) -> bool:
+    return "@" in text or _WIDE_AT in text
+
+
 async def mentions_in(
     unit: UnitOfWork, keys: KeyRing, organization: str, text: str, most: int | None = None
 ) -> Mentions:
-    if "@" not in text:
+    if not has_at_sign(text):
         return NO_MENTIONS
+    text = text.replace(_WIDE_AT, "@")
     agents = {name: id for id, name in (await roster_of(unit, organization)).slugs.items()}
     is_partial, people = most is not None and text.count("@") > most, {}
     for handle in () if is_partial else set(_possible_handles(text)):
         if user_id := await person_with_handle(unit, keys, organization, handle):
             people[handle] = user_id
-    names = mentioned(text, frozenset([*agents, *people, EVERYONE_IN_CHANNEL]))
+    names = mentioned(text, frozenset([*agents, *people, *RESERVED]))
     return Mentions(
         [agents[name] for name in names if name in agents],
         [people[name] for name in names if name in people],
-        EVERYONE_IN_CHANNEL in names,
+        any(name in RESERVED and name not in agents for name in names),
         is_partial,
     )
 
@@ -62,9 +73,9 @@ async def mentions_in(
 def _possible_handles(text: str) -> Iterator[str]:
     """Yield each way to read what follows an @ as a handle, since people are too many to list."""
     for words in _AFTER_AT.findall(unicodedata.normalize("NFKC", text).casefold()):
-        if words.partition(" ")[0] != EVERYONE_IN_CHANNEL:
+        if words.partition(" ")[0] != "channel":
             ends = (end.start() for end in _NAME_END.finditer(words))
-            yield from (slug(words[:end]) for end in ends if end <= MAX_CHARACTERS)
+            yield from (_HYPHEN.sub("-", words[:end]) for end in ends if 0 < end <= MAX_CHARACTERS)
 
 
 def mentioned(text: str, slugs: frozenset[str]) -> list[str]:
@@ -78,12 +89,13 @@ def mentioned(text: str, slugs: frozenset[str]) -> list[str]:
     prose = "\n".join(span.content for span in spans if span.type == "text")
     words = re.split(r"(\s)", unicodedata.normalize("NFKC", prose).casefold())
     plain = "".join(word for word in words if not ("@" in word and _LINK.search(word)))
-    return list(dict.fromkeys(map(slug, _pattern(slugs).findall(plain))))
+    names = tuple(sorted(slugs, key=lambda name: (-len(name), name)))
+    found = (names[(one.lastindex or 0) - 1] for one in _pattern(names).finditer(plain))
+    return list(dict.fromkeys(found))
 
 
 @lru_cache(maxsize=256)
-def _pattern(slugs: frozenset[str]) -> re.Pattern[str]:
-    names = (
-        "[ _-]".join(map(re.escape, s.split("-"))) for s in sorted(slugs, key=len, reverse=True)
-    )
-    return re.compile(rf"(?<!{_LETTER})@({'|'.join(names)})(?![./-]?{_LETTER}|@)")
+def _pattern(slugs: tuple[str, ...]) -> re.Pattern[str]:
+    """It has one group for each slug, and tries them in the order given."""
+    names = "|".join(f"({_HYPHEN.pattern.join(map(re.escape, s.split('-')))})" for s in slugs)
+    return re.compile(rf"(?<!{_LETTER})@(?:{names})(?![./-]?{_LETTER}|[@{MARKS}])")

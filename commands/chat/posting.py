@@ -10,7 +10,7 @@ from commands.agents.agent import Agent
 from commands.agents.runs import start_agent_run
 from commands.chat.alerts import alert_to_post
 from commands.chat.channel import Channel
-from commands.chat.mentions import mentions_in
+from commands.chat.mentions import has_at_sign, mentions_in
 from commands.chat.messages import Draft, Posting, post_message
 from commands.chat.thread import Thread
 from infra.log.unit import UnitOfWork
@@ -31,7 +31,8 @@ async def post_with_mentions(
 ) -> Posted:
     posting, unbound = await post_message(unit, keys, caller, thread, draft, key), []
     channel = await unit.get(Channel, thread.channel_id)
-    if posting.mismatched or not ("@" in draft.content or draft.root_message_id or channel.between):
+    may_alert = has_at_sign(draft.content) or draft.root_message_id or channel.between
+    if posting.mismatched or not may_alert:
         return Posted(posting, [])
     mentions = await mentions_in(unit, keys, caller.organization, draft.content, MAX_MENTIONS)
     if not posting.repeated:

@@ -22,8 +22,19 @@ _BRACKETED = re.compile(r"<([^<>]*)>")
 _WORD = re.compile(r'[^\s"()\[\]]+')
 # An address with a mistyped @ must be reported, and not be taken for a name.
 _LIKE_ADDRESS = re.compile(r"@|^[^\s.]+\.[^\s.]\S*$")
-_EMAIL_HEADING = re.compile(r"(\w+ )?(e.?)?mails?( ?address(es)?)?|address(es)?")
+_EMAIL = r"((e.?)?mails?(.?add?ress(es?)?)?( 1 - value)?|邮箱|メール(アドレス)?)"
+# The first of these that fits a heading is used, so that "Email" wins over "Manager email".
+_EMAIL_HEADINGS = (
+    _EMAIL,
+    rf"(work|business|company|primary|employee|user) {_EMAIL}",
+    rf"\w+ {_EMAIL}|address(es)?",
+)
 _NAME_HEADINGS = (["fullname"], ["name"], ["firstname", "lastname"], ["displayname"])
+_FIELD_NAME = re.compile(r"^\s*(to|cc|bcc|from):", re.IGNORECASE | re.MULTILINE)
+# Outlook writes an address that is also a link twice.
+_REPEATED_AS_LINK = re.compile(r"(@[^\s<>@\"]+)<mailto:[^<>]*>")
+_FAMILY_NAME_FIRST = re.compile(r"^(\S+), ([^,;]+)$")
+_WIDE_SEPARATORS = str.maketrans("\u3001\uff0c\uff1b", ",,;")
 # Copied text often carries a byte order mark, zero-width spaces or direction marks.
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e]")
 
@@ -37,7 +48,8 @@ class Entry(NamedTuple):
 
 
 def read_address_list(text: str) -> list[Entry]:
-    text = _INVISIBLE.sub("", text).replace("%40", "@")
+    text = _INVISIBLE.sub("", text).replace("%40", "@").translate(_WIDE_SEPARATORS)
+    text = _REPEATED_AS_LINK.sub(r"\1", _FIELD_NAME.sub("", text))
     lines = [line for line in text.splitlines() if line.strip(" \t,;")]
     if lines and "@" not in lines[0] and (table := _read_table(lines[0], lines[1:])):
         return table
@@ -52,8 +64,9 @@ def _read_table(header: str, rows: list[str]) -> list[Entry] | None:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
     headings = [cell.strip(" :").lower().replace("_", " ") for cell in cells_of(header)]
-    column = next((n for n, one in enumerate(headings) if _EMAIL_HEADING.fullmatch(one)), None)
-    if column is None:
+    numbered = list(enumerate(headings))
+    columns = (n for like in _EMAIL_HEADINGS for n, one in numbered if re.fullmatch(like, one))
+    if (column := next(columns, None)) is None:
         return None
     headings = [heading.replace(" ", "") for heading in headings]
     of_name = next((names for names in _NAME_HEADINGS if set(names) <= set(headings)), [])
@@ -74,15 +87,18 @@ def _read_line(line: str) -> Iterator[Entry]:
     cells = [cell.strip() for cell in _CELL.findall(line) if cell.strip()]
     found = [list(_read_cell(cell)) for cell in cells]
     with_address = [number for number, cell in enumerate(cells) if _LIKE_ADDRESS.search(cell)]
-    if len(with_address) == 1 and len(found[at := with_address[0]]) == 1:
-        # This is one person's row. Their name is before the address, or else just after it.
-        (entry,) = found[at]
-        parts = [*cells[:at], entry.name or ""] if at or entry.name else cells[1:2]
-        yield Entry(line.strip(), entry.email, _name(" ".join(part.strip('"') for part in parts)))
-    elif len(parts := _BETWEEN_SEMICOLONS.findall(line)) > 1:
+    is_one_person = len(with_address) == 1 and len(found[with_address[0]]) == 1
+    parts, is_from_mail = _BETWEEN_SEMICOLONS.findall(line), "<" in line and "\t" not in line
+    if len(parts) > 1 and (is_from_mail or not is_one_person):
         # Outlook separates people with semicolons, and does not quote the comma in a name.
         for part in parts:
             yield from _read_line(part)
+    elif is_one_person:
+        # Their name is before the address, or else just after it.
+        (entry,) = found[at := with_address[0]]
+        names = [*cells[:at], entry.name or ""] if at or entry.name else cells[1:2]
+        name = (", " if is_from_mail else " ").join(one.strip('"') for one in names if one)
+        yield Entry(line.strip(), entry.email, _name(name))
     else:
         yield from (entry for entries in found for entry in entries)
 
@@ -105,13 +121,16 @@ def _email(text: str) -> str | None:
     text = text.strip().strip("'").rstrip(".")
     if text.lower().startswith("mailto:"):
         text = unquote(text[len("mailto:") :].partition("?")[0])
+    # In a pasted list, a domain with no dot is an address that was cut short or mistyped.
+    is_whole = "." in text.rpartition("@")[2] and len(text) <= MAX_EMAIL
     with suppress(ValueError):
-        return checked_email(text) if len(text) <= MAX_EMAIL else None
+        return checked_email(text) if is_whole else None
     return None
 
 
 def _name(text: str) -> str | None:
     name = " ".join(text.strip(" \"'").replace('\\"', '"').split())
+    name = _FAMILY_NAME_FIRST.sub(r"\2 \1", name)
     with suppress(ValueError):
         return None if "@" in name else checked_name(name[:MAX_NAME])
     return None

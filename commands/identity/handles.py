@@ -3,6 +3,8 @@
 A handle is an aggregate of its own, so that a node of release 0.1.0 can still load the membership.
 """
 
+import re
+
 from commands.agents.agent import roster_of
 from commands.identity.members import require_not_erased
 from commands.identity.membership import Membership, membership_id
@@ -12,11 +14,12 @@ from infra.ids import derived_id
 from infra.log.model import Aggregate, Event, EventScope, private
 from infra.log.unit import Aggregates, UnitOfWork
 from infra.secrets.keys import KeyRing
-from infra.text import slug
+from infra.text import MARKS, slug
 
 MAX_CHARACTERS, MAX_WORDS = 40, 4
-EVERYONE_IN_CHANNEL = "channel"
-RESERVED = frozenset({EVERYONE_IN_CHANNEL, "here", "everyone", "all"})
+WORD = re.compile(rf"[^\W_](?:[^\W_]|[{MARKS}])*")
+RESERVED = frozenset({"channel", "here", "everyone", "all"})
+"""Each of these mentions all of a channel's members."""
 
 
 class Handle(Aggregate, kind="handle"):
@@ -46,7 +49,11 @@ def checked_handle(text: str) -> str:
     """Return a handle as it is stored. Raise `ValueError` if the text cannot be one."""
     handle = slug(text.strip().removeprefix("@"))
     words = handle.split("-")
-    if len(handle) > MAX_CHARACTERS or len(words) > MAX_WORDS or not all(map(str.isalnum, words)):
+    if (
+        len(handle) > MAX_CHARACTERS
+        or len(words) > MAX_WORDS
+        or not all(map(WORD.fullmatch, words))
+    ):
         raise ValueError(
             f"must be 1 to {MAX_WORDS} words of letters and digits, joined by hyphens, and at most"
             f" {MAX_CHARACTERS} characters"
@@ -76,7 +83,7 @@ async def give_handle(unit: UnitOfWork, keys: KeyRing, person: Membership, wante
     If the name is taken, it gets a number. The search doubles that number and then bisects, so it
     reads few keys however many people share the name.
     """
-    words = "".join(letter if letter.isalnum() else " " for letter in slug(wanted)).split()
+    words = WORD.findall(slug(wanted))
     plain = "-".join(words[:MAX_WORDS])[: MAX_CHARACTERS - 6].strip("-") or "user"
 
     def numbered(number: int) -> str:

@@ -7,6 +7,8 @@ from commands.access.caller import Caller, act_as
 from commands.access.decision import may
 from commands.access.rules import Action
 from commands.access.takeover import takeover_obstacle
+from commands.chat.channel import Channel, Visibility
+from commands.chat.channels import add_member
 from commands.identity import federation, links
 from commands.identity.account import Account
 from commands.identity.address_lists import Entry
@@ -24,6 +26,7 @@ from commands.identity.login import Login
 from commands.identity.logins import set_password
 from commands.identity.members import rename
 from commands.identity.membership import Membership, Role, membership_id
+from commands.identity.organization import Organization
 from commands.identity.people import create_account, enroll, find_account, require_may_give
 from commands.identity.profile import Profile
 from commands.identity.signin import account_with_password, start_login
@@ -200,7 +203,7 @@ async def _admit(
     unit.record(invitation, InvitationAccepted(user_id=account.id))
     if offer.member:
         return rename(unit, offer.member, name)
-    return await enroll(
+    member = await enroll(
         unit,
         keys,
         account,
@@ -210,6 +213,12 @@ async def _admit(
         team_id=invitation.team_id,
         project_id=invitation.project_id,
     )
+    # Only a channel's members are alerted by @channel, and announcements are made in this one.
+    organization = await unit.get(Organization, invitation.organization)
+    general = await unit.get(Channel, organization.general_channel)
+    if general.visibility is Visibility.PUBLIC and not general.archived_at:
+        add_member(unit, general, member)
+    return await unit.get(Membership, member.id)
 
 
 async def _offer_of(unit: UnitOfWork, keys: KeyRing, invitation: Invitation) -> Offer | None:

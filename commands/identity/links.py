@@ -66,13 +66,13 @@ async def status_of(unit: UnitOfWork, link: Link) -> LinkStatus:
 
 def id_in(token: str) -> str:
     """Return the id of the aggregate that a token names."""
-    if id := parse_id(token.partition(".")[0]):
+    if id := parse_id(_bare(token).partition(".")[0]):
         return id
     raise unknown_token()
 
 
 async def require_pending(unit: UnitOfWork, link: Link, token: str) -> None:
-    if not same_secret(link.token_hash or "", hash_of(token.strip())):
+    if not same_secret(link.token_hash or "", hash_of(_bare(token))):
         raise unknown_token()
     if (status := await status_of(unit, link)) is not LinkStatus.PENDING:
         raise link_invalid(_WHY_ENDED[status])
@@ -113,3 +113,8 @@ async def maker_of(unit: UnitOfWork, link: Link, organization: str) -> Caller | 
     claims = Claims(login.user_id, organization, login.id, None, None, 0, 0)
     account = await unit.get(Account, login.user_id)
     return Caller(claims, login, account, membership, await policy_of(unit, organization))
+
+
+def _bare(token: str) -> str:
+    """People also paste the whole link, of which the token is the last part."""
+    return token.strip().rpartition("/")[2]

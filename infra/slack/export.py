@@ -87,21 +87,29 @@ class Export:
 
     def _in_order(self, conversation: Conversation) -> Iterator[Post]:
         held: list[Post] = []
+        follows_damage = False
         for day in self._days[conversation.id]:
-            # A day's file may overlap the one before it.
-            if posts := self._day(day, self._report):
+            if (posts := self._day(day, self._report)) is None:
+                follows_damage = True
+            elif follows_damage:
+                # Once these were in, the repaired day could no longer be put before them.
+                what = "later messages that wait for those files"
+                self._report.add(DAMAGED, what, conversation.name, len(posts))
+            elif posts:
+                # A day's file may overlap the one before it.
                 ready = bisect_left(held, min(map(_time, posts)), key=_time)
                 yield from held[:ready]
                 held = sorted(held[ready:] + posts, key=_time)
             self.bytes_read += self.archive.sizes[day]
         yield from held
 
-    def _day(self, name: str, report: Report) -> list[Post]:
+    def _day(self, name: str, report: Report) -> list[Post] | None:
+        """Return None if the file is damaged."""
         try:
             found = self._array(name)
         except Damaged as damage:
             report.add(DAMAGED, "files that were left out", str(damage))
-            return []
+            return None
         posts, named = [], False
         for number, record in enumerate(found, 1):
             try:

@@ -7,13 +7,16 @@ from typing import Any
 Json = dict[str, Any]
 
 _STYLES = {"code": "`", "bold": "*", "italic": "_", "strike": "~"}
+_PROSE = {"section", "rich_text", "markdown", "table"}
 
 
 def text_of_message(message: Json) -> Any:
     text, blocks = message.get("text"), message.get("blocks")
     # For what a person typed, `text` repeats the blocks. For a bot's, it is only a summary.
     if blocks and not (text and all(block.get("type") == "rich_text" for block in blocks)):
-        text = _lines(map(_block, blocks)) or text
+        shown_text = _lines(map(_block, blocks))
+        has_prose = shown_text and any(block.get("type") in _PROSE for block in blocks)
+        text = shown_text if has_prose else _lines([text, shown_text])
     if attachments := message.get("attachments"):
         shown = (_attachment(one) for one in attachments if not is_link_preview(one))
         text = _lines([text, *shown])
@@ -36,7 +39,8 @@ def _attachment(attachment: Json) -> str:
     )
     title, blocks = _link(get("title_link"), get("title")), map(_block, get("blocks") or ())
     body = _lines([title, get("text"), *fields, *blocks]) or get("fallback")
-    body = _lines([get("author_name"), body, _link(get("image_url"), None), get("footer")])
+    buttons, image = map(_block, get("actions") or ()), _link(get("image_url"), None)
+    body = _lines([get("author_name"), body, image, *buttons, get("footer")])
     return _lines([get("pretext"), _quoted(body)])
 
 
@@ -65,7 +69,11 @@ def _block(block: Json) -> str:
         case "image":
             return _link(get("image_url"), get("alt_text"))
         case "header":
-            return f"*{_block(block['text'])}*"
+            title = _block(block["text"])
+            return title if "*" in title else f"*{title}*"
+        case "input":
+            choices = map(_block, (get("element") or {}).get("options") or ())
+            return _lines([_block(block["label"]), *(f"• {choice}" for choice in choices)])
         case "rich_text_section":
             return "".join(parts)
         case "rich_text_quote":

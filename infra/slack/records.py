@@ -62,6 +62,8 @@ class SharedFile(NamedTuple):
     name: str
     mime: str
     link: str
+    text: str
+    """For an e-mail or a snippet, the export has its text, or the start of it."""
 
 
 @dataclass(slots=True)
@@ -162,7 +164,8 @@ def _file(record: Json) -> SharedFile:
     # A private link's query is a token that gives access to the workspace's files.
     link = _text(record.get("permalink")) or _text(record.get("url_private")).partition("?t=")[0]
     name = _text(record.get("name") or record.get("title")) or "A file that Slack no longer has"
-    return SharedFile(_text(record.get("id")), name, _text(record.get("mimetype")), link)
+    text = _text(record.get("plain_text") or record.get("preview"))
+    return SharedFile(_text(record.get("id")), name, _text(record.get("mimetype")), link, text)
 
 
 def _microseconds(timestamp: object) -> int:

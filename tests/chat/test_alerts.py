@@ -76,6 +76,34 @@ def test_a_handle_is_mentioned_by_the_same_rules_as_an_agent(server, owner, ada,
     assert alerts_of(shorter) == []
 
 
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("name", "typed", "not_theirs"),
+    [
+        ("प्रिया शर्मा", "@प्रिया शर्मा", "@प्रिया शर्म"),
+        ("สมชาย ใจดี", "สวัสดี@สมชาย ใจดีครับ", "@สมชาย ใจด"),
+        ("İpek Işık", "@İpek Işık", "@İpek"),
+        ("Seán O'Brien", "@Seán O\u2019Brien's turn", "@Seán O'Briens"),
+        ("Bobby Smithers", "\uff20bobby.smithers.", "@bobby.smithers.com"),
+    ],
+)
+def test_a_name_is_mentioned_as_people_type_it(owner, channel, name, typed, not_theirs):
+    person = owner.new_user(name=name)
+    handle = data(person.get("/api/auth/me"))["user"]["handle"]
+    data(person.patch("/api/auth/me", json={"handle": handle}))
+    owner.say(channel, not_theirs)
+    message = owner.say(channel, typed)
+    data(person.post(f"{channel.path}/join"))
+    assert alerts_of(person) == [("mention", message["id"])]
+
+
+@pytest.mark.sqlite_only
+def test_each_word_for_everyone_alerts_the_members(owner, ada, channel):
+    data(ada.post(f"{channel.path}/join"))
+    posted = [owner.say(channel, f"@{word} hi")["id"] for word in ("here", "everyone", "all")]
+    wait_for(lambda: sorted(alerts_of(ada)) == [("mention", id) for id in sorted(posted)])
+
+
 def test_no_one_is_alerted_to_what_they_cannot_read(server, owner, ada):
     private = owner.new_channel("private")
     owner.say(private, f"@{ada.handle} and @channel, before")

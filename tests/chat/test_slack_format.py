@@ -91,6 +91,23 @@ def test_a_bots_blocks_and_attachments_become_text():
     assert (post.microseconds, post.link_previews) == (1_500_000, 1)
 
 
+def test_a_bots_text_stays_if_its_blocks_are_only_pictures_and_controls():
+    def words(text):
+        return {"type": "plain_text", "text": text}
+
+    blocks = [
+        {"type": "header", "text": words("Deploy *v2*")},
+        {"type": "image", "image_url": "https://e.com/g.png", "alt_text": "graph"},
+        {"type": "input", "label": words("Where"), "element": {"options": [{"text": words("A")}]}},
+    ]
+    attachments = [{"actions": [{"type": "button", "text": "Open", "url": "https://e.com"}]}]
+    post = records.post({"ts": 1, "text": "Full", "blocks": blocks, "attachments": attachments})
+    assert MARKUP.markdown(post.text).splitlines() == [
+        *("Full", "Deploy **v2**", "[graph](https://e.com/g.png)"),
+        *("Where", "- A", "> [Open](https://e.com)"),
+    ]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_export_that_was_saved_and_zipped_again_is_the_same(export, tmp_path, encoding):
     original = read(export.zipped(tmp_path))

@@ -277,10 +277,12 @@ def test_a_damaged_day_is_named_and_can_follow(server, owner, outsider, export, 
     whole, export.files[name] = export.files[name], b'[{"ts": '
     done = run(check=False)
     assert done.returncode == 1 and f"{name} is not valid JSON" in done.stdout
+    assert "wait for those files: 1\n" in done.stdout
+    assert texts(owner, found(owner, room)) == ["day 0"]
     export.files[name] = whole
     run()
     threads = texts_by_thread(owner, found(owner, room))
-    assert threads == {None: ["day 0", "day 2"], "Slack history": ["day 1"]}
+    assert threads == {None: ["day 0", "day 1", "day 2"]}
     for options in ([], ["--organization", "nowhere"]):
         refusal = server.deployment.refusal("import", "slack", export.zipped(tmp_path), *options)
         assert "--organization one of: workspace, " in refusal
@@ -306,3 +308,22 @@ def test_typing_a_colleagues_address_does_not_get_their_history(member, export, 
     # A person reads their own writes, so this one makes the list wait for the import too.
     data(member.patch("/api/auth/me", json={"displayName": "Caught up"}))
     assert listed(member, room) is None
+
+
+def test_someone_removed_in_slack_gets_nothing_from_a_later_export(owner, member, export, run):
+    ann, bob = export.person("ann", owner.email), export.person("bob", member.email)
+    room = export.conversation(members := [ann, bob], listed_in="groups.json")
+    export.say(room, ann, 0, "before")
+    run()
+    channel = found(member, room)
+    members.remove(bob)
+    mail = {"id": "F1", "name": "Review", "mode": "email", "plain_text": "About Bob"}
+    export.say(room, ann, 1, "after", files=[mail])
+    assert f" from #{room}\n" in run("--dry-run").stdout
+    assert texts(member, channel) == ["before"]
+    run()
+    assert texts(owner, channel) == ["before", "after\nReview\n> About Bob"]
+    assert member.get(channel.messages).status_code == 404
+    data(owner.post(f"{channel.path}/members", json={"userId": member.id}))
+    run()
+    assert len(texts(member, channel)) == 2

@@ -30,7 +30,11 @@ def test_a_pasted_list_is_invited_listed_accepted_and_revoked(server, owner, mem
     assert (listed("pending"), listed("expired")) == ({ada, bob}, set())
     user = data(try_link(server, of_ada))["me"]["user"]
     assert (user["email"], user["displayName"], user["roleIds"]) == (ada, "Ada L", ["viewer"])
-    assert server.stranger().sign_in(ada).id == user["id"]
+    invited = server.stranger().sign_in(ada)
+    joined = [channel["label"] for channel in invited.everything("/api/channels", joined=True)]
+    assert (invited.id, joined) == (user["id"], ["general"])
+    preview = server.stranger().post("/api/invitations/preview", json={"token": of_bob["url"]})
+    assert data(preview)["email"] == bob
     data(owner.delete(f"/api/invitations/{of_bob['invitation']['id']}"), 204)
     assert refused(try_link(server, of_bob)) == INVALID
     assert (listed("accepted"), listed("revoked"), listed("pending")) == ({ada}, {bob}, set())

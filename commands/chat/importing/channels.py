@@ -35,6 +35,8 @@ class ChannelImport(Aggregate, kind="channel_import"):
 
     user_ids: frozenset[str] = frozenset()
     """An import adds each person only once, so that someone who has left here stays out."""
+    removed_user_ids: frozenset[str] = frozenset()
+    """It also removes each only once, so that someone who was let back in here stays in."""
 
     def event_scope(self) -> EventScope:
         return EventScope(f"channel:{self.id}")
@@ -43,9 +45,11 @@ class ChannelImport(Aggregate, kind="channel_import"):
 class ChannelImported(Event[ChannelImport], name="channel.imported"):
     source: str
     user_ids: list[str]
+    removed_user_ids: list[str] | None = None
 
     def apply(self, imported: ChannelImport) -> None:
         imported.user_ids |= set(self.user_ids)
+        imported.removed_user_ids |= set(self.removed_user_ids or ())
 
 
 async def import_channel(
@@ -69,6 +73,9 @@ async def import_channel(
         if channel_id := await holder_of(unit, key):
             report.add(SKIPPED, "channels imported before")
             return await unit.get(Channel, channel_id)
+        report.add(
+            CHANGED, "channels made private in Slack, which go on in a new one", channel.label
+        )
     project = await unit.get(Project, organization.first_project)
     name = conversation.name if slug(conversation.name) else conversation.id
     for number in count():
@@ -97,6 +104,24 @@ async def import_members(unit: UnitOfWork, channel: Channel, user_ids: list[str]
     for person in await _memberships(unit, channel.organization, new):
         if not person.erased:
             add_member(unit, channel, person)
+
+
+async def remove_former_members(
+    unit: UnitOfWork, channel: Channel, user_ids: list[str], report: Report
+) -> None:
+    """Remove those whom an earlier export listed in a private channel, and this one does not.
+
+    They would otherwise read what was said in Slack after they had been taken out.
+    """
+    imported = await unit.get(ChannelImport, channel.id)
+    if not (former := sorted(imported.user_ids - imported.removed_user_ids - set(user_ids))):
+        return
+    unit.record(imported, ChannelImported(source="slack", user_ids=[], removed_user_ids=former))
+    for person in await _memberships(unit, channel.organization, former):
+        if channel.id in person.channels and not person.erased:
+            remove_member(unit, channel, person)
+            what = "people removed from a private channel, as they were in Slack"
+            report.add(CHANGED, what, f"{person.display_name} from #{channel.label}")
 
 
 async def import_direct_channel(

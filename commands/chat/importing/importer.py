@@ -7,7 +7,12 @@ from functools import partial
 from typing import TypeVar
 
 from commands.chat.channel import Channel
-from commands.chat.importing.channels import import_channel, import_direct_channel, import_members
+from commands.chat.importing.channels import (
+    import_channel,
+    import_direct_channel,
+    import_members,
+    remove_former_members,
+)
 from commands.chat.importing.messages import Batch, History, without_credentials
 from commands.chat.importing.people import Member, import_person, may_sign_in
 from commands.chat.uploads import Upload, checked_filename, store_file
@@ -120,6 +125,10 @@ class Importer:
             await import_members(unit, channel, ids)
 
         channel = await self._step(add)
+        if channel.is_private and conversation.is_private:
+            await self._step(
+                lambda unit, report: remove_former_members(unit, channel, user_ids, report)
+            )
         for ids in _in_parts(user_ids, BATCH_MEMBERS):
             await self._step(partial(add_members, ids))
         return channel

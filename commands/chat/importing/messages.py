@@ -125,7 +125,8 @@ class History:
                 report.add(IMPORTED, "files")
             else:
                 content += "\n" * bool(content) + link(shared.name, shared.link)
-                report.add(SKIPPED, f"files {upload}, kept as a name and a link")
+                content += "".join(f"\n> {line}" for line in shared.text.splitlines())
+                report.add(CHANGED, f"files {upload}, kept as a name and a link", shared.name)
         if post.link_previews or post.unnamed_reactions:
             report.add(SKIPPED, "previews of links", count=post.link_previews)
             report.add(SKIPPED, "reactions that name no one", count=post.unnamed_reactions)

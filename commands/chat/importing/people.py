@@ -74,7 +74,7 @@ async def _match_or_create(
     )
     report.add(IMPORTED, "bots" if person.is_bot else "people")
     if person.has_left and not person.is_bot:
-        report.add(CHANGED, "people who had left, and are deactivated")
+        report.add(CHANGED, "people who had left, and are deactivated", person.name)
     elif person.is_guest or person.is_external:
         report.add(CHANGED, "guests and outsiders, who are deactivated", person.name)
     elif not (email or person.is_bot):
