@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -18,10 +17,12 @@ from commands.identity.handles import (
 )
 from infra.log.unit import UnitOfWork
 from infra.secrets.keys import KeyRing
-from infra.text import MARKS
+from infra.text import MARKS, slug
 
 _WIDE_AT = "\N{FULLWIDTH COMMERCIAL AT}"
 _MARKDOWN = MarkdownIt("commonmark", {"html": False})
+# Most messages have no code, link, escape or emphasis, and then need no parser.
+_MARKUP = re.compile(r"[`~\[<&\\*_\t]| {4}")
 _LINK = re.compile(r"://|^\W?[\w.-]+\.[a-z]+/")
 # This matches a word character, except in scripts such as Thai, Chinese and Korean, where other
 # text may touch a name with no space between.
@@ -31,6 +32,8 @@ _HYPHEN = re.compile("[ _.'\u2019-]")
 _AFTER_AT = re.compile(
     rf"@({WORD.pattern}(?:{_HYPHEN.pattern}{WORD.pattern}){{0,{MAX_WORDS - 1}}})"
 )
+_MENTION_START = re.compile(rf"(?<!{_LETTER})@")
+_MENTION_END = re.compile(rf"(?![./-]?{_LETTER}|[@{MARKS}])")
 _NAME_END = re.compile(rf"(?<!{_HYPHEN.pattern})(?:(?!{_LETTER}|[{MARKS}])|(?=_))")
 
 
@@ -85,17 +88,29 @@ def mentioned(text: str, slugs: frozenset[str]) -> list[str]:
     """
     if not slugs:
         return []
-    spans = (span for block in _MARKDOWN.parse(text) for span in block.children or ())
-    prose = "\n".join(span.content for span in spans if span.type == "text")
-    words = re.split(r"(\s)", unicodedata.normalize("NFKC", prose).casefold())
+    words = re.split(r"(\s)", unicodedata.normalize("NFKC", _prose_of(text)).casefold())
     plain = "".join(word for word in words if not ("@" in word and _LINK.search(word)))
-    names = tuple(sorted(slugs, key=lambda name: (-len(name), name)))
-    found = (names[(one.lastindex or 0) - 1] for one in _pattern(names).finditer(plain))
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(_names_after_at(plain, slugs)))
 
 
-@lru_cache(maxsize=256)
-def _pattern(slugs: tuple[str, ...]) -> re.Pattern[str]:
-    """It has one group for each slug, and tries them in the order given."""
-    names = "|".join(f"({_HYPHEN.pattern.join(map(re.escape, s.split('-')))})" for s in slugs)
-    return re.compile(rf"(?<!{_LETTER})@(?:{names})(?![./-]?{_LETTER}|[@{MARKS}])")
+def _prose_of(text: str) -> str:
+    if not _MARKUP.search(text):
+        return text
+    spans = (span for block in _MARKDOWN.parse(text) for span in block.children or ())
+    return "\n".join(span.content for span in spans if span.type == "text")
+
+
+def _names_after_at(plain: str, slugs: frozenset[str]) -> Iterator[str]:
+    """Yield the longest slug that follows each @.
+
+    One pattern for all the slugs would take milliseconds to compile for each new set of people.
+    """
+    by_spelling = {_HYPHEN.sub("-", name): name for name in sorted(slugs)}
+    lengths, hyphenated = sorted({*map(len, slugs)}, reverse=True), _HYPHEN.sub("-", plain)
+    for start in (at.end() for at in _MENTION_START.finditer(plain)):
+        for end in (start + length for length in lengths):
+            name = by_spelling.get(hyphenated[start:end])
+            if name and _MENTION_END.match(plain, end):
+                # Two agents' names can differ in only a dot, as gpt-4.1 and gpt-4-1 do.
+                yield typed if (typed := slug(plain[start:end])) in slugs else name
+                break

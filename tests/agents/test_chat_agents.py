@@ -45,6 +45,11 @@ def test_what_is_a_mention(text, found):
     assert mentioned(text, frozenset(["ada", "ada-lovelace"])) == found
 
 
+def test_names_that_differ_only_in_a_dot_are_told_apart():
+    names = ["gpt-4.1", "gpt-4-1"]
+    assert mentioned("@GPT 4.1, then @gpt-4-1", frozenset(names)) == names
+
+
 def test_a_reply_streams_to_whoever_is_there_or_joins_midway(owner, member, channel, model):
     gate = threading.Event()
     bot = new_bot(owner, model, channel, Say("first half|other half", gate=gate))
