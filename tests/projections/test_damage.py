@@ -62,7 +62,9 @@ def test_damage_that_only_readers_meet(embedded, damage):
     file = file_of(embedded, damaged := chat.live())
     chat.server.stop()
     with closing(sqlite3.connect(file)) as database:
-        ((page,),) = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'messages'")
+        ((page,),) = database.execute(
+            "SELECT rootpage FROM sqlite_schema WHERE name = 'messages_rows'"
+        )
     content = bytearray(file.read_bytes())
     if damage == "a page":
         content[(page - 1) * 4096 : page * 4096] = b"\xff" * 4096

@@ -10,7 +10,9 @@ from workers.audit.sealer import Sealer
 from workers.projections.runner import Runner
 
 
-def test_folding_and_sealing_leave_no_cycles(deployment, no_server_in_process):
+def test_folding_and_sealing_leave_no_cycles(deployment, no_server_in_process, monkeypatch):
+    # Every step then checks its build, and the result does not depend on when a check is due.
+    monkeypatch.setattr("workers.projections.runner.CHECK_SECONDS", 0)
     server = deployment.serve()
     owner = server.bootstrap()
     channel = owner.new_channel()

@@ -15,7 +15,7 @@ BROKEN = '__import__("os").path.exists("broken")'
 INSERT, DELETE = "    yield Insert(", '    yield Update(MESSAGES, event.id, {"content": None'
 FAULTS = [
     (MODEL, INSERT, f'    if event.content == "poison" and {BROKEN}: int(event.content)\n{INSERT}'),
-    (MODEL, ": event.at,", ': None if event.content == "unfit" else event.at,'),
+    (MODEL, ": event.original_at", ': None if event.content == "unfit" else event.original_at'),
     (MODEL, DELETE, f"    assert not {BROKEN}\n{DELETE}"),
 ]
 

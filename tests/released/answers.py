@@ -191,10 +191,9 @@ def replay(person, feed, after):
         else:
             frames = stream.until("ready")[:-1]
     # A `progress` frame only moves the last id, and whether one is sent depends on timing.
-    # Release 0.1.0 sent nothing when an approval was erased.
-    return [
-        frame._asdict() for frame in frames if frame.event not in ("progress", "approval.erased")
-    ]
+    # Release 0.1.0 sent nothing when an approval was erased, and had no alerts.
+    left_out = ("progress", "approval.erased", "alert.created")
+    return [frame._asdict() for frame in frames if frame.event not in left_out]
 
 
 def differences(old, new, where):
