@@ -12,12 +12,12 @@ import typer
 
 from api.cli.pacing import ReadModelPacer
 from api.cli.progress import progress_bar
-from api.http.uploads import MAX_BYTES
 from commands.chat.attachment import Attachment
 from commands.chat.importing.importer import Importer
 from commands.chat.importing.organization import organization_to_import_into
 from commands.chat.message import Message
 from commands.chat.reactions import Reactions
+from commands.chat.uploads import MAX_BYTES
 from infra.ids import new_id
 from infra.log.codec import EventMetadata
 from infra.log.log import following

@@ -9,9 +9,9 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request as Incoming
 
 from api.http.call import Request
+from commands.chat.uploads import MAX_BYTES
 from infra.errors import Invalid, TooLarge
 
-MAX_BYTES = 25 * 1024 * 1024
 FRAMING_BYTES = 64 * 1024
 SILENCE_SECONDS = 30
 

@@ -17,6 +17,7 @@ from infra.log.unit import UnitOfWork
 from infra.pictures import without_location
 from infra.store.blobs import Blobs
 
+MAX_BYTES = 25 * 1024 * 1024
 BINARY = "application/octet-stream"
 MAX_FILENAME = 255
 

@@ -43,6 +43,13 @@ def test_a_node_is_not_ready_until_its_read_models_exist(cluster):
     node.wait_until_ready()
 
 
+def test_the_command_line_loads_without_the_metrics_library(processes):
+    """Otherwise the first process keeps its counts in memory, where no scrape finds them."""
+    script = "import sys, api.cli.main; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+    assert "api.cli.serve" in imported and "prometheus_client" not in imported
+
+
 def test_several_processes_share_a_port_their_metrics_and_their_end(cluster):
     server = cluster.serve("--processes", 3)
     wait_for(lambda: server.output.count('"event": "serving"') == 3)
