@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,14 +28,24 @@ from infra.runtime.locks import file_lock
 
 T = TypeVar("T")
 
+STATEMENT_ROWS = (256, 16, 1)
+"""How many rows one INSERT may have. There are few sizes, so that each stays compiled."""
+
 
 class _OnSqlite(Build):
     database: SqliteDatabase
     _partitions: Partitions = ()
 
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[Any]) -> None:
-        marks = ", ".join("?" * len(table.columns))
-        connection.exec_driver_sql(f'INSERT INTO "{table.name}" VALUES ({marks})', list(rows))
+        # Each statement releases the GIL and must wait to get it back, so one inserts many rows.
+        # OR FAIL spares SQLite a journal for it, and a failure ends the transaction anyway.
+        insert = f'INSERT OR FAIL INTO "{table.name}" VALUES '
+        marks, done = f"({', '.join('?' * len(table.columns))})", 0
+        for size in STATEMENT_ROWS:
+            starts = range(done, len(rows) - size + 1, size)
+            if groups := [tuple(chain.from_iterable(rows[at : at + size])) for at in starts]:
+                connection.exec_driver_sql(insert + ", ".join([marks] * size), groups)
+                done += len(groups) * size
 
     def word_index(self, connection: Connection, table: Table) -> SqliteWordIndex:
         return SqliteWordIndex(connection, table)

@@ -175,10 +175,13 @@ class _BuildThread(threading.Thread):
             while not self._stopping:
                 self.appended.clear()
                 self._hurried.clear()
+                began = time.monotonic()
                 if runner.step():
                     continue
+                # Events have been gathering while the batch was folded, so that time counts.
+                took = time.monotonic() - began
                 if self.appended.wait(POLL_SECONDS if runner.checkpoint.error else IDLE_SECONDS):
-                    self._hurried.wait(GATHER_SECONDS)
+                    self._hurried.wait(GATHER_SECONDS - took)
 
     def _report_halt(self, position: int | None, error: Exception) -> None:
         logger.error("projection halted", build=self.name, position=position, exc_info=error)
