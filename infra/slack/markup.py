@@ -5,20 +5,27 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import quote
 
-_HAS_MARKUP = re.compile(r"[<&*~`•◦#>]|:[\w+-]+:")
+_HAS_MARKUP = re.compile(r"[<&*~`•◦#>\\]|:[\w+-]+:|__|^[-=]+ *$", re.MULTILINE)
 # Code and what is in angle brackets are converted apart, so nothing in them is taken for emphasis.
 _VERBATIM = re.compile(r"```(.+?)```|`([^`\n]+)`|<([^<>\n]+)>", re.DOTALL)
 _REFERENCE = re.compile(r"<([^<>\n]+)>")
 # The export's text holds no NUL, so one can stand for each such part in the meantime.
 _HELD = "\0"
 _EMPHASIS = re.compile(
-    r"(?<![^\W_])(?<![*~]{2})([*~])(?<!\1\1)(?=[^\s])((?:(?!\1).){1,2000}+)(?<=\S)\1(?![^\W_]|\1)"
+    r"(?<![^\W_])(?<!\\)(?<![*~]{2})([*~])(?<!\1\1)(?=[^\s])((?:(?!\1).){1,2000}+)(?<=\S)\1(?![^\W_]|\1)"
 )
 _EMOJI = re.compile(r"(?<![^\W_]):([a-z0-9_+-]{1,100}(?:::skin-tone-[2-6])?):")
 _QUOTE_OF_REST = re.compile(r"^(?:>>>) ?(.*)", re.MULTILINE | re.DOTALL)
 _END_OF_QUOTE = re.compile(r"^(>.*\n)(?=[^>\n])", re.MULTILINE)
 _BULLET = re.compile(r"^( *)[•◦] ", re.MULTILINE)
-_HEADING = re.compile(r"^(?=#{1,6} )", re.MULTILINE)
+# Slack shows each of these as it was typed, but Markdown would take it for markup.
+_AFTER_BACKSLASH = re.compile(r"\\([!-/:-@[-`{-~])")
+_NEEDS_BACKSLASH = re.compile(
+    r"^(?=#{1,6} |(?:-+|=+|_{3,}|\*{3,}) *$)"  # A heading, its underline, or a rule.
+    r"|(?<=[^\W_])(?=\*[^\W_])"  # A star inside a word, as in 2*3*4.
+    r"|(?<![^\W_])(?=__?[^\W_]\w{0,100}__)(?:(?=__)|(?<=_))",  # A name such as __init__.
+    re.MULTILINE,
+)
 _URL = re.compile(r"(?!javascript:|data:|vbscript:)[a-z][a-z0-9+.-]*:\S", re.IGNORECASE)
 _SKIN_TONES = dict(zip("23456", "🏻🏼🏽🏾🏿", strict=True))
 _EMOJI_ALIASES = {"simple_smile": "slightly_smiling_face", "thumbsup_all": "+1"}
@@ -101,6 +108,7 @@ def emoji_named(name: str) -> str | None:
 
 
 def _prose(text: str) -> str:
+    text = _AFTER_BACKSLASH.sub(r"\\\\\\\1", text)
     if "*" in text or "~" in text:
         text = _emphasized(text)
     if ":" in text:
@@ -109,7 +117,7 @@ def _prose(text: str) -> str:
         text = _QUOTE_OF_REST.sub(lambda found: "> " + found[1].replace("\n", "\n> "), text)
         # In Markdown, a quotation goes on until an empty line.
         text = _END_OF_QUOTE.sub("\\1\n", text)
-    return _HEADING.sub(r"\\", _BULLET.sub(r"\1- ", text))
+    return _NEEDS_BACKSLASH.sub(r"\\", _BULLET.sub(r"\1- ", text))
 
 
 def _emphasized(text: str) -> str:

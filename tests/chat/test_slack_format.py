@@ -5,6 +5,7 @@ import zipfile
 from contextlib import closing
 
 import pytest
+from markdown_it import MarkdownIt
 
 from infra.errors import SetupError
 from infra.slack import records
@@ -35,7 +36,7 @@ def export():
     ("slack", "markdown"),
     [
         ("*a b* _c_ ~d~ *_e_* ~*f*~", "**a b** _c_ ~~d~~ **_e_** ~~**f**~~"),
-        ("2*3*4, a * b * c, ~/x ~/y, **as is**", "2*3*4, a * b * c, ~/x ~/y, **as is**"),
+        ("a * b * c, ~/x ~/y, **as is**", "a * b * c, ~/x ~/y, **as is**"),
         ("<@U1> <@U2|bob> <#C1|general> <#C2|other>", "@ann @bob #general-slack #other"),
         ("<!channel> <!here|here> <!subteam^S1|@ops>", "@channel @here @ops"),
         ("<!date^1392734382^{date}|Feb 18>", "Feb 18"),
@@ -179,3 +180,11 @@ def test_what_is_no_export_is_refused(export, tmp_path):
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(SetupError, match="nor a whole zip"):
         read(path)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["2*3*4", "see __init__.py", "¯\\_(ツ)_/¯", "a\n---\nb", "a\n===", "___", r"\\host\*a*", "# 1"],
+)
+def test_what_slack_showed_as_typed_is_not_taken_for_markdown(typed):
+    assert MarkdownIt().render(MARKUP.markdown(typed)) == f"<p>{typed}</p>\n"
