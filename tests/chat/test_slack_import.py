@@ -327,3 +327,14 @@ def test_someone_removed_in_slack_gets_nothing_from_a_later_export(owner, member
     data(owner.post(f"{channel.path}/members", json={"userId": member.id}))
     run()
     assert len(texts(member, channel)) == 2
+
+
+@pytest.mark.sqlite_only
+def test_a_file_that_only_a_later_export_holds_is_named(export, run):
+    room = export.conversation([ann := export.person("ann")])
+    export.say(room, ann, 0, "see", files=[{"id": "F1", "name": "late.txt"}])
+    run()
+    export.files["__uploads/F1/late.txt"] = b"text"
+    counts = run().stdout
+    assert "files whose message was imported without them: 1" in counts
+    assert "late.txt" in counts

@@ -15,6 +15,7 @@ from commands.chat.importing.channels import (
 )
 from commands.chat.importing.messages import Batch, History, without_credentials
 from commands.chat.importing.people import Member, import_person, may_sign_in
+from commands.chat.message import Message
 from commands.chat.uploads import Upload, checked_filename, store_file
 from commands.identity.organization import Organization
 from infra.errors import Conflict, Invalid
@@ -178,12 +179,24 @@ class Importer:
         """Store the files of new messages. That is an effect, so it comes before the command."""
         ids = [id for id, post in posts.items() if post.files]
         old = await history.imported_before(ids) if ids else set()
+        if old:
+            await self._step(partial(self._report_late_files, {id: posts[id] for id in old}))
         return {
             (id, index): await asyncio.to_thread(self._store_file, file)
             for id in ids
             if id not in old and not self._members[posts[id].author].erased
             for index, file in enumerate(posts[id].files)
         }
+
+    async def _report_late_files(
+        self, old: dict[str, Post], unit: UnitOfWork, report: Report
+    ) -> None:
+        """A message cannot gain a file, so name those that an earlier export did not hold."""
+        for id, post in old.items():
+            held = [file.name for file in post.files if file.id in self.export.uploads]
+            if held and not (await unit.get(Message, id)).attachment_ids:
+                for name in held:
+                    report.add(SKIPPED, "files whose message was imported without them", name)
 
     def _store_file(self, file: SharedFile) -> Upload | str:
         archive, id = self.export.archive, new_id()
