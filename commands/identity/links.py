@@ -9,13 +9,11 @@ from enum import StrEnum
 from hashlib import sha256
 from typing import NamedTuple
 
+from commands.access.absent import as_caller
 from commands.access.caller import Caller
 from commands.access.denials import Denied
-from commands.governance.policy import policy_of
-from commands.identity.account import Account
 from commands.identity.login import Login
 from commands.identity.membership import Membership, membership_id
-from commands.identity.tokens import Claims
 from infra import clock
 from infra.crypto.signing import same_secret
 from infra.errors import Unauthenticated
@@ -108,11 +106,7 @@ async def maker_of(unit: UnitOfWork, link: Link, organization: str) -> Caller | 
     """
     login = await unit.get(Login, link.login_id)
     membership = await unit.get(Membership, membership_id(login.user_id, organization))
-    if not membership.active:
-        return None
-    claims = Claims(login.user_id, organization, login.id, None, None, 0, 0)
-    account = await unit.get(Account, login.user_id)
-    return Caller(claims, login, account, membership, await policy_of(unit, organization))
+    return await as_caller(unit, membership) if membership.active else None
 
 
 def _bare(token: str) -> str:

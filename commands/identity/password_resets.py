@@ -58,7 +58,7 @@ async def create_reset(
     await require_may_take_over(unit, caller, person)
     account = await unit.get(Account, person.user_id)
     if not person.active:
-        raise Conflict("This person has been deactivated.")
+        raise Conflict("This person has been deactivated.", code="USER_DEACTIVATED")
     if account.linked or not account.email:
         # A password would outlast the provider's removal of the person.
         raise Conflict("This person has no password to reset, since they use single sign-on.")
