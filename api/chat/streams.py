@@ -3,7 +3,6 @@
 from api.http.call import Call, Request
 from api.http.route import SSE, WEBSOCKET, Routes
 from api.streams.access import StreamAccess
-from api.streams.feed import Feed, Interest
 from api.streams.sse import EventSource
 from api.streams.stream import Stream
 from api.streams.websocket import Activity
@@ -12,6 +11,7 @@ from commands.access.resources import InThread, Resource
 from commands.access.rules import Action
 from infra.errors import Invalid
 from infra.log.row import MAX_POSITION
+from projections.frames.feeds.feed import Feed, Interest
 
 routes = Routes("Streams")
 

@@ -12,7 +12,6 @@ from api.http.route import SSE, Routes
 from api.sessions.common import SESSION, session_of
 from api.sessions.inputs import MAX_PAGE, Count, Limit
 from api.streams.access import StreamAccess
-from api.streams.feed import Feed, Interest
 from api.streams.sink import unnumbered
 from api.streams.sse import EventSource
 from api.streams.stream import Stream
@@ -22,6 +21,7 @@ from commands.sessions.model.session import Session
 from infra.errors import NotFound
 from infra.log.history import history_of
 from infra.log.unit import UnitOfWork
+from projections.frames.feeds.feed import Feed, Interest
 from projections.frames.sessions.envelopes import Envelopes, envelope
 from projections.sessions.session_views import Boundary, boundary_view
 

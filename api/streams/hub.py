@@ -16,7 +16,6 @@ from typing import Any
 
 from api.instruments import OPEN_STREAMS
 from api.streams.members import Members
-from api.streams.pages import Pages
 from api.streams.replies import Replies
 from api.streams.sink import HEARTBEAT, PROGRESS, FrameSink, at_position, unnumbered
 from api.streams.topic import Topic
@@ -28,6 +27,7 @@ from infra.log.log import Log
 from infra.log.row import Row
 from infra.runtime.concurrency import BoundedExecutor, ConcurrencyLimit, Pacer, Watermark, resolve
 from infra.runtime.diagnostics import logger
+from projections.frames.feeds.pages import Pages
 from projections.frames.render import Frame, in_order, render
 from projections.frames.topics import is_for_members, of_thread
 

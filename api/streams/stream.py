@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Collection
 
 from api.node import Node
 from api.streams.access import StreamAccess
-from api.streams.feed import Feed
 from api.streams.hub import Subscriber
 from api.streams.sink import PROGRESS, FrameSink, at_position, unnumbered
-from api.streams.wide_replay import Scan
 from infra.errors import Refusal, Unavailable
 from infra.log.history import history_of
+from projections.frames.feeds.feed import Feed
+from projections.frames.feeds.wide_replay import Scan
 from projections.frames.render import Frame
 
 PROGRESS_EVENTS = 8192

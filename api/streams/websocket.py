@@ -14,7 +14,6 @@ from api.http.server import transport_of
 from api.http.sockets import DRAIN
 from api.http.stalls import with_stall_timeout
 from api.streams.access import StreamAccess
-from api.streams.feed import Feed, Interest
 from api.streams.sink import HEARTBEAT, FrameSink, at_position, send_now
 from api.streams.stream import Stream
 from commands.access import resources
@@ -26,6 +25,7 @@ from infra.log.history import history_of
 from infra.log.row import MAX_POSITION
 from infra.log.unit import UnitOfWork
 from infra.runtime.diagnostics import logger
+from projections.frames.feeds.feed import Feed, Interest
 from projections.frames.render import Frame
 
 MAX_SCOPES = 500

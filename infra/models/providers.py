@@ -18,7 +18,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.settings import ModelSettings
 
 from infra.models.calls import Endpoint
-from infra.models.public import PublicOnly
+from infra.net.public import PublicOnly
 
 CONNECT_SECONDS = 15
 

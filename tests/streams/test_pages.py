@@ -2,11 +2,11 @@
 
 import asyncio
 
-from api.streams.feed import Feed, Interest
-from api.streams.pages import Pages
-from api.streams.wide_replay import Scan
 from infra.log.log import following
 from infra.runtime.concurrency import BoundedExecutor, Pacer
+from projections.frames.feeds.feed import Feed, Interest
+from projections.frames.feeds.pages import Pages
+from projections.frames.feeds.wide_replay import Scan
 from projections.frames.render import render
 from tests.harness.people import data, position
 from tests.harness.waiting import wait_for

@@ -11,12 +11,12 @@ from types import SimpleNamespace
 import orjson
 import pytest
 
-from api.streams.feed import Feed, Interest
 from api.streams.members import BUCKETS, Members
-from api.streams.wide_replay import MAX_FOUND, Scan
 from infra.ids import new_id
 from infra.log.replay import Selection, positions_of
 from infra.log.row import Row
+from projections.frames.feeds.feed import Feed, Interest
+from projections.frames.feeds.wide_replay import MAX_FOUND, Scan
 from projections.frames.notices import ORGANIZATION_WIDE, RENDERERS
 from tests.harness.feeds import Socket, follow_everything
 from tests.harness.governance import new_bot

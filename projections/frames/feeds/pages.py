@@ -12,13 +12,13 @@ from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from api.streams.feed import Feed
-from api.streams.read_ahead import ReadAhead
-from api.streams.wide_replay import PublicChannels, Scan
 from commands.chat.message import MessagePosted
 from infra.log.log import Log
 from infra.log.replay import Batch, batch_at, batch_in_thread, positions_of
 from infra.runtime.concurrency import BoundedExecutor, Executor, Pacer, SingleFlight
+from projections.frames.feeds.feed import Feed
+from projections.frames.feeds.read_ahead import ReadAhead
+from projections.frames.feeds.wide_replay import PublicChannels, Scan
 from projections.frames.render import FRAMED, Frame, render, render_posts
 
 FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
