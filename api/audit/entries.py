@@ -1,26 +1,38 @@
-"""The routes that list and count the entries of the revision log."""
+"""The routes that list, count and stream the entries of the revision log."""
 
 from typing import Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 from typing_extensions import TypedDict
 
 from api.audit.queries import AUDIT_LOG, AuditScope, Filters
 from api.http.call import Call
 from api.http.inputs import Order, PageQuery
 from api.http.replies import Data, Paged, Reply, ok, paged
-from api.http.route import Routes
+from api.http.route import SSE, Routes
+from api.streams.access import StreamAccess
+from api.streams.sse import RESUMING, EventSource, last_event_id
+from api.streams.stream import Stream
+from commands.access.caller import Caller
 from commands.access.decision import not_found
-from commands.access.resources import Resource
+from commands.access.resources import Ids, Resource
 from commands.access.rules import Action
+from commands.audit.reads import audited_organization
+from infra.log.row import MAX_POSITION
+from infra.log.unit import UnitOfWork
 from projections.audit import index as audit
 from projections.audit.entries import AuditEntry, entry_id, entry_view, position_of_entry
+from projections.frames.entries import AUDIT, EntryScope
+from projections.frames.feeds.feed import Feed, Interest
 
 routes = Routes("Revision log")
 
 
 class AuditQuery(PageQuery, Filters):
-    order: Order = "desc"
+    after: int | None = Field(
+        None, ge=0, le=MAX_POSITION, description="Only the entries after this log position."
+    )
+    order: Order | None = Field(None, description="It is `asc` with `after`, and otherwise `desc`.")
 
 
 class SummaryQuery(PageQuery, Filters):
@@ -39,11 +51,12 @@ class Group(TypedDict):
 
 @routes(f"GET {AUDIT_LOG}", Action.READ_AUDIT_LOG)
 async def list_audit_entries(call: Call[Resource], query: AuditQuery) -> Reply[Paged[AuditEntry]]:
-    """List the organization's events, newest first."""
-    organization, newest_first = query.organization(call), query.order == "desc"
+    """List the organization's events, newest first. With `after`, the oldest comes first."""
+    organization, wanted = query.organization(call), query.wanted()
+    newest_first = query.order == "desc" if query.order else query.after is None
     page, position = await call.read(
         audit.audit,
-        audit.list_positions(call.pager(query), organization, query.wanted(), newest_first),
+        audit.list_positions(call.pager(query), organization, wanted, newest_first, query.after),
     )
     rows = await call.node.rows_at([row.position for row in page.rows])
     return paged(list(map(entry_view, rows[::-1] if newest_first else rows)), page, position)
@@ -58,6 +71,20 @@ async def summarize_audit_entries(call: Call[Resource], query: SummaryQuery) -> 
         audit.summarize(call.pager(query), organization, query.wanted(), query.group_by),
     )
     return paged([Group(key=key or None, count=count) for key, count in page.rows], page, position)
+
+
+@routes(f"GET {AUDIT_LOG}/stream", Action.READ_AUDIT_LOG, media_type=SSE, headers=RESUMING)
+async def stream_audit_entries(call: Call[Resource], query: Filters) -> EventSource:
+    """Follow the entries that match the filters, as server-sent events named `audit.entry`."""
+    scope = EntryScope(query.organization(call), query.wanted())
+
+    async def audited_log(unit: UnitOfWork, caller: Caller, ids: Ids) -> Resource:
+        audited_organization(caller, scope.organization)
+        return Resource()
+
+    feed = Feed(call.caller, Interest(AUDIT, scope.id))
+    access = StreamAccess(call, Action.READ_AUDIT_LOG, audited_log)
+    return EventSource(Stream(call.node, feed, access, last_event_id(call.request)))
 
 
 @routes(f"GET {AUDIT_LOG}/{{entryId}}", Action.READ_AUDIT_LOG)

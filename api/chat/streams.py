@@ -1,22 +1,18 @@
 """The routes that open streams."""
 
-from api.http.call import Call, Request
+from api.http.call import Call
 from api.http.route import SSE, WEBSOCKET, Routes
 from api.streams.access import StreamAccess
-from api.streams.sse import EventSource
+from api.streams.sse import RESUMING, EventSource, last_event_id
 from api.streams.stream import Stream
 from api.streams.websocket import Activity
 from commands.access import resources
 from commands.access.resources import InThread, Resource
 from commands.access.rules import Action
 from infra.errors import Invalid
-from infra.log.row import MAX_POSITION
 from projections.frames.feeds.feed import Feed, Interest
 
 routes = Routes("Streams")
-
-
-RESUMING = {"Last-Event-ID": "Replay the events after this log position. 0 replays them all."}
 
 
 @routes(
@@ -63,12 +59,3 @@ async def open_activity_socket(call: Call[Resource]) -> Activity:
     if call.request.scope["type"] != "websocket":
         raise Invalid.at("headers", "Upgrade", "must be websocket")
     return Activity(call)
-
-
-def last_event_id(request: Request) -> int | None:
-    text = request.header("Last-Event-ID")
-    if text is None:
-        return None
-    if text.isascii() and text.isdecimal() and len(text) <= 20 and int(text) <= MAX_POSITION:
-        return int(text)
-    raise Invalid.at("headers", "Last-Event-ID", "must be a position: a whole number below 2^53")

@@ -4,7 +4,6 @@ from typing import Self
 
 from pydantic import model_validator
 
-from api.chat.streams import last_event_id
 from api.http.call import PublicCall
 from api.http.inputs import SnakeCaseInput
 from api.http.replies import Reply
@@ -13,7 +12,7 @@ from api.sessions.common import SESSION, session_of
 from api.sessions.inputs import MAX_PAGE, Count, Limit
 from api.streams.access import StreamAccess
 from api.streams.sink import unnumbered
-from api.streams.sse import EventSource
+from api.streams.sse import EventSource, last_event_id
 from api.streams.stream import Stream
 from commands.access.rules import Action
 from commands.sessions.lifecycle import Tombstone

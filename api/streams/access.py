@@ -8,6 +8,7 @@ from typing import Any
 from api.http.call import Call, PublicCall
 from commands.access.caller import Caller, authenticate
 from commands.access.decision import authorize
+from commands.access.denials import Denied
 from commands.access.resources import Locator, own_organization
 from commands.access.rules import Action
 from commands.governance.policy import Policy
@@ -55,7 +56,11 @@ class StreamAccess:
         unit, caller = UnitOfWork(self._node.log.aggregates, self._metadata), None
         if self._claims:
             caller = await authenticate(unit, self._claims)
-            await authorize(unit, caller, self._action, self._locate, self._ids)
+            try:
+                await authorize(unit, caller, self._action, self._locate, self._ids)
+            except Denied as denied:
+                # The subscriber has attempted nothing new, so the refusal is not recorded.
+                raise denied.refusal from None
         if self._also:
             await self._also(unit)
         # No policy rule governs reading, so a change of policy needs no new check.

@@ -27,6 +27,7 @@ from infra.log.log import Log
 from infra.log.row import Row
 from infra.runtime.concurrency import BoundedExecutor, ConcurrencyLimit, Pacer, Watermark, resolve
 from infra.runtime.diagnostics import logger
+from projections.frames.entries import is_of_entries, render_entries
 from projections.frames.feeds.pages import Pages
 from projections.frames.render import Frame, in_order, render
 from projections.frames.topics import is_for_members, of_thread
@@ -77,6 +78,8 @@ class Hub:
         self._executor = BoundedExecutor("live frames", threads=1)
         self._passed = Watermark(log.tail.position)
         self._topics: dict[str, Topic[Subscriber]] = {}
+        self._of_entries: set[str] = set()
+        """The names of those topics that are of the revision log."""
         self._members: Members[Subscriber] = Members()
         self._subscribers: set[Subscriber] = set()
         self._live: set[Subscriber] = set()
@@ -123,10 +126,13 @@ class Hub:
             topic.followers -= 1
             if topic.followers == 0:
                 del self._topics[name]
+                self._of_entries.discard(name)
         for name in names - subscriber.topics.keys():
             topic = self._topics.get(name) or Topic(floor=self._log.tail.position)
             subscriber.topics[name] = self._topics[name] = topic
             topic.followers += 1
+            if is_of_entries(name):
+                self._of_entries.add(name)
 
     def join(
         self,
@@ -265,7 +271,9 @@ class Hub:
 
     async def _render(self, rows: list[Row]) -> list[Frame] | None:
         try:
-            return await render(self._log, self._executor, rows, self._topics.keys(), replay=False)
+            topics = self._topics.keys()
+            frames = await render(self._log, self._executor, rows, topics, replay=False)
+            return frames + render_entries(rows, self._of_entries) if self._of_entries else frames
         except Exception:
             logger.exception("live frames failed, so subscribers will read the log")
             return None

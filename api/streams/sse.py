@@ -8,15 +8,29 @@ from contextlib import aclosing
 from sse_starlette import EventSourceResponse
 from starlette.types import Message, Receive, Scope, Send
 
+from api.http.call import Request
 from api.http.server import transport_of
 from api.http.stalls import with_stall_timeout
 from api.streams.sink import HEARTBEAT, FrameSink, send_now
 from api.streams.stream import Stream
+from infra.errors import Invalid
+from infra.log.row import MAX_POSITION
 from projections.frames.render import Frame
 
 # JSON does not escape these characters, and some clients split lines on them.
 _LINE_BREAKS = [(chr(code).encode(), b"\\u%04x" % code) for code in (0x85, 0x2028, 0x2029)]
 _closings = itertools.count(1)
+
+RESUMING = {"Last-Event-ID": "Replay the events after this log position. 0 replays them all."}
+
+
+def last_event_id(request: Request) -> int | None:
+    text = request.header("Last-Event-ID")
+    if text is None:
+        return None
+    if text.isascii() and text.isdecimal() and len(text) <= 20 and int(text) <= MAX_POSITION:
+        return int(text)
+    raise Invalid.at("headers", "Last-Event-ID", "must be a position: a whole number below 2^53")
 
 
 class EventSource(EventSourceResponse):

@@ -20,6 +20,7 @@ _REASONS = {
     "TOKEN_EXPIRED": "token_expired",
     "TOKEN_REVOKED": "revoked",
     "PROVIDER_ACCESS_REVOKED": "revoked",
+    "LOG_TAMPERED": "damaged",
 }
 
 

@@ -103,6 +103,9 @@ type FrameOf<Data> = {
     };
 }[keyof Data];
 export type WorkspaceFrame = FrameOf<WorkspaceData>;
+export type AuditFrame = FrameOf<{
+    "audit.entry": Schemas["AuditEntry"];
+}>;
 export type SessionFrame = FrameOf<SessionData>;
 export type Frame = FrameOf<Record<string, any>>;
 /** Ends when the connection does, or goes silent. A frame that was cut short is dropped. */

@@ -1,12 +1,12 @@
 import { ApiError, type Failure, NetworkError } from "./errors.js";
-import type { SessionFrame, WorkspaceFrame } from "./frames.js";
+import type { AuditFrame, SessionFrame, WorkspaceFrame } from "./frames.js";
 import { Login } from "./login.js";
 import type { Answer, Arguments, Body, Item, ListRoute, Route, Schemas } from "./routes.js";
 import { type Handlers, type Subscription } from "./subscription.js";
 import { type Authentication, Transport } from "./transport.js";
 export { ApiError, NetworkError, Transport };
 export { randomKey } from "./transport.js";
-export type { Answer, Authentication, Body, Failure, Handlers, Item, Route, Schemas, SessionFrame, Subscription, WorkspaceFrame, };
+export type { Answer, AuditFrame, Authentication, Body, Failure, Handlers, Item, Route, Schemas, SessionFrame, Subscription, WorkspaceFrame, };
 export type Outcome<T> = ({
     outcome: "accepted";
 } & Answer<T>) | {
@@ -44,6 +44,8 @@ export declare class Threadlog {
     subscribeToThread(threadId: string, handlers: Handlers<Schemas["Paged_ListedMessage_"], WorkspaceFrame>): Subscription;
     /** All that one can see. The snapshot is a page of channels, unless `load` takes one of your own. */
     subscribeToEvents<Snapshot = Schemas["Paged_ChannelView_"]>(handlers: Handlers<Snapshot, WorkspaceFrame>, load?: Loader<Snapshot>): Subscription;
+    /** The snapshot is the latest page of the entries that match, newest first. */
+    subscribeToAuditLog(handlers: Handlers<Schemas["Paged_AuditEntry_"], AuditFrame>, query?: NonNullable<Arguments<"GET /api/audit-log/stream">[0]>["query"]): Subscription;
     /** The snapshot has the last `messageLimit` messages of the transcript, or else all. */
     subscribeToSessionEvents(sessionId: string, handlers: Handlers<Schemas["Snapshot"], SessionFrame>, messageLimit?: number): Subscription;
 }

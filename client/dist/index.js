@@ -74,6 +74,14 @@ export class Threadlog {
         };
         return subscribe(this.transport, { route: "GET /api/events/stream", load: load ?? channels }, handlers);
     }
+    /** The snapshot is the latest page of the entries that match, newest first. */
+    subscribeToAuditLog(handlers, query) {
+        const load = async (signal) => {
+            const { body, position } = await this.request("GET /api/audit-log", { query, signal, attempts: 1 });
+            return { snapshot: body, position, sent: { query } };
+        };
+        return subscribe(this.transport, { route: "GET /api/audit-log/stream", load }, handlers);
+    }
     /** The snapshot has the last `messageLimit` messages of the transcript, or else all. */
     subscribeToSessionEvents(sessionId, handlers, messageLimit) {
         const path = { session_id: sessionId };

@@ -1,5 +1,5 @@
 import { ApiError, type Failure, NetworkError } from "./errors.js";
-import type { SessionFrame, WorkspaceFrame } from "./frames.js";
+import type { AuditFrame, SessionFrame, WorkspaceFrame } from "./frames.js";
 import { Login } from "./login.js";
 import type { Answer, Arguments, Body, Item, ListRoute, Route, Schemas } from "./routes.js";
 import { type Handlers, type Subscription, subscribe } from "./subscription.js";
@@ -9,6 +9,7 @@ export { ApiError, NetworkError, Transport };
 export { randomKey } from "./transport.js";
 export type {
   Answer,
+  AuditFrame,
   Authentication,
   Body,
   Failure,
@@ -114,6 +115,18 @@ export class Threadlog {
       return { snapshot: body as Snapshot, position };
     };
     return subscribe(this.transport, { route: "GET /api/events/stream", load: load ?? channels }, handlers);
+  }
+
+  /** The snapshot is the latest page of the entries that match, newest first. */
+  subscribeToAuditLog(
+    handlers: Handlers<Schemas["Paged_AuditEntry_"], AuditFrame>,
+    query?: NonNullable<Arguments<"GET /api/audit-log/stream">[0]>["query"],
+  ): Subscription {
+    const load = async (signal: AbortSignal) => {
+      const { body, position } = await this.request("GET /api/audit-log", { query, signal, attempts: 1 });
+      return { snapshot: body, position, sent: { query } };
+    };
+    return subscribe(this.transport, { route: "GET /api/audit-log/stream", load }, handlers);
   }
 
   /** The snapshot has the last `messageLimit` messages of the transcript, or else all. */

@@ -56,6 +56,8 @@ export function subscribe<Snapshot>(
       }
       // Connecting again renews the token, or else is refused with the cause.
       if (frame.event === "closed" && frame.data.reason === "token_expired") return;
+      if (frame.event === "closed" && frame.data.reason === "damaged")
+        throw new ApiError(409, "LOG_TAMPERED", "An event in the log is damaged.");
       if (frame.event === "closed") break;
       place.position = frame.position ?? place.position;
       const isGreeting = frame.event === "ready" || frame.event === "replay_boundary";

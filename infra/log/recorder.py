@@ -108,9 +108,8 @@ class Recorder(ApplicationRecorder):
     def between(
         self, after: int, upto: int, names: Collection[str] = (), limit: int = MAX_POSITION
     ) -> list[Row]:
-        named = f" AND name IN ({_marks(names)})" if names else ""
         return self._select(
-            f"position > ? AND position <= ?{named} ORDER BY position LIMIT ?",
+            f"position > ? AND position <= ?{_named(names)} ORDER BY position LIMIT ?",
             *(after, upto, *names, limit),
         )
 
@@ -123,7 +122,7 @@ class Recorder(ApplicationRecorder):
         self, organization: str, names: Collection[str], after: int, upto: int, limit: int
     ) -> list[Row]:
         return self._select(
-            f"position > ? AND position <= ? AND organization = ? AND name IN ({_marks(names)})"
+            f"position > ? AND position <= ? AND organization = ?{_named(names)}"
             " ORDER BY position LIMIT ?",
             *(after, upto, organization, *names, limit),
         )
@@ -317,6 +316,11 @@ class Recorder(ApplicationRecorder):
 
 def as_json(values: Collection[tuple[Any, ...]]) -> str:
     return orjson.dumps([tuple(value) for value in values]).decode()
+
+
+def _named(names: Collection[str]) -> str:
+    """Return a condition that an event has one of these names, if any are given."""
+    return f" AND name IN ({_marks(names)})" if names else ""
 
 
 def _marks(values: Collection[object]) -> str:

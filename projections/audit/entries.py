@@ -1,7 +1,8 @@
 """Rendering a stored event as an entry of the revision log."""
 
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import orjson
 from pydantic import alias_generators
@@ -12,6 +13,7 @@ from infra.log.codec import ADDRESS, USER_AGENT
 from infra.log.model import EVENTS
 from infra.log.row import DAMAGE, Row, is_well_formed
 
+T = TypeVar("T")
 Outcome = Literal["success", "denied"]
 
 to_camel = lru_cache(maxsize=4096)(alias_generators.to_camel)
@@ -67,9 +69,18 @@ def entry_view(row: Row) -> AuditEntry:
 
     `metadata` holds only the event's plain fields, so it never has a person's words or a secret.
     """
+    return _unless_damaged(_entry, row)
+
+
+def filterable_fields(row: Row) -> dict[str, Any]:
+    """Return the row's `indexed_fields`, or raise `Conflict` if it is damaged."""
+    return _unless_damaged(lambda row: indexed_fields(row, orjson.loads(row.body)), row)
+
+
+def _unless_damaged(read: Callable[[Row], T], row: Row) -> T:
     if is_well_formed(row):
         try:
-            return _entry(row)
+            return read(row)
         except DAMAGE:
             pass
     raise Conflict(f"The event at position {row.position} is damaged.", code="LOG_TAMPERED")

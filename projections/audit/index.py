@@ -103,6 +103,20 @@ class AuditFilter(NamedTuple):
     since: str | None = None
     until: str | None = None
 
+    def matches(self, entry: dict[str, Any]) -> bool:
+        """Say whether the list would have this row of the index. A stream has no index to ask."""
+        for name in _given(self):
+            value = getattr(self, name)
+            if name == "since":
+                is_match = entry["at"] >= value
+            elif name == "until":
+                is_match = entry["at"] <= value
+            else:
+                is_match = any(entry[column] == value for column in _EITHER.get(name, [name]))
+            if not is_match:
+                return False
+        return True
+
 
 _EITHER = {"user_id": ("actor_id", "done_to"), "resource_id": ("resource_id", "whole_id")}
 GROUPS: dict[str, Callable[[Any], ColumnElement[str]]] = {
@@ -119,10 +133,15 @@ _TOTAL = select(TOTALS.c["count"]).where(TOTALS.c.organization == _ORGANIZATION)
 
 
 def list_positions(
-    pager: Pager, organization: str, wanted: AuditFilter, newest_first: bool
+    pager: Pager,
+    organization: str,
+    wanted: AuditFilter,
+    newest_first: bool,
+    after: int | None = None,
 ) -> Query[Page]:
-    listing = _entries(_given(wanted), wanted.outcome)
-    return pager.page(listing, descending=newest_first, **_values(organization, wanted))
+    listing = _entries(_given(wanted) + (("after",) if after else ()), wanted.outcome)
+    values = _values(organization, wanted)
+    return pager.page(listing, descending=newest_first, after=after, **values)
 
 
 def list_revisions(
@@ -153,7 +172,7 @@ def _entries(given: tuple[str, ...], outcome: Outcome | None) -> Listing:
     entries, conditions = _matching(given, outcome)
     # An index serves only one filter, so with more of them a page may have to skip any number of
     # rows.
-    is_costly = len(set(given) - {"since", "until"}) > 1
+    is_costly = len(set(given) - {"since", "until", "after"}) > 1
     query = select(entries.position).where(*conditions)
     return Listing(query, [entries.position], total=None if given else _TOTAL, is_costly=is_costly)
 
@@ -199,6 +218,7 @@ def _matching(
         *(entries[f"any_{name}"] == Parameter(name) for name in either),
         *(entries[name] == Parameter(name) for name in exact if name in given),
         *(_in_period(entries) if "since" in given or "until" in given else ()),
+        *([entries.position > Parameter("after")] if "after" in given else ()),
     ]
     # The outcome is part of the SQL, so that the planner can use the partial index.
     if outcome:

@@ -27,6 +27,14 @@ _MESSAGE_FRAMES = {
 }
 FRAMED = (*_MESSAGE_FRAMES, *RENDERERS)
 """The names of the events that become frames, apart from those of the sessions API."""
+FRAME_NAMES = (
+    *_MESSAGE_FRAMES.values(),
+    *("message.reaction", "thread.read", "thread.followed", "alert.created", "alert.read"),
+    *("channel.created", "channel.updated", "channel.joined", REMOVED),
+    *("user.updated", "user.erased", "run.updated"),
+    *("approval.needed", "approval.resolved", "approval.erased"),
+)
+"""The names of the frames that those events become."""
 
 
 class Frame(NamedTuple):
@@ -190,13 +198,13 @@ async def _frames_of(
         own = {id: route for id, route in routes.items() if route[0] == organization}
         its = [event for event in events if event[3].thread_id in own]
         views = await message_views(log.aggregates, organization, [event[3] for event in its])
-        for (position, name, key, message), data in zip(its, _each_as_json(views), strict=True):
+        for (position, name, key, message), data in zip(its, each_as_json(views), strict=True):
             _, topics, private = own[message.thread_id]
             frames.append(Frame(position, _MESSAGE_FRAMES[name], data, topics, private, key))
     return frames
 
 
-def _each_as_json(values: Sequence[object]) -> list[bytes]:
+def each_as_json(values: Sequence[object]) -> list[bytes]:
     """Encode values in one call, since each result of `orjson.dumps` takes 4 kB of memory or more.
 
     JSON has no bare line break, so one can mark where each value ends.

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from api.chat.streams import last_event_id
+from api.streams.sse import last_event_id
 from infra.errors import Invalid, SetupError
 from infra.log.row import MAX_POSITION, Row, audit_hash
 from infra.proofs import exports, merkle

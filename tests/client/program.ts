@@ -22,6 +22,7 @@ export async function run(baseUrl: string, email: string, password: string, cwd:
 
   await say("in the snapshot");
   const [thread, everything, session, statuses]: [string[], string[], number[], string[]] = [[], [], [], []];
+  const posts: number[] = [];
   const { metadata } = (await client.request("POST /sessions", { body: { cwd, behavior: "direct" } })).body;
   const subscriptions = [
     client.subscribeToThread(path.threadId, {
@@ -30,12 +31,16 @@ export async function run(baseUrl: string, email: string, password: string, cwd:
       onStatus: (status) => statuses.push(status),
     }),
     client.subscribeToEvents({ onSnapshot: () => everything.push("snapshot"), onFrame: (frame) => frame.event === "message.new" && everything.push(frame.data.content) }),
+    client.subscribeToAuditLog(
+      { onSnapshot: (page) => posts.push(...page.data.map((entry) => entry.position)), onFrame: (frame) => posts.push(frame.data.position) },
+      { action: "message.posted" },
+    ),
     client.subscribeToSessionEvents(metadata.session_id, {
       onSnapshot: (snapshot) => session.push(snapshot.thread_event_boundary.sequence_id),
       onFrame: (frame) => frame.event === "session_event" && session.push(frame.data.sequence_id),
     }),
   ];
-  await until(() => thread.length && everything.length && session.length);
+  await until(() => thread.length && everything.length && session.length && posts.length);
   const setMode = (mode: "manual" | "auto_approve") => client.request("PUT /sessions/{session_id}/permissions/mode", { path: metadata, body: { mode } });
   await setMode("auto_approve");
 
@@ -50,7 +55,8 @@ export async function run(baseUrl: string, email: string, password: string, cwd:
   await until(() => client.login.token() !== token);
   await say("with a new token");
   await setMode("manual");
-  await until(() => thread.length >= 4 && everything.length >= 4 && session.length >= 3);
+  await until(() => thread.length >= 4 && everything.length >= 4 && session.length >= 3 && posts.length >= 4);
+  if (new Set(posts).size !== 4) throw new Error(`The revision log gave ${posts}.`);
   subscriptions.forEach((subscription) => subscription.close());
   await Promise.all(subscriptions.map((subscription) => subscription.done));
 

@@ -1,4 +1,4 @@
-"""The three live feeds, behind one way of reading them."""
+"""The live feeds, behind one way of reading them."""
 
 import json
 
@@ -13,6 +13,16 @@ def follow_everything(person, after=None):
     headers = {} if after is None else {"Last-Event-ID": str(after)}
     request = person.build_request("GET", "/api/events/stream", headers=headers)
     return Stream(person.send(request, stream=True))
+
+
+def try_follow_entries(person, after=None, **filters):
+    headers = {} if after is None else {"Last-Event-ID": str(after)}
+    request = person.build_request("GET", "/api/audit-log/stream", params=filters, headers=headers)
+    return person.send(request, stream=True)
+
+
+def follow_entries(person, after=None, **filters):
+    return Stream(try_follow_entries(person, after, **filters))
 
 
 def scope_of(channel):

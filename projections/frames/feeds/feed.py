@@ -7,6 +7,7 @@ from commands.access.caller import Caller
 from commands.access.decision import visible
 from infra.log.replay import Selection
 from projections.frames import topics
+from projections.frames.entries import AUDIT, EntryScope, scope_of
 from projections.frames.notices import ORGANIZATION_WIDE
 from projections.frames.render import Frame, in_order
 
@@ -16,7 +17,7 @@ class Interest:
     """One thing that a subscriber follows, and how far its frames have been sent."""
 
     kind: str
-    """One of `thread`, `channel`, `agent` and `organization`."""
+    """One of `thread`, `channel`, `agent`, `organization` and `audit`."""
     id: str
     is_private: bool = False
     opened: int = 0
@@ -31,7 +32,7 @@ class Interest:
 
     def topics_for(self, caller: Caller | None) -> frozenset[str]:
         own = f"{self.kind}:{self.id}"
-        if caller is None:
+        if caller is None or self.kind == AUDIT:
             return frozenset([own])
         channels, personal = visible(caller).channels, topics.for_one(own, caller.id)
         if self.kind == "organization":
@@ -63,6 +64,14 @@ class Feed:
         match self.interests:
             case [Interest(kind="thread", id=id)]:
                 return id
+        return None
+
+    @property
+    def entry_scope(self) -> EntryScope | None:
+        """Return what the feed follows of the revision log. Such a feed follows nothing else."""
+        match self.interests:
+            case [Interest(kind="audit")]:
+                return scope_of(*self.topics)
         return None
 
     def want(self, interests: Iterable[Interest]) -> None:

@@ -15,7 +15,9 @@ from weakref import WeakValueDictionary
 from commands.chat.message import MessagePosted
 from infra.log.log import Log
 from infra.log.replay import Batch, batch_at, batch_in_thread, positions_of
+from infra.log.row import Row
 from infra.runtime.concurrency import BoundedExecutor, Executor, Pacer, SingleFlight
+from projections.frames.entries import EntryScope, render_entries
 from projections.frames.feeds.feed import Feed
 from projections.frames.feeds.read_ahead import ReadAhead
 from projections.frames.feeds.wide_replay import PublicChannels, Scan
@@ -23,6 +25,7 @@ from projections.frames.render import FRAMED, Frame, render, render_posts
 
 FIRST_PAGE_EVENTS, MAX_PAGE_EVENTS = 128, 1024
 PAGE_BYTES = 256 * 1024
+WALKED_EVENTS = 8192
 SEEKS_FOR_A_ROW = 8
 """Reading and discarding a row costs about as much as this many seeks in an index."""
 
@@ -82,6 +85,9 @@ class Pages:
         executor, thread = queue.executor, feed.thread_id
         topics = None if thread else feed.topics
         async with queue.turns:
+            if scope := feed.entry_scope:
+                rows, reached = await executor.run(self._in_scope, scope, after, upto, limit)
+                return _page(render_entries(rows, feed.topics), len(rows), limit, reached, upto)
             if thread:
                 ahead = self._ahead.take((thread, after))
                 span = (thread, after, upto, limit)
@@ -101,13 +107,20 @@ class Pages:
                 await self._ahead.start((thread, reached), executor, read_next)
             frames += await render_posts(self._log, batch, topics)
         frames.sort(key=attrgetter("position"))
-        sizes = list(accumulate(len(frame.data) for frame in frames))
-        events = len(batch.positions) + len(batch.rows)
-        next_limit = _next_limit(limit, events, sizes[-1] if sizes else 0)
-        if (last := bisect_left(sizes, PAGE_BYTES)) < len(frames):
-            reached = frames[last].position
-            frames = [frame for frame in frames if frame.position <= reached]
-        return Page(frames, next_limit, reached, reached == upto)
+        return _page(frames, len(batch.positions) + len(batch.rows), limit, reached, upto)
+
+    def _in_scope(
+        self, scope: EntryScope, after: int, upto: int, limit: int
+    ) -> tuple[list[Row], int]:
+        """Read a page of an organization's events, and return it with the position that it reaches.
+
+        No index has them, so this walks the log, and only so far at once.
+        """
+        recorder, (organization, wanted) = self._log.recorder, scope
+        end = min(upto, recorder.batch_end(after, WALKED_EVENTS))
+        names = [wanted.action] if wanted.action else []
+        rows = recorder.in_organization(organization, names, after, end, limit)
+        return rows, rows[-1].position if len(rows) == limit else end
 
     def _in_thread(self, thread: str, after: int, upto: int, limit: int) -> tuple[Batch, int]:
         """Read a page of a thread, and return it with the position that it reaches."""
@@ -132,6 +145,16 @@ class Pages:
             return executor.run(positions_of, self._database, selection, start, end, most)
 
         return await scan.after(find, after, upto, limit)
+
+
+def _page(frames: list[Frame], events: int, limit: int, reached: int, upto: int) -> Page:
+    """Make a page of the frames that `events` became, leaving out any past `PAGE_BYTES`."""
+    sizes = list(accumulate(len(frame.data) for frame in frames))
+    next_limit = _next_limit(limit, events, sizes[-1] if sizes else 0)
+    if (last := bisect_left(sizes, PAGE_BYTES)) < len(frames):
+        reached = frames[last].position
+        frames = [frame for frame in frames if frame.position <= reached]
+    return Page(frames, next_limit, reached, reached == upto)
 
 
 def _next_limit(limit: int, events: int, size: int) -> int:

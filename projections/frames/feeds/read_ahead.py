@@ -16,7 +16,8 @@ from infra.runtime.concurrency import Executor, start_optional
 
 T = TypeVar("T")
 MAX_READS, KEEP_SECONDS = 4, 1
-_OUTDATING = (MessageEdited.TOPIC, MessageDeleted.TOPIC, ERASED, LogRestored.TOPIC)
+OUTDATING = (MessageEdited.TOPIC, MessageDeleted.TOPIC, ERASED, LogRestored.TOPIC)
+"""The endings of the names of events after which an earlier frame may show withdrawn text."""
 
 
 class ReadAhead(Generic[T]):
@@ -47,5 +48,5 @@ class ReadAhead(Generic[T]):
         return None
 
     def _on_rows(self, rows: list[Row]) -> None:
-        if self._reads and any(row.name.endswith(_OUTDATING) for row in rows):
+        if self._reads and any(row.name.endswith(OUTDATING) for row in rows):
             self._reads.clear()
