@@ -32,7 +32,7 @@ from api.identity import (
     teams,
     users,
 )
-from api.integrations import voice
+from api.integrations import voice, webhooks
 from api.integrations.mcp import access, code_flow, device_flow, discovery, endpoint, token
 from api.knowledge import pages, spaces
 from api.knowledge import search as knowledge_search
@@ -72,7 +72,7 @@ _MODULES = (
     *(agents, chat_runs, approvals, model_providers, models, routing_profiles),
     *(policy, usage, prices, budget, secrets),
     *(spaces, pages, knowledge_search),
-    *(endpoint, discovery, code_flow, device_flow, token, access, voice),
+    *(endpoint, discovery, code_flow, device_flow, token, access, voice, webhooks),
     auth,
     logins,
     providers,

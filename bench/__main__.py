@@ -19,6 +19,7 @@ from bench import (
     resuming,
     searching,
     sessions,
+    webhooks,
     wide_feeds,
 )
 from bench.rig import reported
@@ -30,6 +31,7 @@ MODULES = (
     posting,
     alerting,
     importing,
+    webhooks,
     lists,
     searching,
     sessions,

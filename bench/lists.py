@@ -81,6 +81,7 @@ def workloads(office):
         "routing profiles": by(admins, "/api/inference/routing-profiles"),
         "policy rules": by(admins, "/api/policy/rules"),
         "secrets": by(admins, "/api/secrets"),
+        "webhooks": by(admins, "/api/webhooks"),
         "MCP clients": by(admins, "/api/mcp/agent-access"),
         "spaces": by(everyone, f"{KNOWLEDGE}/spaces"),
         "a space's pages": by(everyone, f"{KNOWLEDGE}/spaces/{office.spaces[0]}/pages"),

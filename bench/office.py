@@ -4,6 +4,7 @@ import itertools
 import random
 
 from bench.rig import fresh_deployment, wait_until_caught_up
+from commands.integrations.webhooks import MAX_WEBHOOKS
 from tests.harness.agents import CHAT, body
 from tests.harness.devices import Device
 from tests.harness.governance import (
@@ -15,6 +16,7 @@ from tests.harness.governance import (
 )
 from tests.harness.model import ModelServer, call
 from tests.harness.people import data
+from tests.harness.receiver import IDLE_WEBHOOK
 from tests.harness.seeding import seed_messages
 
 MESSAGES, PEOPLE, CHANNELS, SESSIONS = 196_000, 300, 100, 500
@@ -79,6 +81,9 @@ class Office:
             bot.approval()
             root = owner.say(self.public[2], name)
             self.people[number].say(self.public[2], name, rootMessageId=root["id"])
+        for _ in range(MAX_WEBHOOKS):
+            webhook = data(owner.post("/api/webhooks", json=IDLE_WEBHOOK))
+            data(owner.post(f"/api/webhooks/{webhook['id']}/pause"))
         config = {"name": "test", "backend": CHAT, "model": "unused", "base_url": model.url}
         config_id = body(owner.post("/model-configs", json=config))["config_id"]
         wanted = {"cwd": str(self.deployment.directory), "model_config_id": config_id}

@@ -1478,6 +1478,93 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/webhooks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the organization's webhooks, oldest first */
+        get: operations["list_webhooks"];
+        put?: never;
+        /** Create a webhook. Its `secret` is shown only now */
+        post: operations["create_webhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/webhooks/{webhookId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a webhook, with its position, its lag and its last error */
+        get: operations["get_webhook"];
+        put?: never;
+        post?: never;
+        /** Delete a webhook */
+        delete: operations["delete_webhook"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/webhooks/{webhookId}/pause": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Stop delivering. The webhook keeps its position */
+        post: operations["pause_webhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/webhooks/{webhookId}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Go on from the webhook's position. If it is waiting to retry, it does so at once */
+        post: operations["resume_webhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/webhooks/{webhookId}/replay": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Move the webhook's position, back or forward, and deliver all that comes after it */
+        post: operations["replay_webhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/auth/bootstrap": {
         parameters: {
             query?: never;
@@ -2218,7 +2305,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the organization's events, newest first */
+        /** List the organization's events, newest first. With `after`, the oldest comes first */
         get: operations["list_audit_entries"];
         put?: never;
         post?: never;
@@ -2237,6 +2324,23 @@ export interface paths {
         };
         /** Count the entries that match the filters, grouped by `groupBy` */
         get: operations["summarize_audit_entries"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/audit-log/stream": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Follow the entries that match the filters, as server-sent events named `audit.entry` */
+        get: operations["stream_audit_entries"];
         put?: never;
         post?: never;
         delete?: never;
@@ -4117,6 +4221,49 @@ export interface components {
             /** Teamid */
             teamId?: string | null;
         };
+        /** CreatedWebhook */
+        CreatedWebhook: {
+            /** Id */
+            id: string;
+            /** Url */
+            url: string;
+            /**
+             * Feed
+             * @enum {string}
+             */
+            feed: "audit" | "messages";
+            /** Events */
+            events: string[];
+            /** Channelids */
+            channelIds: string[];
+            /** Batchsize */
+            batchSize: number | null;
+            /** Createdby */
+            createdBy: string;
+            /** Createdat */
+            createdAt: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "active" | "paused";
+            /** Pausedbecause */
+            pausedBecause: ("requested" | "gone" | "restored" | "creator_not_admin") | null;
+            /** Position */
+            position: number;
+            /** Lag */
+            lag: number;
+            /** Failures */
+            failures: number;
+            /** Lasterror */
+            lastError: string | null;
+            /** Nextattemptat */
+            nextAttemptAt: string | null;
+            /** Lastdeliveredat */
+            lastDeliveredAt: string | null;
+            /** Secret */
+            secret: string;
+        };
         /** Credentials */
         Credentials: {
             /** Providerid */
@@ -4192,6 +4339,10 @@ export interface components {
         /** Data */
         Data_Consistency_: {
             data: components["schemas"]["Consistency"];
+        };
+        /** Data */
+        Data_CreatedWebhook_: {
+            data: components["schemas"]["CreatedWebhook"];
         };
         /** Data */
         Data_DeviceToken_: {
@@ -4344,6 +4495,10 @@ export interface components {
         /** Data */
         Data_Verdict_: {
             data: components["schemas"]["Verdict-Output"];
+        };
+        /** Data */
+        Data_WebhookView_: {
+            data: components["schemas"]["WebhookView"];
         };
         /** Decision */
         Decision: {
@@ -5562,6 +5717,39 @@ export interface components {
             /** @default member */
             role?: components["schemas"]["Role"];
         };
+        /** NewWebhook */
+        NewWebhook: {
+            /**
+             * Url
+             * @description Only a super admin may give a private address.
+             */
+            url: string;
+            /**
+             * Feed
+             * @enum {string}
+             */
+            feed: "audit" | "messages";
+            /**
+             * Events
+             * @description Only these actions or frames. `message.*` is all that begin so.
+             */
+            events?: string[] | null;
+            /**
+             * Channelids
+             * @description Only the frames of these channels.
+             */
+            channelIds?: string[] | null;
+            /**
+             * Batchsize
+             * @description Send up to this many events in each request.
+             */
+            batchSize?: number | null;
+            /**
+             * After
+             * @description By default, the end of the log.
+             */
+            after?: number | null;
+        };
         /** NewWorkdir */
         NewWorkdir: {
             /** Ssh Host */
@@ -5904,6 +6092,12 @@ export interface components {
             data: components["schemas"]["VersionView"][];
             meta: components["schemas"]["PageMeta"];
         };
+        /** Paged */
+        Paged_WebhookView_: {
+            /** Data */
+            data: components["schemas"]["WebhookView"][];
+            meta: components["schemas"]["PageMeta"];
+        };
         /** PasswordChange */
         PasswordChange: {
             /** Currentpassword */
@@ -6212,6 +6406,11 @@ export interface components {
         Renaming: {
             /** Name */
             name?: string | null;
+        };
+        /** Replay */
+        Replay: {
+            /** After */
+            after: number;
         };
         /** RequestedResource */
         RequestedResource: {
@@ -6984,6 +7183,47 @@ export interface components {
          * @enum {string}
          */
         Visibility: "public" | "private";
+        /** WebhookView */
+        WebhookView: {
+            /** Id */
+            id: string;
+            /** Url */
+            url: string;
+            /**
+             * Feed
+             * @enum {string}
+             */
+            feed: "audit" | "messages";
+            /** Events */
+            events: string[];
+            /** Channelids */
+            channelIds: string[];
+            /** Batchsize */
+            batchSize: number | null;
+            /** Createdby */
+            createdBy: string;
+            /** Createdat */
+            createdAt: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "active" | "paused";
+            /** Pausedbecause */
+            pausedBecause: ("requested" | "gone" | "restored" | "creator_not_admin") | null;
+            /** Position */
+            position: number;
+            /** Lag */
+            lag: number;
+            /** Failures */
+            failures: number;
+            /** Lasterror */
+            lastError: string | null;
+            /** Nextattemptat */
+            nextAttemptAt: string | null;
+            /** Lastdeliveredat */
+            lastDeliveredAt: string | null;
+        };
         /** Workdir */
         Workdir: {
             /** Cwd */
@@ -11955,6 +12195,292 @@ export interface operations {
             };
         };
     };
+    list_webhooks: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_WebhookView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    create_webhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewWebhook"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_CreatedWebhook_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_webhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                webhookId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_WebhookView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    delete_webhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                webhookId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    pause_webhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                webhookId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_WebhookView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    resume_webhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                webhookId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_WebhookView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    replay_webhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                webhookId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Replay"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_WebhookView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     is_bootstrap_needed: {
         parameters: {
             query?: never;
@@ -14268,7 +14794,10 @@ export interface operations {
                 cursor?: string | null;
                 limit?: number;
                 direction?: "forward" | "backward";
-                order?: "asc" | "desc";
+                /** @description Only the entries after this log position. */
+                after?: number | null;
+                /** @description It is `asc` with `after`, and otherwise `desc`. */
+                order?: ("asc" | "desc") | null;
             };
             header?: never;
             path?: never;
@@ -14340,6 +14869,62 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Paged_Group_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    stream_audit_entries: {
+        parameters: {
+            query?: {
+                /** @description A super admin may give `instance`, to read the events of accounts. */
+                organizationId?: string | null;
+                /** @description Inclusive. */
+                from?: string | null;
+                /** @description Inclusive. A date covers its whole day. */
+                to?: string | null;
+                action?: string | null;
+                actorId?: string | null;
+                /** @description Matches what was done by this person or to them. */
+                userId?: string | null;
+                resourceType?: string | null;
+                resourceId?: string | null;
+                channelId?: string | null;
+                outcome?: ("success" | "denied") | null;
+            };
+            header?: {
+                /** @description Replay the events after this log position. 0 replays them all. */
+                "Last-Event-ID"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": string;
                 };
             };
             /** @description Refused. The code says why. */

@@ -29,7 +29,7 @@ from commands.identity import (
     password_resets,
     team,
 )
-from commands.integrations import agent_access, voice
+from commands.integrations import agent_access, voice, webhook
 from commands.knowledge import page
 from commands.ops import projection_control
 from commands.sessions import (

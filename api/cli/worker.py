@@ -54,6 +54,7 @@ async def run_worker(settings: Settings, store: Store, stopping: threading.Event
     # Imported here, so that other commands never pay for the agent's tools.
     from workers.agent.executor import RunExecutor
     from workers.jobs.handlers import all_jobs
+    from workers.webhooks.senders import Senders
 
     queue = job_queue(settings, store.keys)
     async with following(store.recorder, store.signals, woken_by=URGENT) as log:
@@ -68,6 +69,7 @@ async def run_worker(settings: Settings, store: Store, stopping: threading.Event
             keep_expiring(store.blobs, log, settings.upload_ttl),
             keep_sweeping_sandboxes(store, settings.data_dir),
             keep_taking_snapshots(log),
+            Senders(store, log, executor.id).run(),
         )
         with Leases(store.database).holding(executor.id, settings.run_lease, store.signals):
             async with aclosing(executor), alongside(*loops):

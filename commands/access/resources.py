@@ -22,6 +22,7 @@ from commands.identity.membership import Membership, membership_id
 from commands.identity.team import Project, Team
 from commands.integrations.agent_access import AgentAccess
 from commands.integrations.voice import Installation, VoiceCall
+from commands.integrations.webhook import Webhook
 from commands.knowledge.page import Page, Space
 from commands.sessions.model.session import Session
 from infra.log.model import A
@@ -219,6 +220,11 @@ async def secret(unit: UnitOfWork, caller: Caller, ids: Ids) -> AtSecret | None:
 
 async def agent(unit: UnitOfWork, caller: Caller, ids: Ids) -> Owned[Agent] | None:
     found = await unit.find(Agent, ids["agentId"])
+    return Owned(found) if found and not found.deleted else None
+
+
+async def webhook(unit: UnitOfWork, caller: Caller, ids: Ids) -> Owned[Webhook] | None:
+    found = await unit.find(Webhook, ids["webhookId"])
     return Owned(found) if found and not found.deleted else None
 
 

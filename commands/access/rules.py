@@ -56,6 +56,7 @@ class Action(Enum):
     DELETE_PAGE = "delete this page"
     APPROVE_AGENT_ACCESS = "let MCP clients act for you"
     USE_MCP = "use MCP"
+    MANAGE_WEBHOOKS = "manage webhooks"
     READ_AUDIT_LOG = "read the revision log"
     READ_OTHERS_TEXT = "read text that was not shared with you"
     ERASE = "erase people or messages"
@@ -181,6 +182,7 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.DELETE_PAGE: _creator_or_admin,
     Action.APPROVE_AGENT_ACCESS: _anyone,
     Action.USE_MCP: _anyone,
+    Action.MANAGE_WEBHOOKS: _admin,
     Action.READ_AUDIT_LOG: _admin_or_auditor,
     Action.READ_OTHERS_TEXT: _owner,
     Action.ERASE: _owner,

@@ -1,6 +1,5 @@
 """Saving and deleting the providers through which agents reach their models."""
 
-from contextlib import suppress
 from typing import TypedDict, Unpack
 
 from commands.access.caller import Caller
@@ -19,8 +18,7 @@ from infra.errors import Conflict
 from infra.ids import new_id
 from infra.log.unit import UnitOfWork
 from infra.models.headers import encrypt_headers
-from infra.net.addresses import public_address
-from infra.net.origins import host_of
+from infra.net.addresses import refuse_private_address
 from infra.secrets.keys import KeyRing
 
 
@@ -56,7 +54,7 @@ async def save_provider(
         sealed_key = sealed_headers = None
         may_be_private = may(caller, Action.OPERATE)
         if base_url and not may_be_private:
-            await _refuse_private_address(base_url)
+            await refuse_private_address(base_url)
     if "api_key" in changes:
         sealed_key = encrypt(keys.model_keys, changes["api_key"]) if changes["api_key"] else None
     if "extra_headers" in changes:
@@ -84,9 +82,3 @@ async def delete_provider(unit: UnitOfWork, caller: Caller, id: str) -> None:
     catalog = await inference_of(unit, caller.organization)
     item_of(catalog.providers, id)
     delete_unused(unit, catalog, id)
-
-
-async def _refuse_private_address(url: str) -> None:
-    # A host that does not resolve yet is accepted, since each connection checks its address again.
-    with suppress(OSError):
-        await public_address(host_of(url) or "")

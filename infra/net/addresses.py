@@ -3,9 +3,10 @@
 import asyncio
 import ipaddress
 import socket
+from contextlib import suppress
 
 from infra.errors import Forbidden
-from infra.net.origins import ip_address
+from infra.net.origins import host_of, ip_address
 
 # These IPv6 ranges embed an IPv4 address, so a gateway may forward them to a private one.
 _TUNNELS = [*map(ipaddress.ip_network, ("64:ff9b::/32", "2002::/16", "::/96"))]
@@ -32,3 +33,12 @@ async def public_address(host: str) -> str:
         ):
             raise PrivateAddress(f"{host} is a private address, which only a super admin may use.")
     return str(addresses[0])
+
+
+async def refuse_private_address(url: str) -> None:
+    """Check a URL as it is being saved.
+
+    A host that does not resolve yet is accepted, since each connection checks its address again.
+    """
+    with suppress(OSError):
+        await public_address(host_of(url) or "")

@@ -26,6 +26,7 @@ class KeyRing:
     secrets: bytes = field(repr=False)
     vault: bytes = field(repr=False)
     snapshots: bytes = field(repr=False)
+    webhooks: bytes = field(repr=False)
 
     @property
     def namespace(self) -> str:

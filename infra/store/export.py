@@ -1,8 +1,8 @@
 """Exporting the whole log as JSON lines, which either engine can import.
 
 An export has a header with the key ring and the vault, both still encrypted. Then come the Merkle
-trees, a line for each row, and a line for each file. The last line is an HMAC of all the others,
-in a JSON field named "seal".
+trees and the webhooks' cursors, a line for each row, and a line for each file. The last line is an
+HMAC of all the others, in a JSON field named "seal".
 """
 
 import base64
@@ -22,7 +22,7 @@ from infra.errors import SetupError
 from infra.log.fence import append_fence, read_history
 from infra.log.recorder import HEAD
 from infra.log.row import Row
-from infra.proofs.tree import TABLES
+from infra.proofs import tree
 from infra.secrets.keys import can_unwrap, replace_ring, wrapped_ring
 from infra.settings import Settings
 from infra.store.backup import Progress
@@ -32,6 +32,8 @@ from infra.store.secret_key import KEY_FILE, known_secret_key, write_key
 from infra.store.store import Store
 
 FORMAT, VERSION = "threadlog-log", 1
+TABLES = tree.TABLES | {"webhook_cursors": "id"}
+"""The tables beside the log that cannot be rebuilt, each with the columns of its key."""
 OnOther = Callable[[dict[str, Any]], None]
 
 
@@ -47,10 +49,10 @@ def export_log(store: Store, file: IO[bytes], progress: Progress) -> int:
     vault = store.database.rows("SELECT id, sealed, saved_at FROM vault")
     ring = wrapped_ring(store.database)
     write({"format": FORMAT, "version": VERSION, "key_ring": ring, "vault": vault})
-    # The trees are read before the head, so that every event that they cover is in the export.
+    # The tables are read before the head, so that every event that they cover is in the export.
     with store.database.connect() as connection:
         connection.exec_driver_sql(store.database.BEGIN_SNAPSHOT)
-        for table, values in _tree_rows(store.database, connection):
+        for table, values in _table_rows(store.database, connection):
             write({"table": table, "values": values})
     head = recorder.head()
     total = read_history(recorder).events_upto(head)
@@ -65,8 +67,8 @@ def export_log(store: Store, file: IO[bytes], progress: Progress) -> int:
     return count
 
 
-def _tree_rows(database: Database, connection: Connection) -> Iterator[tuple[str, Any]]:
-    """Yield each row of the tables that hold the Merkle trees, with the name of its table."""
+def _table_rows(database: Database, connection: Connection) -> Iterator[tuple[str, Any]]:
+    """Yield each row of `TABLES`, with the name of its table."""
     for table, key in TABLES.items():
         width, marks = key.count(",") + 1, ", ".join("?" * (key.count(",") + 1))
         rows = database.fetch(connection, f"SELECT * FROM {table} ORDER BY {key} LIMIT 100", ())
@@ -77,7 +79,7 @@ def _tree_rows(database: Database, connection: Connection) -> Iterator[tuple[str
 
 
 def _import_other(store: Store, connection: Connection, value: dict[str, Any]) -> None:
-    """Import a line that is not an event: a row of a Merkle tree's table, or a file."""
+    """Import a line that is not an event: a row of one of `TABLES`, or a file."""
     if value.get("table") in TABLES:
         marks = ", ".join("?" * len(value["values"]))
         sql = f"INSERT INTO {value['table']} VALUES ({marks}) RETURNING 1"

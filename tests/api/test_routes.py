@@ -15,6 +15,7 @@ from tests.harness.governance import new_bot, new_inference, new_page, new_rule,
 from tests.harness.invitations import invite
 from tests.harness.model import call
 from tests.harness.people import Person, data, refused
+from tests.harness.receiver import IDLE_WEBHOOK
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -51,6 +52,7 @@ def test_every_route_declares_its_action_resource_and_counter():
 
 
 FRESH = ("agentId", "ruleId", "itemId", "pageId", "installationId", "voiceSessionId", "accessId")
+FRESH += ("webhookId",)
 EVERYONE = {"viewer", "auditor", "member", "admin", "owner", "super admin"}
 ADMINS = {"admin", "owner", "super admin"}
 # Written out again, so that a wrong rule does not agree with itself. Resources are someone else's.
@@ -78,6 +80,7 @@ ALLOWED = {
     Action.RESOLVE_APPROVAL: ADMINS | {"member"},
     Action.MANAGE_AGENTS: ADMINS,
     Action.MANAGE_POLICY: ADMINS,
+    Action.MANAGE_WEBHOOKS: ADMINS,
     Action.CHECK_POLICY: EVERYONE,
     Action.WRITE_KNOWLEDGE: ADMINS | {"member"},
     Action.PUBLISH_PAGE: ADMINS | {"member"},
@@ -147,6 +150,7 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
             "voiceSessionId": lambda: data(
                 author.post("/api/voice/sessions", json={"threadId": channel.thread_id})
             )["id"],
+            "webhookId": lambda: data(keeper.post("/api/webhooks", json=IDLE_WEBHOOK))["id"],
             "accessId": lambda: Device(server).approved_by(mine)["id"],
         }[name]()
 

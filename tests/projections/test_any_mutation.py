@@ -13,6 +13,7 @@ from tests.harness.mcp_server import HttpMcpServer
 from tests.harness.mirror import apply_frames, mirrored
 from tests.harness.model import call
 from tests.harness.people import Frame, data
+from tests.harness.receiver import IDLE_WEBHOOK
 from tests.harness.repositories import new_repository
 from tests.harness.waiting import wait_for
 from tests.released import sessions, workspace
@@ -125,6 +126,8 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
         data(owner.post("/api/invitations", json={"emails": "invited@example.com"}))
         data(owner.delete(f"{left.path}/members/{owner.id}"))
         data(resolve(owner, approval))
+        webhook = data(owner.post("/api/webhooks", json=IDLE_WEBHOOK))
+        data(owner.post(f"/api/webhooks/{webhook['id']}/pause"))
         bot.ended(run_id)
         body(session.send("DELETE", f"/inbox/{item['id']}", expected_version=item["version"]))
         body(session.send("POST", "/steering", instruction="change course"))

@@ -79,6 +79,8 @@ def read(person, url):
         response = _get(person, with_query(url, cursor=cursor))
         assert response.is_success, (url, response.text)
         rows += response.json()["data"]
+    for row in rows if url.startswith("/api/webhooks") else ():
+        del row["lag"]  # It grows with the log, to which some reads add.
     return {"data": rows} | ({} if total is None else {"total": total})
 
 

@@ -77,3 +77,15 @@ CREATE INDEX IF NOT EXISTS events_by_audience ON events (audience, position);
 -- A post has a thread, so it does not write to this one.
 CREATE INDEX IF NOT EXISTS events_by_name ON events (organization, name, position)
 WHERE thread IS NULL;
+
+CREATE TABLE webhook_cursors (
+    id text PRIMARY KEY,
+    worker text NOT NULL,
+    started_at_position bigint NOT NULL DEFAULT 0,
+    position bigint NOT NULL DEFAULT 0,
+    batch_upto bigint NOT NULL DEFAULT 0,
+    failures bigint NOT NULL DEFAULT 0,
+    last_error text,
+    next_attempt_at text,
+    delivered_at text
+);

@@ -19,3 +19,15 @@ CREATE INDEX events_by_audience ON events (audience);
 
 -- A post has a thread, so it does not write to this one.
 CREATE INDEX events_by_name ON events (organization, name) WHERE thread IS NULL;
+
+CREATE TABLE webhook_cursors (
+    id TEXT PRIMARY KEY,
+    worker TEXT NOT NULL,
+    started_at_position INTEGER NOT NULL DEFAULT 0,
+    position INTEGER NOT NULL DEFAULT 0,
+    batch_upto INTEGER NOT NULL DEFAULT 0,
+    failures INTEGER NOT NULL DEFAULT 0,
+    last_error TEXT,
+    next_attempt_at TEXT,
+    delivered_at TEXT
+);

@@ -1,0 +1,92 @@
+"""The webhook aggregate and its events.
+
+How far a webhook has been delivered is no event, or delivering the revision log would never end.
+"""
+
+from typing import Literal
+
+from infra.log.model import Aggregate, Event, private
+
+FeedName = Literal["audit", "messages"]
+PauseReason = Literal["requested", "gone", "restored", "creator_not_admin"]
+
+
+class Webhook(Aggregate, kind="webhook"):
+    sealed_url: str | None
+    origin: str
+    may_be_private: bool
+    feed: FeedName
+    events: tuple[str, ...]
+    """The names that it wants, or prefixes such as `message.*`. With none, it wants all."""
+    channel_ids: tuple[str, ...]
+    batch_size: int | None
+    creator: str
+    created_at: str
+    after: int
+    started_at_position: int
+    """The position of the event that set `after`: its creation, or its last replay."""
+    resumed_at_position: int
+    paused_because: PauseReason | None = None
+    deleted = False
+
+    def wants(self, name: str) -> bool:
+        return not self.events or any(is_named_by(one, name) for one in self.events)
+
+
+def is_named_by(pattern: str, name: str) -> bool:
+    return name.startswith(pattern[:-1]) if pattern.endswith(".*") else name == pattern
+
+
+class WebhookCreated(Event[Webhook], name="webhook.created"):
+    WAKES_WORKERS = True
+
+    sealed_url: str | None = private(secret=True, personal=False)
+    origin: str
+    """An auditor may see where the events go, but not the URL's path, which may hold a token."""
+    may_be_private: bool
+    feed: FeedName
+    events: list[str]
+    channel_ids: list[str]
+    batch_size: int | None
+    after: int
+
+    def apply(self, webhook: Webhook) -> None:
+        webhook.sealed_url, webhook.origin = self.sealed_url, self.origin
+        webhook.may_be_private = self.may_be_private
+        webhook.feed, webhook.batch_size = self.feed, self.batch_size
+        webhook.events, webhook.channel_ids = tuple(self.events), tuple(self.channel_ids)
+        webhook.creator, webhook.created_at = self.actor or "", self.at
+        webhook.after = self.after
+        webhook.started_at_position = webhook.resumed_at_position = self.position
+
+
+class WebhookPaused(Event[Webhook], name="webhook.paused"):
+    WAKES_WORKERS = True
+
+    reason: PauseReason
+
+    def apply(self, webhook: Webhook) -> None:
+        webhook.paused_because = self.reason
+
+
+class WebhookResumed(Event[Webhook], name="webhook.resumed"):
+    WAKES_WORKERS = True
+
+    def apply(self, webhook: Webhook) -> None:
+        webhook.paused_because, webhook.resumed_at_position = None, self.position
+
+
+class WebhookReplayed(Event[Webhook], name="webhook.replayed"):
+    WAKES_WORKERS = True
+
+    after: int
+
+    def apply(self, webhook: Webhook) -> None:
+        webhook.after, webhook.started_at_position = self.after, self.position
+
+
+class WebhookDeleted(Event[Webhook], name="webhook.deleted"):
+    WAKES_WORKERS = True
+
+    def apply(self, webhook: Webhook) -> None:
+        webhook.deleted = True

@@ -1,0 +1,1 @@
+"""Sending signed webhooks, and keeping each one's place in the log."""

@@ -1,0 +1,1 @@
+"""Delivering the log to webhooks."""
