@@ -102,9 +102,11 @@ class Stream:
                 if self._opening:
                     raise Unavailable("It must connect again, to be told of the new epoch.")
                 await self._hub.wait_for_position(history.position)
-                subscriber.position = subscriber.last_id = self._hub.position
+                # Others reload their lists, but a reader of the revision log needs every entry.
+                resumed = history.fence_above(subscriber.position) if self._feed.entry_scope else 0
+                subscriber.position = subscriber.last_id = resumed or self._hub.position
                 yield [at_position("reset", subscriber.position)]
-                return
+                continue
             if history.position != fence:
                 scan, fence = Scan(), history.position  # A restore outdates what it has found.
             # Check access before the read to pick up new channels, and after it to drop lost ones.

@@ -105,6 +105,9 @@ type FrameOf<Data> = {
 export type WorkspaceFrame = FrameOf<WorkspaceData>;
 export type AuditFrame = FrameOf<{
     "audit.entry": Schemas["AuditEntry"];
+    reset: {
+        position: number;
+    };
 }>;
 export type SessionFrame = FrameOf<SessionData>;
 export type Frame = FrameOf<Record<string, any>>;

@@ -14,6 +14,8 @@ export interface Subscription {
 }
 export interface Source<Snapshot> {
     route: string;
+    /** `reset` is then passed on like any frame, and no snapshot follows it. */
+    replaysAfterReset?: boolean;
     /** With where to stream from: a log position, or a session's cursor. */
     load(signal: AbortSignal): Promise<{
         snapshot: Snapshot;

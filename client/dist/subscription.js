@@ -16,7 +16,7 @@ export function subscribe(transport, source, handlers) {
         const headers = place.position === undefined ? {} : { "Last-Event-ID": String(place.position) };
         const response = await transport.send(source.route, { ...place.sent, headers, signal, attempts: 1 }, async (opened) => opened);
         for await (const frame of framesOf(response)) {
-            if (isReset(frame, place.epochId)) {
+            if (isReset(frame, place.epochId) && !source.replaysAfterReset) {
                 place = undefined;
                 break;
             }

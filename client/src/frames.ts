@@ -62,7 +62,7 @@ interface SessionData {
 /** `position` is missing from a frame that is live only. */
 type FrameOf<Data> = { [Event in keyof Data]: { event: Event; data: Data[Event]; position?: number } }[keyof Data];
 export type WorkspaceFrame = FrameOf<WorkspaceData>;
-export type AuditFrame = FrameOf<{ "audit.entry": Schemas["AuditEntry"] }>;
+export type AuditFrame = FrameOf<{ "audit.entry": Schemas["AuditEntry"]; reset: { position: number } }>;
 export type SessionFrame = FrameOf<SessionData>;
 export type Frame = FrameOf<Record<string, any>>;
 

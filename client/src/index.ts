@@ -126,7 +126,7 @@ export class Threadlog {
       const { body, position } = await this.request("GET /api/audit-log", { query, signal, attempts: 1 });
       return { snapshot: body, position, sent: { query } };
     };
-    return subscribe(this.transport, { route: "GET /api/audit-log/stream", load }, handlers);
+    return subscribe(this.transport, { route: "GET /api/audit-log/stream", load, replaysAfterReset: true }, handlers);
   }
 
   /** The snapshot has the last `messageLimit` messages of the transcript, or else all. */

@@ -22,6 +22,8 @@ export interface Subscription {
 
 export interface Source<Snapshot> {
   route: string;
+  /** `reset` is then passed on like any frame, and no snapshot follows it. */
+  replaysAfterReset?: boolean;
   /** With where to stream from: a log position, or a session's cursor. */
   load(signal: AbortSignal): Promise<{ snapshot: Snapshot; position?: number; sent?: Sent; epochId?: string }>;
 }
@@ -50,7 +52,7 @@ export function subscribe<Snapshot>(
       async (opened) => opened,
     );
     for await (const frame of framesOf(response)) {
-      if (isReset(frame, place.epochId)) {
+      if (isReset(frame, place.epochId) && !source.replaysAfterReset) {
         place = undefined;
         break;
       }

@@ -20,7 +20,11 @@ class History(Aggregate, kind="log"):
 
     def is_lost(self, position: int) -> bool:
         """Return whether the position lies in a gap that a restore left."""
-        return any(last < position < fence for last, fence in self.gaps)
+        return self.fence_above(position) is not None
+
+    def fence_above(self, position: int) -> int | None:
+        """Return the fence that ends the gap in which the position lies, if it lies in one."""
+        return next((fence for last, fence in self.gaps if last < position < fence), None)
 
     def events_upto(self, position: int) -> int:
         """Return how many positions there are up to this one, not counting those in gaps."""
