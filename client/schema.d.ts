@@ -4232,10 +4232,12 @@ export interface components {
              * @enum {string}
              */
             feed: "audit" | "messages";
+            /** Organizationid */
+            organizationId: string;
             /** Events */
-            events: string[];
+            events: string[] | null;
             /** Channelids */
-            channelIds: string[];
+            channelIds: string[] | null;
             /** Batchsize */
             batchSize: number | null;
             /** Createdby */
@@ -4257,6 +4259,8 @@ export interface components {
             failures: number;
             /** Lasterror */
             lastError: string | null;
+            /** Failedposition */
+            failedPosition: number | null;
             /** Nextattemptat */
             nextAttemptAt: string | null;
             /** Lastdeliveredat */
@@ -5724,11 +5728,20 @@ export interface components {
              * @description Only a super admin may give a private address.
              */
             url: string;
+            /** Headers */
+            headers?: {
+                [key: string]: string;
+            } | null;
             /**
              * Feed
              * @enum {string}
              */
             feed: "audit" | "messages";
+            /**
+             * Organizationid
+             * @description A super admin may give `instance`, for the entries of accounts.
+             */
+            organizationId?: string | null;
             /**
              * Events
              * @description Only these actions or frames. `message.*` is all that begin so.
@@ -7194,10 +7207,12 @@ export interface components {
              * @enum {string}
              */
             feed: "audit" | "messages";
+            /** Organizationid */
+            organizationId: string;
             /** Events */
-            events: string[];
+            events: string[] | null;
             /** Channelids */
-            channelIds: string[];
+            channelIds: string[] | null;
             /** Batchsize */
             batchSize: number | null;
             /** Createdby */
@@ -7219,6 +7234,8 @@ export interface components {
             failures: number;
             /** Lasterror */
             lastError: string | null;
+            /** Failedposition */
+            failedPosition: number | null;
             /** Nextattemptat */
             nextAttemptAt: string | null;
             /** Lastdeliveredat */

@@ -10,6 +10,7 @@ from api.http.inputs import Id, Input, Keyword, PageQuery, Strict, unknown
 from api.http.listing import load_page
 from api.http.replies import Data, Paged, Reply, created, no_content, ok, paged
 from api.http.route import Routes
+from api.sessions.model_configs import Headers
 from commands.access import resources
 from commands.access.resources import Owned, Resource
 from commands.access.rules import Action
@@ -37,7 +38,7 @@ Position = Annotated[int, Field(ge=0, le=MAX_POSITION)]
 def _checked_url(text: str) -> str:
     url = text.strip()
     if not (origin_of(url) and url.isprintable()):
-        raise ValueError("must be an http or https URL, with no user name or password")
+        raise ValueError("must be an http or https URL, with no password; put that in `headers`")
     return url
 
 
@@ -45,7 +46,11 @@ class NewWebhook(Input, Strict):
     url: Annotated[str, AfterValidator(_checked_url)] = Field(
         max_length=2000, description="Only a super admin may give a private address."
     )
+    headers: Headers | None = None
     feed: Keyword[FeedName]
+    organization_id: Keyword[str] | None = Field(
+        None, description="A super admin may give `instance`, for the entries of accounts."
+    )
     events: list[Keyword[str]] | None = Field(
         None,
         min_length=1,
@@ -93,7 +98,14 @@ async def list_webhooks(call: Call[Resource], query: PageQuery) -> Reply[Paged[W
 async def create_webhook(call: Call[Resource], body: NewWebhook) -> Reply[Data[CreatedWebhook]]:
     """Create a webhook. Its `secret` is shown only now."""
     wanted = webhooks.Wanted(
-        body.url, body.feed, body.events or [], body.channel_ids or [], body.batch_size, body.after
+        body.url,
+        body.headers,
+        body.feed,
+        body.organization_id,
+        body.events or [],
+        body.channel_ids or [],
+        body.batch_size,
+        body.after,
     )
     existing, _ = await call.read(governance, listed.count_webhooks(call.organization))
     webhook = await webhooks.create_webhook(
@@ -113,20 +125,22 @@ async def get_webhook(call: Call[Owned[Webhook]]) -> Reply[Data[WebhookView]]:
 @declare(f"POST {WEBHOOK}/pause")
 async def pause_webhook(call: Call[Owned[Webhook]]) -> Reply[Data[WebhookView]]:
     """Stop delivering. The webhook keeps its position."""
-    return await _reply(call, webhooks.pause_webhook(call.unit, call.resource.it, "requested"))
+    return await _reply(
+        call, webhooks.pause_webhook(call.unit, await _controlled(call), "requested")
+    )
 
 
 @declare(f"POST {WEBHOOK}/resume")
 async def resume_webhook(call: Call[Owned[Webhook]]) -> Reply[Data[WebhookView]]:
     """Go on from the webhook's position. If it is waiting to retry, it does so at once."""
-    return await _reply(call, await webhooks.resume_webhook(call.unit, call.resource.it))
+    return await _reply(call, await webhooks.resume_webhook(call.unit, await _controlled(call)))
 
 
 @declare(f"POST {WEBHOOK}/replay")
 async def replay_webhook(call: Call[Owned[Webhook]], body: Replay) -> Reply[Data[WebhookView]]:
     """Move the webhook's position, back or forward, and deliver all that comes after it."""
     replayed = webhooks.replay_webhook(
-        call.unit, call.caller, call.resource.it, body.after, call.head
+        call.unit, call.caller, await _controlled(call), body.after, call.head
     )
     return await _reply(call, replayed)
 
@@ -134,8 +148,13 @@ async def replay_webhook(call: Call[Owned[Webhook]], body: Replay) -> Reply[Data
 @declare(f"DELETE {WEBHOOK}", status=204)
 async def delete_webhook(call: Call[Owned[Webhook]]) -> Reply[None]:
     """Delete a webhook."""
-    webhooks.delete_webhook(call.unit, call.resource.it)
+    webhooks.delete_webhook(call.unit, await _controlled(call))
     return no_content()
+
+
+async def _controlled(call: Call[Owned[Webhook]]) -> Webhook:
+    await webhooks.require_may_control(call.unit, call.caller, call.resource.it)
+    return call.resource.it
 
 
 async def _reply(call: Call[Owned[Webhook]], webhook: Webhook) -> Reply[Data[WebhookView]]:

@@ -14,7 +14,7 @@ from commands.access.rules import Action
 from commands.sessions import model_configs as configs
 from commands.sessions.model_configs import ConfigChanges
 from infra.models.calls import Backend, Effort
-from infra.models.headers import checked_headers
+from infra.net.headers import checked_headers
 from infra.net.origins import checked_url
 from projections.sessions.model_config_views import ModelConfig, ModelConfigs, model_config_view
 from projections.sessions.sessions import ALL_CONFIGS

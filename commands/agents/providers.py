@@ -17,8 +17,8 @@ from infra.crypto.encryption import encrypt
 from infra.errors import Conflict
 from infra.ids import new_id
 from infra.log.unit import UnitOfWork
-from infra.models.headers import encrypt_headers
 from infra.net.addresses import refuse_private_address
+from infra.net.headers import encrypt_headers
 from infra.secrets.keys import KeyRing
 
 

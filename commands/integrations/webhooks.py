@@ -6,8 +6,10 @@ from typing import NamedTuple
 from commands.access.absent import as_caller
 from commands.access.caller import Caller
 from commands.access.decision import may
-from commands.access.resources import InChannel
+from commands.access.denials import Denied
+from commands.access.resources import InChannel, Owned
 from commands.access.rules import Action
+from commands.audit.reads import audited_organization
 from commands.chat.channel import Channel
 from commands.identity.membership import Membership, membership_id
 from commands.integrations.webhook import (
@@ -24,8 +26,10 @@ from infra.crypto.encryption import decrypt, encrypt
 from infra.errors import Conflict, Forbidden, Invalid
 from infra.ids import new_id
 from infra.log.history import history_of
+from infra.log.row import INSTANCE
 from infra.log.unit import UnitOfWork
 from infra.net.addresses import refuse_private_address
+from infra.net.headers import decrypt_headers, encrypt_headers
 from infra.net.origins import origin_of
 from infra.secrets.keys import KeyRing
 
@@ -34,7 +38,9 @@ MAX_WEBHOOKS = 50
 
 class Wanted(NamedTuple):
     url: str
+    headers: dict[str, str] | None
     feed: FeedName
+    organization_id: str | None
     events: list[str]
     channel_ids: list[str]
     batch_size: int | None
@@ -49,6 +55,9 @@ async def create_webhook(
         raise Conflict(f"An organization has at most {MAX_WEBHOOKS} webhooks.")
     if wanted.channel_ids and wanted.feed != "messages":
         raise Invalid.at("body", "channelIds", "is only for the feed `messages`")
+    of_instance = audited_organization(caller, wanted.organization_id) == INSTANCE
+    if of_instance and wanted.feed != "audit":
+        raise Invalid.at("body", "organizationId", "is only for the feed `audit`")
     for id in wanted.channel_ids:
         channel = await unit.find(Channel, id)
         if not (channel and may(caller, Action.READ, InChannel(channel))):
@@ -58,9 +67,11 @@ async def create_webhook(
     webhook = Webhook(new_id(), caller.organization)
     created = WebhookCreated(
         sealed_url=encrypt(keys.secrets, wanted.url, webhook.id),
+        sealed_headers=encrypt_headers(keys.secrets, wanted.headers),
         origin=origin_of(wanted.url) or "",
         may_be_private=may_be_private,
         feed=wanted.feed,
+        of_instance=of_instance,
         events=list(dict.fromkeys(wanted.events)),
         channel_ids=list(dict.fromkeys(wanted.channel_ids)),
         batch_size=wanted.batch_size,
@@ -77,7 +88,7 @@ def pause_webhook(unit: UnitOfWork, webhook: Webhook, reason: PauseReason) -> We
 
 async def resume_webhook(unit: UnitOfWork, webhook: Webhook) -> Webhook:
     """This is recorded even if the webhook is not paused, since it also ends a wait to retry."""
-    if not may_receive(await creator_of(unit, webhook)):
+    if not await _may_receive(unit, webhook):
         raise Conflict(
             "This webhook's creator is no longer an active admin. Create another, with this one's"
             " position as `after`."
@@ -103,13 +114,25 @@ async def creator_of(unit: UnitOfWork, webhook: Webhook) -> Caller:
     return await as_caller(unit, person)
 
 
-def may_receive(creator: Caller) -> bool:
-    return creator.membership.active and may(creator, Action.MANAGE_WEBHOOKS)
+async def require_may_control(unit: UnitOfWork, caller: Caller, webhook: Webhook) -> None:
+    """An admin must not be able to silence the feed by which someone above them watches them."""
+    creator = await creator_of(unit, webhook)
+    if caller.id != creator.id and await _may_receive(unit, webhook):
+        outranks = webhook.of_instance and not may(caller, Action.OPERATE)
+        if outranks or not may(caller, Action.MANAGE_USER, Owned(creator.membership)):
+            refusal = Forbidden("This webhook's creator has more rights than you.")
+            raise Denied(refusal, caller.organization, caller.id, "manage_webhooks")
+
+
+async def _may_receive(unit: UnitOfWork, webhook: Webhook) -> bool:
+    creator = await creator_of(unit, webhook)
+    needed = [Action.MANAGE_WEBHOOKS, *[Action.OPERATE] * webhook.of_instance]
+    return creator.membership.active and all(may(creator, action) for action in needed)
 
 
 async def why_paused(unit: UnitOfWork, webhook: Webhook) -> PauseReason | None:
     """Return why the webhook delivers nothing now, or None if it delivers."""
-    if not may_receive(await creator_of(unit, webhook)):
+    if not await _may_receive(unit, webhook):
         return "creator_not_admin"
     # A restored log may have lost the webhook's deletion, or be a copy that is only being tried.
     # An event of this same unit of work has no position yet, so it has 0.
@@ -120,6 +143,10 @@ async def why_paused(unit: UnitOfWork, webhook: Webhook) -> PauseReason | None:
 
 def url_of(keys: KeyRing, webhook: Webhook) -> str:
     return decrypt(keys.secrets, webhook.sealed_url or "", webhook.id)
+
+
+def headers_of(keys: KeyRing, webhook: Webhook) -> dict[str, str]:
+    return decrypt_headers(keys.secrets, webhook.sealed_headers)
 
 
 def signing_key(keys: KeyRing, webhook: Webhook) -> bytes:

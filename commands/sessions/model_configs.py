@@ -8,7 +8,7 @@ from infra.errors import Conflict, Invalid, NotFound
 from infra.ids import new_id
 from infra.log.model import Aggregate, Event, private
 from infra.log.unit import UnitOfWork
-from infra.models.headers import encrypt_headers
+from infra.net.headers import encrypt_headers
 from infra.secrets.keys import KeyRing
 from infra.settings import PREFIX
 

@@ -13,7 +13,7 @@ from commands.sessions.runs.runs import require_primary
 from infra.crypto.encryption import encrypt
 from infra.errors import Invalid
 from infra.log.unit import Aggregates, UnitOfWork
-from infra.models.headers import encrypt_headers
+from infra.net.headers import encrypt_headers
 from infra.secrets.keys import KeyRing
 
 

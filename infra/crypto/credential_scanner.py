@@ -25,6 +25,7 @@ TOKENS = {
     "a model provider's key": r"sk-(?:ant|proj|svcacct|admin|or)-(?:v1-[0-9a-f]{40}"
     r"|(?=[\w-]{0,40}[A-Z])[\w-]{24})|(?:sk-|hf_|r8_|gsk_|xai-|pplx-)[A-Za-z0-9]{32,99}+(?![\w-])",
     "a Stripe key": r"[sr]k_(?:live|test)_[A-Za-z0-9]{20}",
+    "a webhook's secret": r"whsec_[A-Za-z0-9+/]{32}",
     "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
     "a Threadlog token": r"n(?:ag|vc)1_[\w.-]{20}|[0-9a-f-]{36}\.\d{1,12}\.[0-9a-f]{64}",
 }

@@ -1,4 +1,4 @@
-"""Extra headers for a provider. They often hold a gateway's key, so they are stored encrypted."""
+"""Extra headers for requests to others. They often hold a key, so they are stored encrypted."""
 
 import re
 

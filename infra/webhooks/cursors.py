@@ -11,7 +11,7 @@ class Cursor(NamedTuple):
     position: int = 0
     """Everything up to this position has been accepted, or was not for this webhook."""
     batch_upto: int = 0
-    """The end of the last batch that was attempted, so that a retry has the same one."""
+    """The position that the last request reached, so that its retry has the same batch."""
     failures: int = 0
     last_error: str | None = None
     next_attempt_at: str | None = None

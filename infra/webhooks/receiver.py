@@ -30,13 +30,14 @@ def secret_of(key: bytes) -> str:
 
 
 class Receiver:
-    def __init__(self, url: str, key: bytes, *, public_only: bool) -> None:
+    def __init__(self, url: str, headers: dict[str, str], key: bytes, *, public_only: bool) -> None:
         self._url, self._key = url, key
         self._client = httpx2.AsyncClient(
             transport=PublicOnly(url) if public_only else None,
             headers={"content-type": "application/json", "user-agent": "Threadlog"},
             timeout=None,  # One limit covers the whole request, however slowly its bytes come.
         )
+        self._client.headers.update(headers)
 
     async def post(self, id: str, body: bytes) -> None:
         """Deliver a payload, or raise `DeliveryFailed`."""
@@ -54,6 +55,8 @@ class Receiver:
             raise DeliveryFailed(f"No answer came within {TIMEOUT_SECONDS} seconds.") from None
         except PrivateAddress as refusal:
             raise DeliveryFailed(str(refusal)) from None
+        except httpx2.RemoteProtocolError:
+            raise DeliveryFailed("The receiver hung up, or did not answer in HTTP.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             raise DeliveryFailed(f"The request failed: {_cause_of(error)}.") from None
         if not answer.is_success:

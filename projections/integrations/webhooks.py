@@ -64,8 +64,9 @@ class WebhookView(TypedDict):
     id: str
     url: str
     feed: FeedName
-    events: list[str]
-    channelIds: list[str]
+    organizationId: str
+    events: list[str] | None
+    channelIds: list[str] | None
     batchSize: int | None
     createdBy: str
     createdAt: str
@@ -75,6 +76,7 @@ class WebhookView(TypedDict):
     lag: int
     failures: int
     lastError: str | None
+    failedPosition: int | None
     nextAttemptAt: str | None
     lastDeliveredAt: str | None
 
@@ -84,12 +86,15 @@ async def webhook_view(
 ) -> WebhookView:
     cursor, reason = current_cursor(webhook, stored), await why_paused(unit, webhook)
     history = await history_of(unit)
+    is_stuck = cursor.failures and cursor.batch_upto > cursor.position
     return {
         "id": webhook.id,
-        "url": url_of(keys, webhook),
+        # The rest of the URL may hold a token of its creator's.
+        "url": url_of(keys, webhook) if unit.metadata.actor == webhook.creator else webhook.origin,
+        "organizationId": webhook.source,
         "feed": webhook.feed,
-        "events": list(webhook.events),
-        "channelIds": list(webhook.channel_ids),
+        "events": list(webhook.events) or None,
+        "channelIds": list(webhook.channel_ids) or None,
         "batchSize": webhook.batch_size,
         "createdBy": webhook.creator,
         "createdAt": webhook.created_at,
@@ -99,6 +104,7 @@ async def webhook_view(
         "lag": max(0, history.events_upto(head) - history.events_upto(cursor.position)),
         "failures": cursor.failures,
         "lastError": cursor.last_error,
+        "failedPosition": cursor.batch_upto if is_stuck else None,
         "nextAttemptAt": None if reason else cursor.next_attempt_at,
         "lastDeliveredAt": cursor.delivered_at,
     }

@@ -4,7 +4,7 @@ from typing_extensions import TypedDict
 
 from commands.sessions import model_configs
 from commands.sessions.session_models import SessionModel, model_from
-from infra.models.headers import decrypt_headers
+from infra.net.headers import decrypt_headers
 from infra.secrets.keys import KeyRing
 
 

@@ -130,6 +130,9 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
     }
     keeper = owner.again()
 
+    # Only a super admin may give a private address, and an owner's webhook is beyond an admin.
+    in_process.run("user", "grant-super-admin", (operator := owner.new_user("admin")).email)
+
     def fresh(name, person, route):
         """For what a route may delete, or what only its own person can see."""
         mine = person if getattr(person, "organization", None) == owner.organization else author
@@ -150,7 +153,7 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
             "voiceSessionId": lambda: data(
                 author.post("/api/voice/sessions", json={"threadId": channel.thread_id})
             )["id"],
-            "webhookId": lambda: data(keeper.post("/api/webhooks", json=IDLE_WEBHOOK))["id"],
+            "webhookId": lambda: data(operator.post("/api/webhooks", json=IDLE_WEBHOOK))["id"],
             "accessId": lambda: Device(server).approved_by(mine)["id"],
         }[name]()
 

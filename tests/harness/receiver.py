@@ -34,7 +34,7 @@ class Receiver:
         self._listener = socket.socket()
         self._listener.bind(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/in/t0ken-in-path?a=b"
-        self.deliveries, self.faults = [], []
+        self.deliveries, self.faults, self.authorizations = [], [], set()
         self.status, self.headers = 204, {}
         self.allowed = float("inf")
         """It holds back its answer to any request after this many."""
@@ -76,6 +76,7 @@ class Receiver:
     async def _serve(self, scope, receive, send):
         request = Request(scope, receive)
         body = await request.body()
+        self.authorizations.add(request.headers.get("authorization"))
         while not self._verifier:  # noqa: ASYNC110
             await asyncio.sleep(0.005)
         try:

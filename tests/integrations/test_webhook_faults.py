@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from tests.harness.deployment import is_gone
+from tests.harness.feeds import follow_entries
 from tests.harness.load import post_all
 from tests.harness.people import data, position
 from tests.harness.receiver import Receiver
@@ -103,6 +104,11 @@ def test_a_rebuild_sends_nothing_again_and_a_restore_pauses(embedded, receiver):
     assert len(receiver.deliveries) == 5 and receiver.texts == ["one", "two", "lost", "three"]
     reset = receiver.events[3]
     assert reset["type"] == "reset" and kept <= reset["data"]["lastPosition"] < lost
+    # The revision log's stream also goes on from the restore, and not from the log's end.
+    since = owner.everything("/api/audit-log", after=lost)
+    with follow_entries(owner, lost) as stream:
+        first, *entries, _ = stream.until("ready")
+    assert first[:2] == (reset["position"], "reset") and [one.data for one in entries] == since
 
 
 def test_a_webhook_keeps_its_position_and_secret_in_a_move(embedded, cluster, receiver):

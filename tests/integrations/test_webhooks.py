@@ -99,6 +99,7 @@ def test_a_retry_has_the_same_id_and_no_withdrawn_text(owner, channel, subscribe
     shown = receiver.shown_once(lambda view: "500" in view["lastError"])
     assert shown["lag"] > 0 and shown["nextAttemptAt"]
     first = receiver.deliveries[0]
+    assert shown["failedPosition"] >= first.payload["position"] > shown["position"]
 
     owner.remove(channel, message)
     owner.say(channel, "later")
@@ -159,7 +160,7 @@ def test_pausing_resuming_and_replaying(owner, channel, subscribed):
 
     assert replayed["position"] == first - 1
     assert receiver.texts == ["one", "two"] * 2 and len(receiver.deliveries) == 4
-    other = owner.new_user("admin").post(f"{receiver.path}/replay", json={"after": 0})
+    other = owner.new_user("owner").post(f"{receiver.path}/replay", json={"after": 0})
     assert refused(other) == (403, "FORBIDDEN")
 
 
@@ -178,6 +179,22 @@ def test_a_redirect_a_retry_after_and_gone(owner, channel, subscribed):
 
 
 @pytest.mark.sqlite_only
+def test_the_entries_of_accounts_with_a_header_that_other_admins_cannot_see(owner, subscribed):
+    key = {"Authorization": "Bearer k3y"}
+    receiver = subscribed("audit", organizationId="instance", headers=key)
+    admin, other_owner = owner.new_user("admin"), owner.new_user("owner")
+    wait_for(lambda: admin.id in [one["data"]["resourceId"] for one in receiver.events])
+
+    assert {one["data"]["organizationId"] for one in receiver.events} == {"instance"}
+    assert receiver.authorizations == {key["Authorization"]}
+    assert "k3y" not in owner.get(receiver.path).text and "t0ken" in owner.get(receiver.path).text
+    assert "t0ken" not in admin.get(receiver.path).text
+    assert refused(other_owner.delete(receiver.path)) == (403, "FORBIDDEN")
+    assert refused(admin.post(f"{subscribed('audit').path}/pause")) == (403, "FORBIDDEN")
+    assert refused(owner.try_say(owner.new_channel(), receiver.created["secret"]))[0] == 422
+
+
+@pytest.mark.sqlite_only
 def test_what_is_refused(owner, member, outsider):
     def fault(person=owner, **changes):
         wanted = {"url": "http://127.0.0.1:9/", "feed": "messages"} | changes
@@ -186,6 +203,7 @@ def test_what_is_refused(owner, member, outsider):
         return answer.text
 
     assert "PRIVATE_ADDRESS" in fault(outsider)
+    assert "FORBIDDEN" in fault(outsider, feed="audit", organizationId="instance")
     assert "password" in fault(url="https://me:secret@127.0.0.1/")
     assert "http or https" in fault(url="file:///etc/passwd")
     assert "Did you mean message.new" in fault(events=["message.nwe"])
@@ -198,7 +216,7 @@ def test_what_is_refused(owner, member, outsider):
 
 def test_each_connection_checks_the_address_again():
     async def post(url):
-        sender = posting.Receiver(url, b"key", public_only=True)
+        sender = posting.Receiver(url, {}, b"key", public_only=True)
         with pytest.raises(posting.DeliveryFailed, match="private address"):
             await sender.post("id", b"{}")
         await sender.aclose()

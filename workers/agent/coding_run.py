@@ -18,7 +18,7 @@ from infra.git.status import change_summary
 from infra.live.broadcast import REASONING
 from infra.log.unit import Aggregates, UnitOfWork
 from infra.models.calls import Endpoint, Message, ModelFailure
-from infra.models.headers import decrypt_headers
+from infra.net.headers import decrypt_headers
 from infra.shells.directory import Directory
 from infra.shells.files import FileChange, Files
 from infra.shells.location import shell_for

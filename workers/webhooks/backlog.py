@@ -39,7 +39,7 @@ class Item(NamedTuple):
 
 async def feed_of(unit: UnitOfWork, webhook: Webhook, creator: Caller) -> Feed:
     if webhook.feed == "audit":
-        return Feed(creator, Interest(AUDIT, EntryScope(webhook.organization).id))
+        return Feed(creator, Interest(AUDIT, EntryScope(webhook.source).id))
     opened = webhook.started_at_position
     channels = [await unit.get(Channel, id) for id in webhook.channel_ids]
     named = [Interest("channel", one.id, one.is_private, opened) for one in channels]
@@ -75,7 +75,7 @@ class Backlog:
 
     def notice(self, rows: list[Row]) -> None:
         """Be told of each new row of the log."""
-        ours = (row for row in rows if row.organization == self._webhook.organization)
+        ours = (row for row in rows if row.organization == self._webhook.source)
         if self.reached:
             self._changed.update(row.aggregate for row in ours if row.name.endswith(_OUTDATING))
 

@@ -126,6 +126,7 @@ class Sender:
             return
         delivered_at = self._cursor.delivered_at
         if items:
+            self._cursor = self._cursor._replace(batch_upto=reached)
             await self._post(items, reached)
             delivered_at = clock.now()
         started_at, _, batch_upto, *_ = self._cursor

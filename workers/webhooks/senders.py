@@ -6,7 +6,7 @@ from contextlib import aclosing, closing
 from functools import partial
 
 from commands.integrations.webhook import Webhook
-from commands.integrations.webhooks import creator_of, signing_key, url_of, why_paused
+from commands.integrations.webhooks import creator_of, headers_of, signing_key, url_of, why_paused
 from infra.ids import new_id
 from infra.jobs.long_job import LongJob
 from infra.log.codec import EventMetadata
@@ -88,8 +88,13 @@ class Senders:
         feed = await feed_of(unit, webhook, await creator_of(unit, webhook))
         backlog = Backlog(self._log, self._pages, self._executor, webhook, feed, history)
         save = partial(self._save, id)
-        url, key = url_of(keys, webhook), signing_key(keys, webhook)
-        async with aclosing(Receiver(url, key, public_only=not webhook.may_be_private)) as receiver:
+        receiver = Receiver(
+            url_of(keys, webhook),
+            headers_of(keys, webhook),
+            signing_key(keys, webhook),
+            public_only=not webhook.may_be_private,
+        )
+        async with aclosing(receiver):
             cursor = current_cursor(webhook, stored)
             self._running[id] = Sender(self._log, webhook, history, backlog, receiver, cursor, save)
             try:

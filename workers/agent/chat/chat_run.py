@@ -25,7 +25,7 @@ from infra.errors import Forbidden
 from infra.live.broadcast import broadcasting
 from infra.log.unit import Aggregates, UnitOfWork
 from infra.models.calls import Endpoint, Message, ModelFailure
-from infra.models.headers import decrypt_headers
+from infra.net.headers import decrypt_headers
 from projections.chat import messages as read_model
 from projections.frames.topics import ReplyAddress
 from workers.agent.chat import reading, tools
