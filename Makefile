@@ -37,13 +37,15 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --strict client/python examples/subscribe.py examples/export_audit_log.py
 	$(BIN)/lint-imports
 
-# The client's types and built files, and the reference pages. CI fails if they have drifted.
+# The clients' types and built files, and the reference pages. CI fails if they have drifted.
 generate: $(INSTALLED) node_modules/installed
 	$(BIN)/threadlog openapi | npx openapi-typescript --default-non-nullable=false --output client/schema.d.ts
 	npx prettier --log-level warn --print-width 120 --write client/src 'api/web/static/*.{js,css,html}'
 	rm -rf client/dist && npx tsc --project client
+	$(BIN)/threadlog openapi | $(BIN)/python client/python/generate.py
 	$(BIN)/python -m docs.generate
 
 node_modules/installed: package-lock.json
@@ -78,7 +80,7 @@ $(SERVER): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
-# Tests, benchmarks and the tour need the development tools too.
-$(INSTALLED): $(SERVER)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+# Tests, benchmarks and the tour need the development tools and the Python client too.
+$(INSTALLED): $(SERVER) client/python/pyproject.toml
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' --editable client/python
 	touch $@

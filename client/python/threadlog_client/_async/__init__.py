@@ -1,0 +1,1 @@
+"""The parts of the client that wait. `make generate` derives `_sync` from `_async`."""
