@@ -1,29 +1,31 @@
 """Saves the revision log, and prints the key that verifies it.
 
-pip install httpx
-TOKEN=... python export_audit_log.py http://127.0.0.1:5454 audit-log.jsonl [--with-text]
+pip install "git+<url>@<revision>#subdirectory=client/python"
+EMAIL=... PASSWORD=... python export_audit_log.py http://127.0.0.1:5454 log.jsonl [--with-text]
+
+TOKEN=... may take the place of EMAIL and PASSWORD.
 """
 
 import os
 import sys
 from pathlib import Path
 
-import httpx
+from threadlog_client import Threadlog, ThreadlogError
 
-if len(sys.argv) < 3 or sys.argv[3:] not in ([], ["--with-text"]) or "TOKEN" not in os.environ:
+email, password, token = map(os.getenv, ("EMAIL", "PASSWORD", "TOKEN"))
+if len(sys.argv) < 3 or sys.argv[3:] not in ([], ["--with-text"]):
+    sys.exit(__doc__)
+if not (token or (email and password)):
     sys.exit(__doc__)
 url, path, *with_text = sys.argv[1:]
 if Path(path).exists():
     sys.exit(f"{path} exists already.")
-http = httpx.Client(
-    base_url=f"{url}/api/audit-log",
-    headers={"Authorization": f"Bearer {os.environ['TOKEN']}"},
-    timeout=60,
-)
 
-with http.stream("GET", "/export", params={"include": "content"} if with_text else {}) as export:
-    if export.is_error:
-        sys.exit(export.read().decode())
-    with Path(path).open("xb") as file:
-        file.writelines(export.iter_bytes())
-print(http.get("/checkpoint").json()["data"]["publicKey"])
+with (
+    Threadlog(url, token=token) if token else Threadlog(url, email=email, password=password)
+) as client:
+    try:
+        client.export_audit_entries(include="content" if with_text else None).save(path)
+        print(client.get_checkpoint().data["publicKey"])
+    except ThreadlogError as error:
+        sys.exit(str(error))

@@ -1,38 +1,34 @@
-"""Prints each message of a thread once, until its token expires.
+"""Prints each message of a thread once, through restarts of the server and expiries of the token.
 
-pip install httpx httpx-sse
-TOKEN=... python subscribe.py http://127.0.0.1:5454 THREAD_ID [LAST_ID]
+pip install "git+<url>@<revision>#subdirectory=client/python"
+EMAIL=... PASSWORD=... python subscribe.py http://127.0.0.1:5454 THREAD_ID [LAST_ID]
+
+TOKEN=... may take the place of EMAIL and PASSWORD, until it expires.
 """
 
 import os
-import random
 import sys
-import time
-from contextlib import suppress
 
-import httpx
-from httpx_sse import EventSource
+from threadlog_client import Threadlog, ThreadlogError
 
-if len(sys.argv) < 3 or "TOKEN" not in os.environ:
+email, password, token = map(os.getenv, ("EMAIL", "PASSWORD", "TOKEN"))
+if len(sys.argv) < 3 or not (token or (email and password)):
     sys.exit(__doc__)
 url, thread_id, last_id = (*sys.argv[1:], "0")[:3]
-http = httpx.Client(
-    base_url=url, headers={"Authorization": f"Bearer {os.environ['TOKEN']}"}, timeout=40
-)
+if not last_id.isdecimal():
+    sys.exit(__doc__)
 
-while True:
-    with (
-        suppress(httpx.TransportError),
-        http.stream(
-            "GET", f"/api/threads/{thread_id}/stream", headers={"Last-Event-ID": last_id}
-        ) as answer,
-    ):
-        if answer.is_client_error:
-            sys.exit(f"{answer.read().decode()}\nThe last id was {last_id}.")
-        for frame in EventSource(answer).iter_sse() if answer.is_success else ():
-            last_id = frame.id or last_id
+with (
+    Threadlog(url, token=token) if token else Threadlog(url, email=email, password=password)
+) as client:
+    subscription = client.stream_thread(thread_id, after=int(last_id))
+    try:
+        for frame in subscription:
             if frame.event == "message.new":
-                print(frame.json()["content"], flush=True)
+                print(frame.data["content"], flush=True)
+            elif frame.event == "reconnecting":
+                print(frame.data["message"], file=sys.stderr)
             elif frame.event == "reset":
                 print("The log was restored. List the thread again.", file=sys.stderr)
-    time.sleep(random.uniform(0.2, 1))
+    except (ThreadlogError, KeyboardInterrupt) as error:
+        sys.exit(f"{error}\nThe last id was {subscription.position}.")

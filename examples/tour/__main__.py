@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from rich.console import Console
+from threadlog_client import Threadlog
 
 from examples.tour.agents import goal_through_a_crash
 from examples.tour.auditing import offline_check, revision_history
@@ -16,7 +17,7 @@ from tests.harness.auditing import Auditor
 from tests.harness.chat import load_chat
 from tests.harness.deployment import THREADLOG, Deployment
 from tests.harness.load import request, send_all
-from tests.harness.people import data
+from tests.harness.people import PASSWORD, data
 from tests.harness.services import free_port
 
 console = Console(highlight=False, soft_wrap=True)
@@ -43,8 +44,9 @@ class Tour:
         self.people = {author: owner.new_user(name=author) for author in authors}
         self.channels = {label: owner.new_channel(label=label) for label in sizes}
         say(f"{len(authors)} people have signed in, and there are {len(sizes)} channels.")
+        client = Threadlog(self.server.url, email=owner.email, password=PASSWORD)
         self.subscribers = [
-            Subscriber(owner.on(self.server), self.channels[label], size)
+            Subscriber(client, self.channels[label].thread_id, size)
             for label, size in sizes.items()
         ]
         for subscriber in self.subscribers:

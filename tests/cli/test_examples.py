@@ -6,6 +6,7 @@ import sys
 
 from infra.ratelimit.rates import RATE_LIMITS
 from infra.settings import Settings
+from tests.harness.people import PASSWORD
 from tests.harness.releases import ROOT, run
 
 
@@ -13,7 +14,9 @@ def test_the_subscriber_resumes_and_the_export_verifies(embedded, tmp_path, monk
     server = embedded.serve()
     owner = server.bootstrap()
     channel = owner.new_channel()
-    monkeypatch.setenv("TOKEN", owner.token)
+    monkeypatch.delenv("TOKEN", raising=False)
+    monkeypatch.setenv("EMAIL", owner.email)
+    monkeypatch.setenv("PASSWORD", PASSWORD)
     command = [sys.executable, ROOT / "examples/subscribe.py", server.url, channel.thread_id]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as subscriber:
         try:
@@ -26,6 +29,8 @@ def test_the_subscriber_resumes_and_the_export_verifies(embedded, tmp_path, monk
             subscriber.kill()
     export = (sys.executable, ROOT / "examples/export_audit_log.py", server.url)
     key = run(*export, tmp_path / "log")
+    monkeypatch.delenv("PASSWORD")
+    monkeypatch.setenv("TOKEN", owner.token)
     run(*export, tmp_path / "with text", "--with-text")
     assert ['"before"' in (tmp_path / n).read_text() for n in ("log", "with text")] == [False, True]
     assert embedded.run("audit", "verify", tmp_path / "log", "--key", key).stdout.startswith(
