@@ -177,6 +177,8 @@ class Operation:
         if self.is_stream:
             frame = FRAMES.get(self.path, "AnyFrame")
             return f"AsyncSubscription[frames.{frame}, int]", "_subscribe", ["LogCursor(after)"]
+        if "text/plain" in self.content:
+            return "Answer[str]", "_text", []
         if self.content and "application/json" not in self.content:
             return "AsyncDownload", "_download", []
         schema = self.content.get("application/json", {}).get("schema", {"type": "null"})
@@ -269,6 +271,8 @@ def main() -> None:
     write_schemas(document)
     write_blocking_client()
     written = [PACKAGE / name for name in ("schemas.py", "_async/operations.py", "_sync")]
+    # The first formatting shows the linter which lines are still too long.
+    run("ruff", "format", "--quiet", *written)
     run("ruff", "check", "--quiet", "--fix-only", "--unsafe-fixes", *written)
     run("ruff", "format", "--quiet", *written)
 

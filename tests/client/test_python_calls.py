@@ -232,6 +232,19 @@ def test_iterating_follows_the_links_of_the_session_routes(client, tmp_path):
         assert (len(everything) >= 3, first.data, list(first)) == (True, everything[:1], everything)
 
 
+def test_options_reach_every_page_and_leave_the_first_client_alone(client, owner, channel):
+    root = owner.say(channel, "root")
+    replies = [owner.say(channel, text, rootMessageId=root["id"])["id"] for text in "ab"]
+    other = client.with_options(query={"rootMessageId": root["id"]}, headers={"X-Trace": "1"})
+    assert [one["id"] for one in other.list_messages(channel.thread_id, limit=1)] == replies[::-1]
+    assert [one["id"] for one in client.list_messages(channel.thread_id)] == [root["id"]]
+    assert [request.headers.get("X-Trace") for request in client.sent[1:]] == ["1", "1", None]
+
+
+def test_plain_text_is_read_whole(client):
+    assert client.metrics().data.startswith("# HELP")
+
+
 def test_a_file_goes_up_and_comes_down(client, tmp_path):
     content = bytes(range(256)) * 1000
     (tmp_path / "a file.bin").write_bytes(content)

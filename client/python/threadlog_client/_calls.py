@@ -63,7 +63,7 @@ class Call:
 @dataclass(frozen=True)
 class Answer(Generic[T]):
     data: T
-    """The response's JSON, without the `data` envelope that it has under /api."""
+    """The response's text, or its JSON without the `data` envelope that it has under /api."""
     response: httpx2.Response = field(repr=False)
     """The response itself, for its status and headers."""
 

@@ -108,6 +108,10 @@ class AsyncBase:
         body = json_in(response := await self._send(call))
         return Answer(body[envelope] if envelope else body, response)
 
+    async def _text(self, call: Call) -> Answer[str]:
+        response = await self._send(call)
+        return Answer(response.text, response)
+
     async def _sign_in(self, call: Call) -> Answer[Any]:
         answer = await self._answer(call)
         self._login.adopt(call, answer.response)

@@ -2857,12 +2857,12 @@ class AsyncOperations(AsyncBase):
         """
         return await self._answer(Call("POST", f"/api/ops/projections/{segment(name)}/retry"))
 
-    async def metrics(self) -> AsyncDownload:
+    async def metrics(self) -> Answer[str]:
         """Read the Prometheus metrics. This takes a super admin's token, or METRICS_TOKEN.
 
         `GET /metrics`
         """
-        return await self._download(Call("GET", "/metrics"))
+        return await self._text(Call("GET", "/metrics"))
 
     async def create_session(
         self,

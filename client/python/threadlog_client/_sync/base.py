@@ -109,6 +109,10 @@ class Base:
         body = json_in(response := self._send(call))
         return Answer(body[envelope] if envelope else body, response)
 
+    def _text(self, call: Call) -> Answer[str]:
+        response = self._send(call)
+        return Answer(response.text, response)
+
     def _sign_in(self, call: Call) -> Answer[Any]:
         answer = self._answer(call)
         self._login.adopt(call, answer.response)

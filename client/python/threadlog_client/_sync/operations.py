@@ -2835,12 +2835,12 @@ class Operations(Base):
         """
         return self._answer(Call("POST", f"/api/ops/projections/{segment(name)}/retry"))
 
-    def metrics(self) -> Download:
+    def metrics(self) -> Answer[str]:
         """Read the Prometheus metrics. This takes a super admin's token, or METRICS_TOKEN.
 
         `GET /metrics`
         """
-        return self._download(Call("GET", "/metrics"))
+        return self._text(Call("GET", "/metrics"))
 
     def create_session(
         self,
