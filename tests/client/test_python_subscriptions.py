@@ -150,3 +150,12 @@ def test_every_frame_in_the_manual_has_a_type():
     frames = get_args(frame_types.WorkspaceFrame | frame_types.AuditFrame)
     typed = {event for frame in frames for event in get_args(get_args(frame)[0]) if "." in event}
     assert typed == documented | {"audit.entry"}
+
+
+def test_the_revision_log_with_a_filter(client, owner, channel):
+    message = owner.say(channel, "words")
+    frames = news(client.stream_audit_entries(resource_id=message["id"], after=0))
+    assert next(frames).data["action"] == "message.posted"
+    owner.say(channel, "another")
+    owner.remove(channel, message)
+    assert next(frames).data["action"] == "message.deleted"

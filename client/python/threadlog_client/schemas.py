@@ -245,6 +245,28 @@ class Consistency(TypedDict):
     proof: list[str]
 
 
+class CreatedWebhook(TypedDict):
+    id: str
+    url: str
+    feed: Literal["audit", "messages"]
+    organizationId: str
+    events: list[str] | None
+    channelIds: list[str] | None
+    batchSize: int | None
+    createdBy: str
+    createdAt: str
+    status: Literal["active", "paused"]
+    pausedBecause: Literal["requested", "gone", "restored", "creator_not_admin"] | None
+    position: int
+    lag: int
+    failures: int
+    lastError: str | None
+    failedPosition: int | None
+    nextAttemptAt: str | None
+    lastDeliveredAt: str | None
+    secret: str
+
+
 class DeviceToken(TypedDict):
     token: str
     expiresAt: str
@@ -978,6 +1000,27 @@ class VersionView(TypedDict):
 
 
 Visibility: TypeAlias = Literal["public", "private"]
+
+
+class WebhookView(TypedDict):
+    id: str
+    url: str
+    feed: Literal["audit", "messages"]
+    organizationId: str
+    events: list[str] | None
+    channelIds: list[str] | None
+    batchSize: int | None
+    createdBy: str
+    createdAt: str
+    status: Literal["active", "paused"]
+    pausedBecause: Literal["requested", "gone", "restored", "creator_not_admin"] | None
+    position: int
+    lag: int
+    failures: int
+    lastError: str | None
+    failedPosition: int | None
+    nextAttemptAt: str | None
+    lastDeliveredAt: str | None
 
 
 class Workdir(TypedDict):

@@ -1810,6 +1810,107 @@ class AsyncOperations(AsyncBase):
             Call("POST", f"/api/voice/sessions/{segment(voice_session_id)}/end")
         )
 
+    async def list_webhooks(
+        self,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        direction: Literal["forward", "backward"] | None = None,
+    ) -> AsyncPage[schemas.WebhookView]:
+        """List the organization's webhooks, oldest first.
+
+        `GET /api/webhooks`
+        """
+        return await self._page(
+            Call(
+                "GET",
+                "/api/webhooks",
+                query={"cursor": cursor, "limit": limit, "direction": direction},
+            )
+        )
+
+    async def create_webhook(
+        self,
+        *,
+        url: str,
+        headers: Mapping[str, str] | None = OMITTED,
+        feed: Literal["audit", "messages"],
+        organization_id: str | None = OMITTED,
+        events: list[str] | None = OMITTED,
+        channel_ids: list[str] | None = OMITTED,
+        batch_size: int | None = OMITTED,
+        after: int | None = OMITTED,
+    ) -> Answer[schemas.CreatedWebhook]:
+        """Create a webhook. Its `secret` is shown only now.
+
+        `POST /api/webhooks`
+
+        Args:
+            url: Only a super admin may give a private address.
+            organization_id: A super admin may give `instance`, for the entries of accounts.
+            events: Only these actions or frames. `message.*` is all that begin so.
+            channel_ids: Only the frames of these channels.
+            batch_size: Send up to this many events in each request.
+            after: By default, the end of the log.
+        """
+        return await self._answer(
+            Call(
+                "POST",
+                "/api/webhooks",
+                body=given(
+                    {
+                        "url": url,
+                        "headers": headers,
+                        "feed": feed,
+                        "organizationId": organization_id,
+                        "events": events,
+                        "channelIds": channel_ids,
+                        "batchSize": batch_size,
+                        "after": after,
+                    }
+                ),
+            )
+        )
+
+    async def get_webhook(self, webhook_id: str) -> Answer[schemas.WebhookView]:
+        """Read a webhook, with its position, its lag and its last error.
+
+        `GET /api/webhooks/{webhookId}`
+        """
+        return await self._answer(Call("GET", f"/api/webhooks/{segment(webhook_id)}"))
+
+    async def delete_webhook(self, webhook_id: str) -> Answer[None]:
+        """Delete a webhook.
+
+        `DELETE /api/webhooks/{webhookId}`
+        """
+        return await self._answer(
+            Call("DELETE", f"/api/webhooks/{segment(webhook_id)}"), envelope=None
+        )
+
+    async def pause_webhook(self, webhook_id: str) -> Answer[schemas.WebhookView]:
+        """Stop delivering. The webhook keeps its position.
+
+        `POST /api/webhooks/{webhookId}/pause`
+        """
+        return await self._answer(Call("POST", f"/api/webhooks/{segment(webhook_id)}/pause"))
+
+    async def resume_webhook(self, webhook_id: str) -> Answer[schemas.WebhookView]:
+        """Go on from the webhook's position. If it is waiting to retry, it does so at once.
+
+        `POST /api/webhooks/{webhookId}/resume`
+        """
+        return await self._answer(Call("POST", f"/api/webhooks/{segment(webhook_id)}/resume"))
+
+    async def replay_webhook(self, webhook_id: str, *, after: int) -> Answer[schemas.WebhookView]:
+        """Move the webhook's position, back or forward, and deliver all that comes after it.
+
+        `POST /api/webhooks/{webhookId}/replay`
+        """
+        return await self._answer(
+            Call("POST", f"/api/webhooks/{segment(webhook_id)}/replay", body={"after": after})
+        )
+
     async def is_bootstrap_needed(self) -> Answer[schemas.Vacancy]:
         """Check whether the server still needs its first owner.
 
@@ -2689,9 +2790,10 @@ class AsyncOperations(AsyncBase):
         cursor: str | None = None,
         limit: int | None = None,
         direction: Literal["forward", "backward"] | None = None,
+        after: int | None = None,
         order: Literal["asc", "desc"] | None = None,
     ) -> AsyncPage[schemas.AuditEntry]:
-        """List the organization's events, newest first.
+        """List the organization's events, newest first. With `after`, the oldest comes first.
 
         `GET /api/audit-log`
 
@@ -2700,6 +2802,8 @@ class AsyncOperations(AsyncBase):
             from_: Inclusive.
             to: Inclusive. A date covers its whole day.
             user_id: Matches what was done by this person or to them.
+            after: Only the entries after this log position.
+            order: It is `asc` with `after`, and otherwise `desc`.
         """
         return await self._page(
             Call(
@@ -2719,6 +2823,7 @@ class AsyncOperations(AsyncBase):
                     "cursor": cursor,
                     "limit": limit,
                     "direction": direction,
+                    "after": after,
                     "order": order,
                 },
             )
@@ -2773,6 +2878,52 @@ class AsyncOperations(AsyncBase):
                     "groupBy": group_by,
                 },
             )
+        )
+
+    def stream_audit_entries(
+        self,
+        *,
+        organization_id: str | None = None,
+        from_: str | None = None,
+        to: str | None = None,
+        action: str | None = None,
+        actor_id: str | None = None,
+        user_id: str | None = None,
+        resource_type: str | None = None,
+        resource_id: str | None = None,
+        channel_id: str | None = None,
+        outcome: Literal["success", "denied"] | None = None,
+        after: int | None = None,
+    ) -> AsyncSubscription[frames.AuditFrame, int]:
+        """Follow the entries that match the filters, as server-sent events named `audit.entry`.
+
+        `GET /api/audit-log/stream`
+
+        Args:
+            organization_id: A super admin may give `instance`, to read the events of accounts.
+            from_: Inclusive.
+            to: Inclusive. A date covers its whole day.
+            user_id: Matches what was done by this person or to them.
+            after: Replay the events after this log position. 0 replays them all.
+        """
+        return self._subscribe(
+            Call(
+                "GET",
+                "/api/audit-log/stream",
+                query={
+                    "organizationId": organization_id,
+                    "from": from_,
+                    "to": to,
+                    "action": action,
+                    "actorId": actor_id,
+                    "userId": user_id,
+                    "resourceType": resource_type,
+                    "resourceId": resource_id,
+                    "channelId": channel_id,
+                    "outcome": outcome,
+                },
+            ),
+            LogCursor(after),
         )
 
     async def get_audit_entry(
