@@ -7,6 +7,7 @@ from typing import Any
 Json = dict[str, Any]
 
 _STYLES = {"code": "`", "bold": "*", "italic": "_", "strike": "~"}
+_IN_LABEL = str.maketrans({"<": "&lt;", ">": "&gt;", "\n": " "})
 _PROSE = {"section", "rich_text", "markdown", "table"}
 
 
@@ -34,7 +35,9 @@ def is_link_preview(attachment: Json) -> bool:
 def _attachment(attachment: Json) -> str:
     get = attachment.get
     fields = (
-        ": ".join(str(part) for part in (field.get("title"), field.get("value")) if part)
+        ": ".join(
+            str(part) for part in (field.get("title"), field.get("value")) if part or part == 0
+        )
         for field in get("fields") or ()
     )
     title, blocks = _link(get("title_link"), get("title")), map(_block, get("blocks") or ())
@@ -108,7 +111,8 @@ def _styled(text: str, style: Json) -> str:
 def _link(url: str | None, label: str | None) -> str:
     if not url:
         return label or ""
-    return f"<{url}|{label}>" if label else f"<{url}>"
+    # A monitor's title, such as "Load > 5", would otherwise end the link early.
+    return f"<{url}|{label.translate(_IN_LABEL)}>" if label else f"<{url}>"
 
 
 def _quoted(text: str) -> str:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from urllib.parse import quote
 
 _HAS_MARKUP = re.compile(r"[<&*~`•◦#>\\]|:[\w+-]+:|__|^[-=]+ *$", re.MULTILINE)
 # Code and what is in angle brackets are converted apart, so nothing in them is taken for emphasis.
 _VERBATIM = re.compile(r"```(.+?)```|`([^`\n]+)`|<([^<>\n]+)>", re.DOTALL)
 _REFERENCE = re.compile(r"<([^<>\n]+)>")
-# The export's text holds no NUL, so one can stand for each such part in the meantime.
+# Neither an export nor a request holds a NUL, so one can stand for each such part in the meantime.
 _HELD = "\0"
 _EMPHASIS = re.compile(
     r"(?<![^\W_])(?<!\\)(?<![*~]{2})([*~])(?<!\1\1)(?=[^\s])((?:(?!\1).){1,2000}+)(?<=\S)\1(?![^\W_]|\1)"
@@ -26,6 +26,13 @@ _NEEDS_BACKSLASH = re.compile(
     r"|(?<![^\W_])(?=__?[^\W_]\w{0,100}__)(?:(?=__)|(?<=_))",  # A name such as __init__.
     re.MULTILINE,
 )
+# In text with no markup, references and bare URLs are kept, and Markdown's marks are escaped.
+_IN_LITERAL = re.compile(
+    r"<([^<>\n]+)>|(https?://[^\s<]+)|&gt;(?<=^&gt;)|[\\`*~\[]|(?<![^\W_])_|_(?![^\W_])|^[#>]"
+    r"|^[-=](?=[-=]* *$)",
+    re.MULTILINE,
+)
+_QUOTE_MARK = "&gt; "
 _URL = re.compile(r"(?!javascript:|data:|vbscript:)[a-z][a-z0-9+.-]*:\S", re.IGNORECASE)
 _SKIN_TONES = dict(zip("23456", "🏻🏼🏽🏾🏿", strict=True))
 _EMOJI_ALIASES = {"simple_smile": "slightly_smiling_face", "thumbsup_all": "+1"}
@@ -49,6 +56,15 @@ class Markup:
         first, *rest = _prose(_unescaped(_VERBATIM.sub(hold, text))).split(_HELD)
         return first + "".join(part + after for part, after in zip(held, rest, strict=True))
 
+    def literal(self, text: str) -> str:
+        """Return Markdown that shows the text as it was typed, apart from links and mentions."""
+
+        def converted(found: re.Match[str]) -> str:
+            reference, url = found.groups()
+            return self._reference(reference) if reference else url or f"\\{found[0]}"
+
+        return _unescaped(_IN_LITERAL.sub(converted, text))
+
     def _verbatim(self, found: re.Match[str]) -> str:
         block, inline, reference = found.groups()
         if reference:
@@ -60,6 +76,13 @@ class Markup:
         text, (start, end) = found.string, found.span()
         before = "" if text[start - 1 : start] in ("", "\n") else "\n"
         after = "" if text[end : end + 1] in ("", "\n") else "\n"
+        line_start, later_lines = text.rfind("\n", 0, start) + 1, block.split("\n")[1:]
+        lines = [text[line_start:start], *later_lines]
+        if later_lines and all(line.startswith(_QUOTE_MARK) for line in lines):
+            # Each line is quoted, as an attachment's are, and the marks are no part of the code.
+            before = "" if lines[0] == _QUOTE_MARK else before
+            code = code.replace("\n> ", "\n").strip("\n")
+            return f"{before}```\n{code}\n```{after}".replace("\n", "\n> ")
         return "".join([before, "```\n", code.strip("\n"), "\n```", after])
 
     def _reference(self, inside: str, in_code: bool = False) -> str:
@@ -88,6 +111,15 @@ def link(label: str, url: str) -> str:
     return f"[{label}]({re.sub(r'[ ()<>]', lambda found: quote(found[0]), url)})"
 
 
+@cache
+def _emoji_names() -> frozenset[str]:
+    """The library scans every emoji for a name, which takes seconds for a list of MAC addresses."""
+    import emoji
+
+    names = ([one["en"], *one.get("alias", ())] for one in emoji.EMOJI_DATA.values())
+    return frozenset(name.strip(":") for its in names for name in its)
+
+
 @lru_cache(maxsize=4096)
 def emoji_named(name: str) -> str | None:
     """Return the emoji for a name such as `wave::skin-tone-3`, or None for a custom one."""
@@ -100,7 +132,9 @@ def emoji_named(name: str) -> str | None:
         plain = _EMOJI_ALIASES.get(name, name).replace("-", "_")
         gendered = re.sub(r"^(fe)?male_", lambda found: "woman_" if found[1] else "man_", plain)
         names = (name, plain, gendered, f"{plain}_face", plain.removesuffix("_face"))
-        choices = [emoji.emojize(f":{one}:", language="alias") for one in names]
+        choices = [
+            emoji.emojize(f":{one}:", language="alias") for one in names if one in _emoji_names()
+        ]
     if (found := next(filter(emoji.is_emoji, choices), None)) is None:
         return None
     toned = found[0] + _SKIN_TONES.get(tone[:1], "") + found[1:].removeprefix("\ufe0f")
