@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for command in (serve.serve, worker.worker, projections.migrate, store.backup, store.restore):
     app.command()(command)
+app.command()(store.record_backup)
 app.add_typer(projections.app, name="projections")
 app.add_typer(log.app, name="log")
 app.add_typer(audit.app, name="audit")

@@ -1,16 +1,21 @@
-"""The `threadlog backup`, `threadlog restore` and `threadlog key` commands."""
+"""The `threadlog` commands `backup`, `record-backup`, `restore` and `key`."""
 
 import signal
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from api.cli.files import STANDARD, InputName, OutputName, reading, writing
+from api.cli.host import execute
 from api.cli.log import report_fence
 from api.cli.progress import progress_bar
-from infra.errors import SetupError
+from commands.ops import backups
+from infra import clock
+from infra.errors import SetupError, Unavailable
 from infra.secrets.keys import rewrap
 from infra.settings import Settings, load_settings
 from infra.store.backup import restore_backup, write_backup
@@ -25,10 +30,36 @@ def backup(file: OutputName) -> None:
     """Write a consistent copy of an embedded store, with its key. The server may be running."""
     settings = _embedded("for a cluster, use pg_dump or `threadlog log export`")
     scratch = Path(tempfile.gettempdir()) if file == STANDARD else Path(file).parent
+    began_at = clock.now()
     with writing(file) as output, open_store(settings) as store, progress_bar("backup") as progress:
         write_backup(store, output.file, scratch, progress)
     advice = "It holds the store's key, so guard it like the store."
     print(f"Wrote the backup to {output.name}. {advice}", file=output.messages)
+    # Only now is the file whole and in place. It is a good backup even if the store is full.
+    try:
+        _record(settings, began_at)
+    except Unavailable as error:
+        print(f"threadlog: the backup's time could not be recorded: {error}", file=sys.stderr)
+
+
+def record_backup(
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When it began, if not just now. ISO 8601.")
+    ] = None,
+) -> None:
+    """Record a backup that another tool has made, for the metric of the last backup's age."""
+    from api.http.times import start_of  # Other commands need not import the HTTP layer.
+
+    try:
+        taken_at = clock.now() if at is None else start_of(at)
+    except ValueError as error:
+        raise SetupError(f"--at {error}") from None
+    print(f"The newest backup is from {_record(load_settings(), taken_at)}.")
+
+
+def _record(settings: Settings, taken_at: str) -> str:
+    with open_store(settings) as store:
+        return execute(store, partial(backups.record_backup, taken_at=taken_at)).taken_at
 
 
 def restore(file: InputName) -> None:

@@ -32,11 +32,15 @@ def _parse(text: str, bare_date_at: time) -> str:
         raise ValueError(f"{cause}; write it as 2026-09-16 or 2026-09-16T09:04:11Z") from None
 
 
+def start_of(text: str) -> str:
+    return _parse(text, time.min)
+
+
 def end_of(text: str) -> str:
     return _parse(text, time.max)
 
 
-Since = Annotated[str, AfterValidator(lambda text: _parse(text, time.min))]
+Since = Annotated[str, AfterValidator(start_of)]
 """The start of a period. A date with no time means the start of that day in UTC."""
 Until = Annotated[str, AfterValidator(end_of)]
 """The end of a period. A date with no time means the end of that day in UTC."""

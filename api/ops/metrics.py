@@ -22,6 +22,7 @@ from api.instruments import MEASURED
 from api.node import Node
 from commands.access.resources import Resource
 from commands.access.rules import Action
+from commands.ops.backups import BACKUPS_ID, Backups
 from infra import clock
 from infra.crypto.signing import same_secret
 from infra.database.base import WAIT_SECONDS
@@ -82,7 +83,8 @@ async def _of_the_store(node: Node) -> list[Metric]:
                 found += _of_projections(
                     await node.scrapes.run(projection_statuses, node.store, PROJECTIONS.values())
                 )
-                found += await node.scrapes.run(_of_jobs, node.store.monitor)
+                for measure in (_of_jobs, _of_sealer, _of_backups, _of_space):
+                    found += await node.scrapes.run(measure, node.store.monitor)
     return [*found, GaugeMetricFamily("threadlog_store_up", "1 if the store answers.", is_up)]
 
 
@@ -100,6 +102,42 @@ def _of_jobs(monitor: Monitor) -> list[Metric]:
     jobs = [job for job in due if not (job.worker or job.waiting)]
     age = time.time() - clock.to_seconds(jobs[0].since) if jobs else 0
     return [GaugeMetricFamily("threadlog_job_age_seconds", "Age of the oldest pending job.", age)]
+
+
+def _of_sealer(monitor: Monitor) -> list[Metric]:
+    events, since = monitor.sealer_lag()
+    return _gauges(
+        ("sealer_lag_events", "Events that have yet to be sealed.", events),
+        ("sealer_lag_seconds", "Age of the oldest unsealed event.", _age(since) if since else 0),
+    )
+
+
+def _of_backups(monitor: Monitor) -> list[Metric]:
+    backups = monitor.latest(Backups, BACKUPS_ID)
+    age = _age(clock.to_seconds(backups.taken_at)) if backups else None
+    return _gauges(("backup_age_seconds", "Age of the newest recorded backup.", age))
+
+
+def _of_space(monitor: Monitor) -> list[Metric]:
+    space = monitor.space()
+    return _gauges(
+        ("store_bytes", "Size of the log and the read models.", space.used),
+        ("disk_free_bytes", "Free space on the data directory's disk.", space.disk_free),
+        ("disk_size_bytes", "Size of the data directory's disk.", space.disk_size),
+    )
+
+
+def _gauges(*gauges: tuple[str, str, float | None]) -> list[Metric]:
+    """Make a gauge of each name, help text and value, but leave out those with no value."""
+    return [
+        GaugeMetricFamily(f"threadlog_{name}", meaning, value)
+        for name, meaning, value in gauges
+        if value is not None
+    ]
+
+
+def _age(since: float) -> float:
+    return max(0, time.time() - since)  # The time may come from another machine's clock.
 
 
 def _of_projections(statuses: list[ProjectionStatus]) -> list[Metric]:

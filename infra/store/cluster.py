@@ -15,7 +15,7 @@ from infra.readmodels.postgres import PostgresBuild
 from infra.secrets.keys import open_key_ring
 from infra.settings import Settings
 from infra.store.blobs import Blobs
-from infra.store.monitor import Monitor
+from infra.store.monitor import Monitor, space_of
 from infra.store.schema import migrate
 from infra.store.store import Store
 
@@ -51,7 +51,11 @@ def open_cluster(settings: Settings, create: bool, alone: bool) -> Iterator[Stor
             database,
             recorder,
             catalog,
-            Monitor(recorder.reserved, lambda entry: PostgresBuild(entry, recorder.reserved)),
+            Monitor(
+                recorder.reserved,
+                lambda entry: PostgresBuild(entry, recorder.reserved),
+                lambda: space_of(recorder.reserved),
+            ),
             PostgresSignals(database),
             Blobs(settings),
             keys,

@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from infra.database.open_files import inodes_of
@@ -21,7 +22,7 @@ from infra.runtime.locks import file_lock
 from infra.secrets.keys import open_key_ring, wrapped_ring
 from infra.settings import Settings
 from infra.store.blobs import Blobs
-from infra.store.monitor import Monitor
+from infra.store.monitor import Monitor, space_in
 from infra.store.schema import migrate
 from infra.store.secret_key import load_or_create_secret_key
 from infra.store.store import Store
@@ -83,7 +84,8 @@ def open_directory(settings: Settings, peer: socket.socket | None) -> Iterator[S
                     stale.unlink()
                 fence_if_replaced(recorder, seen)
         catalog = Catalog(database, lambda entry: SqliteBuild(entry, directory / READ_MODELS))
-        monitor = Monitor(recorder.reserved, catalog.open)
+        space = partial(space_in, directory, f"{LOG_FILE}*", f"{READ_MODELS}/*")
+        monitor = Monitor(recorder.reserved, catalog.open, space)
         blobs = Blobs(settings)
         yield Store(database, recorder, catalog, monitor, signals, blobs, keys, secret_key)
 

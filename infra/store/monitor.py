@@ -1,17 +1,57 @@
 """The queries behind health checks, metrics and the status of read models."""
 
+import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
 
+import orjson
+
+from infra import clock
 from infra.database.base import WAIT_SECONDS, Database, StoreUnavailable
 from infra.log.codec import decode
 from infra.log.history import HISTORY_ID, History
+from infra.log.model import A
 from infra.log.recorder import HEAD
-from infra.log.row import COLUMNS, INSTANCE, Row
+from infra.log.row import COLUMNS, DAMAGE, INSTANCE, Row
+from infra.proofs.tree import sealed_upto
 from infra.readmodels.build import Build, Entry, State
 from infra.readmodels.catalog import Catalog
 from infra.readmodels.projection import Projection
 from infra.runtime.concurrency import FairSemaphore
+
+
+class Space(NamedTuple):
+    """The bytes that the log and the read models take. Uploaded files are too many to add up."""
+
+    used: int
+    disk_free: int | None = None
+    disk_size: int | None = None
+
+
+def space_in(directory: Path, *patterns: str) -> Space:
+    """Measure an embedded store. No file is opened, since closing it would drop SQLite's locks."""
+    used = 0
+    try:
+        for file in (file for pattern in patterns for file in directory.glob(pattern)):
+            with suppress(FileNotFoundError):  # A retired build may be deleted meanwhile.
+                used += file.stat().st_size
+        disk = shutil.disk_usage(directory)
+    except OSError as error:
+        raise StoreUnavailable(str(error)) from None
+    return Space(used, disk.free, disk.total)
+
+
+def space_of(database: Database) -> Space:
+    """Measure a PostgreSQL database, which takes no lock. Its server does not show its disk."""
+    return Space(database.rows("SELECT pg_database_size(current_database())")[0][0])
+
+
+class SealerLag(NamedTuple):
+    events: int
+    since: float | None
+    """The Unix time of the oldest unsealed event, or None if there is none or it is damaged."""
 
 
 class Monitor:
@@ -20,8 +60,10 @@ class Monitor:
     Methods block.
     """
 
-    def __init__(self, reserved: Database, open_build: Callable[[Entry], Build]) -> None:
-        self._database = reserved
+    def __init__(
+        self, reserved: Database, open_build: Callable[[Entry], Build], space: Callable[[], Space]
+    ) -> None:
+        self._database, self.space = reserved, space
         self._catalog = Catalog(reserved, open_build)
         self._one_at_a_time = FairSemaphore(1)
 
@@ -35,6 +77,21 @@ class Monitor:
         for fence in self._database.rows(sql, history.key):
             history = decode(Row._make(fence)).mutate(history)
         return history
+
+    def sealer_lag(self) -> SealerLag:
+        sealed, since = sealed_upto(self._database), None
+        sql = "SELECT body FROM events WHERE position > ? ORDER BY position LIMIT 1"
+        with suppress(*DAMAGE):
+            since = clock.to_seconds(orjson.loads(self._database.rows(sql, sealed)[0][0])["at"])
+        head, history = self.head(), self.history()
+        return SealerLag(history.events_upto(head) - history.events_upto(sealed), since)
+
+    def latest(self, kind: type[A], id: str) -> A | None:
+        """Load an aggregate whose last event sets its whole state."""
+        assert kind.LAST_EVENT_SUFFICES
+        sql = f"SELECT {COLUMNS} FROM events WHERE aggregate = ? ORDER BY version DESC LIMIT 1"
+        found = self._database.rows(sql, f"{kind.KIND}:{id}")
+        return decode(Row._make(found[0])).mutate(None) if found else None
 
     def entries(self) -> list[Entry]:
         """Return the catalog's entry for every build that has not been retired."""

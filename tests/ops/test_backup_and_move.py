@@ -65,7 +65,7 @@ def test_backup_and_restore(embedded):
 
 
 def test_the_backup_runbooks_work_night_after_night(deployment):
-    owner, channel = chat(deployment.serve())
+    owner, channel = chat(server := deployment.serve())
     postgres, directory = deployment.postgres, deployment.directory
     heading, kind = ("Back up a cluster", "dump") if postgres else ("Back up", "backup")
     tools, newest = [postgres.programs] if postgres else [], directory / f"threadlog.{kind}"
@@ -76,7 +76,10 @@ def test_the_backup_runbooks_work_night_after_night(deployment):
     def night(**settings):
         last_second = int(time.time())
         wait_for(lambda: int(time.time()) > last_second)  # A backup is named after its second.
+        began = time.time()
         run_section(MANUAL, heading, deployment, path=tools, **settings)
+        if not settings:
+            assert server.metric("threadlog_backup_age_seconds") <= time.time() - began
         return newest.read_bytes()
 
     nowhere = {"database_url": postgres.url("none")} if postgres else {"data_dir": other}
