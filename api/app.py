@@ -32,7 +32,7 @@ from api.identity import (
     teams,
     users,
 )
-from api.integrations import voice
+from api.integrations import hooks, voice
 from api.integrations.mcp import access, code_flow, device_flow, discovery, endpoint, token
 from api.knowledge import pages, spaces
 from api.knowledge import search as knowledge_search
@@ -69,6 +69,7 @@ _MODULES = (
     alerts,
     search,
     files,
+    hooks,
     *(agents, chat_runs, approvals, model_providers, models, routing_profiles),
     *(policy, usage, prices, budget, secrets),
     *(spaces, pages, knowledge_search),

@@ -69,6 +69,7 @@ def workloads(office):
         "a full page of revisions": by(admins, f"{AUDIT}/revisions/channel/{public[1].id}"),
         "members": by(everyone, *(f"{channel.path}/members" for channel in public)),
         "threads": by(everyone, f"{public[0].path}/threads"),
+        "hooks": by(admins, f"{public[0].path}/hooks"),
         "invitations": by(admins, "/api/invitations"),
         "teams": by(everyone, "/api/teams"),
         "projects": by(everyone, "/api/projects"),

@@ -13,6 +13,7 @@ from tests.harness.governance import (
     new_rule,
     new_space,
 )
+from tests.harness.hooks import new_hook
 from tests.harness.model import ModelServer, call
 from tests.harness.people import data
 from tests.harness.seeding import seed_messages
@@ -72,6 +73,7 @@ class Office:
             secret = {"name": name, "value": "a value", "scopeType": "organization"}
             data(owner.post("/api/secrets", json=secret))
             Device(self.server).approved_by(owner)
+            new_hook(owner, channel)
             owner.again()
             bot = new_bot(owner, model, channel, publish, "done")
             data(new_rule(owner, "tool read_page", "deny", f"agent:{bot.id}"))

@@ -36,6 +36,8 @@ RATE_LIMITS = {
     "MCP_SECRET_WRITE_ACCOUNT": "10/10minutes",
     "BOOTSTRAP_IP": "10/10minutes",
     "THREAD_MESSAGE_IP": "60/minute",
+    "HOOK": "600/minute",
+    "HOOK_IP": "30/10minutes",
     "SEARCH_ACCOUNT": "300/minute",
     "AGENT_WRITE_IP": "60/minute",
     "PUBLIC_ROUTE_IP": "1200/minute",
@@ -117,6 +119,7 @@ class Settings(BaseSettings):
     upload_ttl: Seconds = 86_400
     bootstrap_token: SecretStr | None = None
     metrics_token: SecretStr | None = None
+    access_log: bool = False
 
     mode: Annotated[Literal["local", "selfHosted", "hosted"], BeforeValidator(_mode)] = "local"
     auth_providers: Annotated[tuple[ProviderConfig, ...], NoDecode, BeforeValidator(_json)] = ()

@@ -79,3 +79,8 @@ def preview(text: str | None) -> str:
     """Return the beginning of a text, for a list or a heading."""
     text = text or ""
     return text if len(text) <= PREVIEW_CHARACTERS else f"{text[: PREVIEW_CHARACTERS - 1]}…"
+
+
+def cut(text: str, most: int) -> str:
+    """Return the text, or its first `most` characters and a note that says so."""
+    return text if len(text) <= most else f"{text[:most]}\n\n[Cut at {most:,} characters.]"

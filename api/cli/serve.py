@@ -186,7 +186,7 @@ async def api_server(
             on_stop()
             node.hub.close()
 
-        yield Server(app, started, stopping)
+        yield Server(app, started, stopping, settings.access_log)
 
 
 def _announce(settings: Settings, url: str, browse: bool, bootstrap_token: str | None) -> None:

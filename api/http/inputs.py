@@ -44,6 +44,11 @@ class Input(BaseModel):
     VERBATIM: ClassVar[tuple[str, ...]] = ()
     """The query parameters that keep the spaces around their values."""
 
+    @staticmethod
+    def json_in(body: bytes) -> bytes:
+        """Return a body's JSON. An input that also takes another encoding overrides this."""
+        return body
+
     def changed(self, name: str, otherwise: T) -> T:
         """Return a PATCH field's value, which may be None, or `otherwise` if it was left out."""
         value: T = getattr(self, name) if name in self.model_fields_set else otherwise
@@ -190,6 +195,7 @@ async def read_body(receive: Receive, declared_length: bytes | None) -> bytes:
 
 
 def parse_body(model: type[M], raw: bytes, *, is_patch: bool = False) -> M:
+    raw = model.json_in(raw)
     try:
         value = orjson.loads(raw.removeprefix(codecs.BOM_UTF8) or b"{}")
     except orjson.JSONDecodeError as error:

@@ -53,8 +53,8 @@ class Reply(Generic[T]):
         if self.later:
             self.body = await self.later()
         if self.body is not None or self.nullable:
-            content = orjson.dumps(self.body)
-            headers.append((b"content-type", b"application/json"))
+            content, content_type = self._encoded()
+            headers.append((b"content-type", content_type))
             headers.append((b"content-length", b"%d" % len(content)))
             headers.append((b"cache-control", b"no-store"))
             headers.append((b"x-content-type-options", b"nosniff"))
@@ -62,6 +62,14 @@ class Reply(Generic[T]):
             headers.append((b"x-log-position", b"%d" % self.position))
         await send({"type": "http.response.start", "status": self.status, "headers": headers})
         await send({"type": "http.response.body", "body": content})
+
+    def _encoded(self) -> tuple[bytes, bytes]:
+        return orjson.dumps(self.body), b"application/json"
+
+
+class TextReply(Reply[str]):
+    def _encoded(self) -> tuple[bytes, bytes]:
+        return self.body.encode(), b"text/plain; charset=utf-8"
 
 
 def ok(data: T) -> Reply[Data[T]]:

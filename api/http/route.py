@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from api.http import inputs
+from api.http.access_log import CLAIMED, METADATA
 from api.http.call import Call, PublicCall, Request
 from api.http.failures import error_response
 from api.http.openapi import documentation
@@ -36,6 +37,7 @@ from commands.access.rules import Action
 from commands.identity.federation import keep_mirrored
 from commands.identity.login import Login
 from commands.identity.tokens import Claims
+from commands.integrations.hooks import hook_id_in
 from infra.errors import NotFound, Refusal
 from infra.ids import new_id, parse_id
 from infra.log.codec import EventMetadata
@@ -60,6 +62,8 @@ class Rate(Enum):
     MCP_SECRET_WRITE = "MCP_SECRET_WRITE_IP"
     AGENT_WRITE = "AGENT_WRITE_IP"
     THREAD_MESSAGE = "THREAD_MESSAGE_IP"
+    HOOK = "HOOK"
+    """This counts by the hook that the path names, and by address if it names none."""
 
 
 _OF_FAILURES = (Rate.LOGIN, Rate.REFRESH)
@@ -192,6 +196,8 @@ class DeclaredRoute(APIRoute):
         except Refusal:
             await self._limit(request, None)
             raise
+        if isinstance(bearer, Claims):
+            request.scope[CLAIMED] = "user", bearer.user_id
         await self._limit(request, bearer)
         if declared.media_type in (SSE, WEBSOCKET):
             await request.node.hub.wait_to_open()  # Only now, so that no stranger takes a turn.
@@ -216,8 +222,10 @@ class DeclaredRoute(APIRoute):
             return await declared.handler(call, **given)
 
         # Streams have a bound of their own, since many open at once after an outage.
-        with request.node.request_limit if declared.media_type == JSON else nullcontext():
+        is_bounded = declared.media_type == JSON or self._body
+        with request.node.request_limit if is_bounded else nullcontext():
             metadata = _metadata(request)
+            request.scope[METADATA] = metadata
             try:
                 reply, position = await log.execute(decide, metadata)
             except Denied as denied:
@@ -236,6 +244,9 @@ class DeclaredRoute(APIRoute):
             return
         if rate in _OF_FAILURES:
             await node.limiter.failures.check(rate.value, request.network)
+            return
+        if rate is Rate.HOOK:
+            await _limit_hook(request)
             return
         if isinstance(bearer, Claims):
             person = bearer.user_id
@@ -275,6 +286,17 @@ class DeclaredRoute(APIRoute):
         ids = _path_values(request.scope)
         resource = await authorize(unit, caller, declared.action, declared.resource, ids)
         return Call(request, unit, ids, head, caller, resource)
+
+
+async def _limit_hook(request: Request) -> None:
+    """A token cannot be guessed, so wrong ones need not lock out the right ones at that address."""
+    limiter, token = request.node.limiter, request.scope["path_params"]["token"]
+    if hook_id := hook_id_in(request.node.store.keys, token):
+        request.scope[CLAIMED] = "hook", hook_id
+        await limiter.hit(Rate.HOOK.value, hook_id)
+    else:
+        await limiter.hit("HOOK_IP", request.network)
+        raise not_found()
 
 
 def _path_values(scope: Scope) -> dict[str, str]:

@@ -17,6 +17,7 @@ from uvicorn.protocols.http.httptools_impl import (
 )
 
 from api.http.accept_throttle import AcceptThrottle
+from api.http.access_log import log_request, with_access_log
 from api.http.failures import failure
 from api.http.inputs import MAX_BODY_BYTES
 from api.http.sockets import TRANSPORT, Socket
@@ -88,16 +89,29 @@ class _Protocol(HttpToolsProtocol):
             self.transport.close()
 
 
+class _LoggingProtocol(_Protocol):
+    """This also logs the requests that are refused before the application sees them."""
+
+    def _refuse(self, status: int, code: str, message: str) -> None:
+        if not self.transport.is_closing():
+            log_request({"client": self.client}, status, 0)
+        super()._refuse(status, code, message)
+
+
 class Server(uvicorn.Server):
     """A server that on SIGTERM or SIGINT ends its streams, finishes its requests, and returns."""
 
     def __init__(
-        self, app: ASGIApp, on_start: Callable[[], None], on_stop: Callable[[], None]
+        self,
+        app: ASGIApp,
+        on_start: Callable[[], None],
+        on_stop: Callable[[], None],
+        access_log: bool = False,
     ) -> None:
         super().__init__(
             uvicorn.Config(
-                app,
-                http=_Protocol,
+                with_access_log(app) if access_log else app,
+                http=_LoggingProtocol if access_log else _Protocol,
                 ws=Socket,
                 ws_max_size=MAX_BODY_BYTES,
                 ws_ping_interval=15,

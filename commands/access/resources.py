@@ -21,6 +21,7 @@ from commands.identity.login import Login
 from commands.identity.membership import Membership, membership_id
 from commands.identity.team import Project, Team
 from commands.integrations.agent_access import AgentAccess
+from commands.integrations.hook import Hook
 from commands.integrations.voice import Installation, VoiceCall
 from commands.knowledge.page import Page, Space
 from commands.sessions.model.session import Session
@@ -67,6 +68,11 @@ class OrphanedChannel(InChannel):
 @dataclass(slots=True)
 class ChannelMember(InChannel):
     user_id: str
+
+
+@dataclass(slots=True)
+class AtHook(InChannel):
+    hook: Hook
 
 
 @dataclass(slots=True)
@@ -176,6 +182,13 @@ async def active_members(
 async def channel_member(unit: UnitOfWork, caller: Caller, ids: Ids) -> ChannelMember | None:
     found = await channel(unit, caller, ids)
     return ChannelMember(found.channel, ids["userId"]) if found else None
+
+
+async def hook(unit: UnitOfWork, caller: Caller, ids: Ids) -> AtHook | None:
+    place, found = await channel(unit, caller, ids), await unit.find(Hook, ids["hookId"])
+    if place and found and found.channel_id == place.channel.id:
+        return AtHook(place.channel, found)
+    return None
 
 
 async def thread(unit: UnitOfWork, caller: Caller, ids: Ids) -> InThread | None:

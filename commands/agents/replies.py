@@ -4,13 +4,13 @@ from commands.agents.agent import Agent
 from commands.chat.alert import request_alerting
 from commands.chat.channel import Channel
 from commands.chat.message import Message, MessagePosted
+from commands.chat.messages import MAX_PROGRAM_CHARACTERS
 from commands.sessions.model.chat_events import RunAnswered
 from commands.sessions.model.session import Session
 from infra.crypto.credential_scanner import credential_in
 from infra.ids import new_id
 from infra.log.unit import Aggregates, UnitOfWork
-
-MAX_CHARACTERS = 32_000
+from infra.text import cut
 
 
 async def is_reply_wanted(aggregates: Aggregates, run: Session) -> bool:
@@ -29,8 +29,7 @@ async def is_reply_wanted(aggregates: Aggregates, run: Session) -> bool:
 
 def post_reply(unit: UnitOfWork, run: Session, text: str, *, failed: bool) -> None:
     chat, text = run.in_chat, text.strip() or "I have nothing to add."
-    if len(text) > MAX_CHARACTERS:
-        text = f"{text[:MAX_CHARACTERS]}\n\n[Cut at {MAX_CHARACTERS:,} characters.]"
+    text = cut(text, MAX_PROGRAM_CHARACTERS)
     if kind := credential_in(text):
         text = f"My reply looked like it held {kind}, so it was not posted."
     posted = MessagePosted(

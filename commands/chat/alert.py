@@ -23,6 +23,7 @@ class AlertCreated(Event[Alert], name="alert.created"):
     root_message_id: str | None
     approval_id: str | None
     actor_user_id: str | None
+    """The id of a person or of a hook."""
     actor_agent_id: str | None
 
     @property

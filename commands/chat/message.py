@@ -7,6 +7,7 @@ class Message(Aggregate, kind="message"):
     thread_id: str
     channel_id: str
     user_id: str
+    """The id of the author: a person, an agent or a hook."""
     run_id: str | None
     """The run that wrote the message, if an agent did. `user_id` is then the agent's id."""
     content: str | None

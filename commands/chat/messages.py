@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from commands.access.caller import Caller
 from commands.chat.attachment import attach
 from commands.chat.channel import Channel
 from commands.chat.channels import require_open
@@ -15,6 +14,8 @@ from infra.log.unit import UnitOfWork
 from infra.secrets.keys import KeyRing
 
 MAX_CHARACTERS = 4000
+MAX_PROGRAM_CHARACTERS = 32_000
+"""The message of an agent or a hook is cut to this length."""
 
 
 class Posting(NamedTuple):
@@ -31,30 +32,34 @@ class Draft(NamedTuple):
     content: str
     root_message_id: str | None = None
     attachment_ids: tuple[str, ...] = ()
+    is_by_program: bool = False
+    """If True, the content has been cut already, and a person's limit does not apply."""
 
 
 async def post_message(
-    unit: UnitOfWork, keys: KeyRing, caller: Caller, thread: Thread, draft: Draft, key: str | None
+    unit: UnitOfWork, keys: KeyRing, author_id: str, thread: Thread, draft: Draft, key: str | None
 ) -> Posting:
     """Post a message, or return the earlier one if the idempotency key `key` was used before."""
-    message_id = derived_id(keys.ids, "message", caller.id, thread.id, key) if key else new_id()
+    message_id = derived_id(keys.ids, "message", author_id, thread.id, key) if key else new_id()
     if key and (earlier := await unit.find(Message, message_id)):
         first = (
             earlier.first_content,
             earlier.root_message_id,
             tuple(earlier.attachment_ids.split()),
         )
-        return Posting(earlier, repeated=True, mismatched=first != draft)
+        return Posting(earlier, repeated=True, mismatched=first != draft[: len(first)])
     require_open(await unit.get(Channel, thread.channel_id))
+    if not draft.is_by_program:
+        _check_length(draft.content)
     _check_content(draft.content, bool(draft.attachment_ids))
     if draft.root_message_id:
         _check_root(await unit.find(Message, draft.root_message_id), thread)
     for id in draft.attachment_ids:
-        await attach(unit, id, message_id, caller.id, thread.organization)
+        await attach(unit, id, message_id, author_id, thread.organization)
     posted = MessagePosted(
         thread_id=thread.id,
         channel_id=thread.channel_id,
-        user_id=caller.id,
+        user_id=author_id,
         run_id=None,
         content=draft.content,
         root_message_id=draft.root_message_id,
@@ -66,6 +71,7 @@ async def post_message(
 
 async def edit_message(unit: UnitOfWork, message: Message, content: str) -> Message:
     await require_changeable(unit, message)
+    _check_length(content)
     _check_content(content, bool(message.attachment_ids))
     if content == message.content:
         return message
@@ -110,12 +116,15 @@ def _check_root(root: Message | None, thread: Thread) -> None:
         )
 
 
-def _check_content(content: str, has_files: bool) -> None:
+def _check_length(content: str) -> None:
     if len(content) > MAX_CHARACTERS:
         raise TooLarge(
             f"A message holds at most {MAX_CHARACTERS:,} characters. Send longer text as a file.",
             code="MESSAGE_TOO_LARGE",
         )
+
+
+def _check_content(content: str, has_files: bool) -> None:
     if not (has_files or content.strip()):
         raise Invalid.at("body", "content", "a message needs some text, or an attachment")
     refuse_credentials(content)

@@ -1,4 +1,4 @@
-"""Posting a person's message, with the alerts and the agents' runs that it causes."""
+"""Posting a message, with the alerts and the agents' runs that it causes."""
 
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ from commands.agents.agent import Agent
 from commands.agents.runs import start_agent_run
 from commands.chat.alerts import alert_to_post
 from commands.chat.channel import Channel
-from commands.chat.mentions import has_at_sign, mentions_in
-from commands.chat.messages import Draft, Posting, post_message
+from commands.chat.mentions import NO_MENTIONS, Mentions, has_at_sign, mentions_in
+from commands.chat.messages import MAX_CHARACTERS, Draft, Posting, post_message
 from commands.chat.thread import Thread
 from infra.log.unit import UnitOfWork
 from infra.secrets.keys import KeyRing
@@ -26,17 +26,32 @@ class Posted(NamedTuple):
     """The agents that the message mentions but that have not been added to the channel."""
 
 
-async def post_with_mentions(
-    unit: UnitOfWork, keys: KeyRing, caller: Caller, thread: Thread, draft: Draft, key: str | None
-) -> Posted:
-    posting, unbound = await post_message(unit, keys, caller, thread, draft, key), []
+async def post_with_alerts(
+    unit: UnitOfWork, keys: KeyRing, author_id: str, thread: Thread, draft: Draft, key: str | None
+) -> tuple[Posting, Mentions]:
+    posting = await post_message(unit, keys, author_id, thread, draft, key)
     channel = await unit.get(Channel, thread.channel_id)
     may_alert = has_at_sign(draft.content) or draft.root_message_id or channel.between
     if posting.mismatched or not may_alert:
-        return Posted(posting, [])
-    mentions = await mentions_in(unit, keys, caller.organization, draft.content, MAX_MENTIONS)
+        return posting, NO_MENTIONS
+    if len(draft.content) > MAX_CHARACTERS:
+        # Only a program's message is this long. Parsing it is slow, so a worker does that.
+        mentions = NO_MENTIONS._replace(is_partial=True)
+    else:
+        mentions = await mentions_in(unit, keys, thread.organization, draft.content, MAX_MENTIONS)
     if not posting.repeated:
         await alert_to_post(unit, channel, posting.message, mentions)
+    return posting, mentions
+
+
+async def post_with_mentions(
+    unit: UnitOfWork, keys: KeyRing, caller: Caller, thread: Thread, draft: Draft, key: str | None
+) -> Posted:
+    """Post a person's message, and start the agents that it calls on."""
+    posting, mentions = await post_with_alerts(unit, keys, caller.id, thread, draft, key)
+    channel, unbound = await unit.get(Channel, thread.channel_id), []
+    if posting.mismatched:
+        return Posted(posting, [])
     asked = dict.fromkeys([*mentions.agent_ids, *channel.with_agents])
     for id in asked if asked and may(caller, Action.INVOKE_AGENT, InChannel(channel)) else ():
         agent = await unit.get(Agent, id)

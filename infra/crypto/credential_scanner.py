@@ -26,7 +26,7 @@ TOKENS = {
     r"|(?=[\w-]{0,40}[A-Z])[\w-]{24})|(?:sk-|hf_|r8_|gsk_|xai-|pplx-)[A-Za-z0-9]{32,99}+(?![\w-])",
     "a Stripe key": r"[sr]k_(?:live|test)_[A-Za-z0-9]{20}",
     "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
-    "a Threadlog token": r"n(?:ag|vc)1_[\w.-]{20}|[0-9a-f-]{36}\.\d{1,12}\.[0-9a-f]{64}",
+    "a Threadlog token": r"n(?:ag|hk|vc)1_[\w.-]{20}|[0-9a-f-]{36}\.\d{1,12}\.[0-9a-f]{64}",
 }
 # This matches the start of a word, which in a URL or a quoted string may follow an escape.
 WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt]))"

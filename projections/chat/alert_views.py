@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from commands.chat.alert import AlertKind
 from commands.chat.channel import Channel
 from infra.log.unit import Aggregates
-from projections.identity.names import agent_name, channel_label, display_names
+from projections.identity.names import channel_label, sender_of
 
 
 class AlertFacts(Protocol):
@@ -36,6 +36,7 @@ class AlertView(TypedDict):
     channelLabel: str
     actorUserId: str | None
     actorAgentId: str | None
+    actorHookId: str | None
     actorDisplayName: str
 
 
@@ -46,12 +47,8 @@ async def alert_view(
     created_at: str,
     read_at: str | None,
 ) -> AlertView:
-    if alert.actor_user_id:
-        (name,) = (
-            await display_names(aggregates, channel.organization, [alert.actor_user_id])
-        ).values()
-    else:
-        name = await agent_name(aggregates, alert.actor_agent_id or "")
+    actor_id = alert.actor_user_id or alert.actor_agent_id or ""
+    actor = await sender_of(aggregates, channel.organization, actor_id, not alert.actor_user_id)
     return {
         "id": alert.approval_id or alert.message_id,
         "kind": alert.kind,
@@ -63,7 +60,8 @@ async def alert_view(
         "threadId": alert.thread_id,
         "channelId": channel.id,
         "channelLabel": await channel_label(aggregates, channel, alert.user_id),
-        "actorUserId": alert.actor_user_id,
-        "actorAgentId": alert.actor_agent_id,
-        "actorDisplayName": name,
+        "actorUserId": actor.user_id,
+        "actorAgentId": actor.agent_id,
+        "actorHookId": actor.hook_id,
+        "actorDisplayName": actor.name,
     }

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 
 from commands.chat.attachment import Attachment
 from infra.log.unit import Aggregates
-from projections.identity.names import agent_name, display_names
+from projections.identity.names import Sender, sender_of
 
 
 class MessageState(Protocol):
@@ -48,6 +48,7 @@ class MessageView(TypedDict):
     createdAt: str
     userId: str | None
     agentId: str | None
+    hookId: str | None
     runId: str | None
     editedAt: str | None
     deletedAt: str | None
@@ -60,12 +61,11 @@ class MessageView(TypedDict):
 async def message_views(
     aggregates: Aggregates, organization: str, messages: Sequence[MessageState]
 ) -> list[MessageView]:
-    names = await display_names(
-        aggregates, organization, [m.user_id for m in messages if not m.run_id]
-    )
-    for id in {m.user_id for m in messages if m.run_id}:
-        names[id] = await agent_name(aggregates, id)
-    views = [_view(message, names[message.user_id]) for message in messages]
+    senders = {
+        id: await sender_of(aggregates, organization, id, bool(run_id))
+        for id, run_id in {message.user_id: message.run_id for message in messages}.items()
+    }
+    views = [_view(message, senders[message.user_id]) for message in messages]
     for message, view in zip(messages, views, strict=True):
         if message.attachment_ids and not message.deleted_at:
             found = [await aggregates.find(Attachment, id) for id in message.attachment_ids.split()]
@@ -77,21 +77,23 @@ def attachment_view(file: Attachment) -> AttachmentView:
     return {"id": file.id, "filename": file.filename, "mime": file.mime, "sizeBytes": file.size}
 
 
-def _view(message: MessageState, author_name: str) -> MessageView:
+def _view(message: MessageState, sender: Sender) -> MessageView:
+    name, user_id, agent_id, hook_id = sender
     return {
         "id": message.id,
         "threadId": message.thread_id,
         "channelId": message.channel_id,
-        "role": "assistant" if message.run_id else "user",
+        "role": "user" if user_id else "assistant",
         "content": message.content or "",
         "createdAt": message.created_at,
-        "userId": None if message.run_id else message.user_id,
-        "agentId": message.run_id and message.user_id,
+        "userId": user_id,
+        "agentId": agent_id,
+        "hookId": hook_id,
         "runId": message.run_id,
         "editedAt": message.edited_at,
         "deletedAt": message.deleted_at,
         "rootMessageId": message.root_message_id,
         "clientMessageId": message.client_message_id,
-        "author": {"id": message.user_id, "displayName": author_name},
+        "author": {"id": message.user_id, "displayName": name},
         "attachments": [],
     }

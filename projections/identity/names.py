@@ -1,14 +1,16 @@
-"""Looking up the display names of people, agents and channels.
+"""Looking up the display names of people, agents, hooks and channels.
 
 Names are shown from aggregates, never from a read model, so a change or an erasure takes effect
 everywhere at once.
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from commands.agents.agent import Agent
 from commands.chat.channel import Channel
 from commands.identity.membership import Membership, membership_id
+from commands.integrations.hook import Hook
 from infra.log.unit import Aggregates
 from infra.text import folded
 
@@ -24,6 +26,25 @@ async def display_names(
         id: display_name(await aggregates.find(Membership, membership_id(id, organization)))
         for id in set(user_ids)
     }
+
+
+class Sender(NamedTuple):
+    """The author of a message. Only the id of its own kind is set."""
+
+    name: str
+    user_id: str | None = None
+    agent_id: str | None = None
+    hook_id: str | None = None
+
+
+async def sender_of(aggregates: Aggregates, organization: str, id: str, is_agent: bool) -> Sender:
+    if is_agent:
+        return Sender(await agent_name(aggregates, id), agent_id=id)
+    # A hook's message is stored exactly as a person's is, so that release 0.1.0 can serve it.
+    person = await aggregates.find(Membership, membership_id(id, organization))
+    if person is None and (hook := await aggregates.find(Hook, id)):
+        return Sender(hook.name, hook_id=id)
+    return Sender(display_name(person), user_id=id)
 
 
 async def channel_label(aggregates: Aggregates, channel: Channel, reader_id: str) -> str:

@@ -12,6 +12,7 @@ from commands.access.resources import own_organization
 from commands.access.rules import RULES, Action
 from tests.harness.devices import Device, new_installation, voice_token
 from tests.harness.governance import new_bot, new_inference, new_page, new_rule, new_space
+from tests.harness.hooks import new_hook
 from tests.harness.invitations import invite
 from tests.harness.model import call
 from tests.harness.people import Person, data, refused
@@ -34,13 +35,13 @@ def test_every_route_declares_its_action_resource_and_counter():
     for route in DECLARED:
         if route.action is PUBLIC:
             assert route.path.startswith(
-                ("/api/auth/", "/mcp/auth/", "/.well-known/")
+                ("/api/auth/", "/mcp/auth/", "/.well-known/", "/api/hooks/")
             ) or route.path.endswith(
                 ("/oauth/callback", "/invitations/accept", "/invitations/preview")
             )
             assert route.rate is not Rate.NONE, route
         if re.search(
-            r"{(channel|thread|message|user|team|project|session|agent|run|approval|rule|space|page|access)Id}",
+            r"{(channel|thread|message|user|team|project|session|agent|run|approval|rule|space|page|access|hook)Id}",
             route.path,
         ):
             assert route.resource is not own_organization, route
@@ -98,6 +99,7 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
     author, signed_out = owner.new_user(), owner.again()
     signed_out.delete("/api/auth/session")
     channel = author.new_channel()
+    hook = new_hook(author, channel)
     file = author.upload("a", b"a")["id"]
     author.say(channel, "", attachmentIds=[file])
     secret = {"name": "a", "value": "a", "scopeType": "channel", "scopeId": channel.id}
@@ -118,6 +120,8 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
         "entryId": data(owner.get("/api/audit-log"))[0]["id"],
         "name": "owed",
         "provider": "none",
+        "token": hook.token,
+        "hookId": hook.id,
     }
     bot = new_bot(owner, model, channel, call("publish_page", page_id=author.id, revision=1))
     ids |= {

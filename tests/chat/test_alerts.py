@@ -41,6 +41,7 @@ def test_a_mention_alerts_once_until_it_is_read_or_deleted(owner, ada, channel):
         "channelLabel": data(ada.get(channel.path))["label"],
         "actorUserId": owner.id,
         "actorAgentId": None,
+        "actorHookId": None,
         "actorDisplayName": first["author"]["displayName"],
     }
     assert (data(ada.get(channel.path))["mentionCount"], unread_count(ada)) == (2, 2)

@@ -23,6 +23,7 @@ def test_a_message_has_one_shape_in_answers_lists_and_frames(member, channel):
         "createdAt": message["createdAt"],
         "userId": member.id,
         "agentId": None,
+        "hookId": None,
         "runId": None,
         "editedAt": None,
         "deletedAt": None,

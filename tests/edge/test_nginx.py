@@ -7,6 +7,7 @@ import subprocess
 import httpx
 
 from tests.harness.deployment import BOOTSTRAP_TOKEN
+from tests.harness.hooks import new_hook
 from tests.harness.manual import run_section, section
 from tests.harness.people import Person, data, refused
 from tests.harness.services import accepts, find_program, free_port
@@ -35,8 +36,12 @@ def start_nginx(folder, port, upstream):
         assert written in site
         site = site.replace(written, actual)
     paths = "".join(f"{name}_temp_path {folder}/{name};" for name in TEMPORARY)
-    main = f"daemon off; master_process off; pid {folder}/pid; error_log stderr; events {{}}"
-    (folder / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths} {site} }}")
+    main = (
+        f"daemon off; master_process off; pid {folder}/pid; error_log {folder}/errors; events {{}}"
+    )
+    (folder / "nginx.conf").write_text(
+        f"{main} http {{ access_log {folder}/access; {paths} {site} }}"
+    )
     return subprocess.Popen([find_program("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"])
 
 
@@ -68,8 +73,17 @@ def test_frames_arrive_unbuffered_and_limits_count_the_clients_address(embedded)
             second.say(channel, "from another address")
             entries = data(first.get("/api/audit-log", params={"action": "message.posted"}))
             assert [entry["ipAddress"] for entry in entries] == ["127.0.0.3"] + ["127.0.0.2"] * 3
+
+            hook = new_hook(first, channel)
+            assert second.post(hook.url, json={"text": "through nginx"}).text == "ok"
+            server.discard()
+            for path in (hook.url, "/api/health"):
+                assert second.post(path, json={"text": "to no server"}).status_code == 502
         finally:
             nginx.terminate()
+    for log in ("access", "errors"):
+        logged = (embedded.directory / log).read_text()
+        assert "/api/health" in logged and hook.token not in logged
 
 
 def test_the_documented_script(embedded):

@@ -8,6 +8,7 @@ from tests.harness.agents import body, new_agent
 from tests.harness.alerts import follow, mute, wait_for_alerts
 from tests.harness.devices import Device
 from tests.harness.governance import new_space, resolve
+from tests.harness.hooks import new_hook
 from tests.harness.lists import Lists
 from tests.harness.mcp_server import HttpMcpServer
 from tests.harness.mirror import apply_frames, mirrored
@@ -138,6 +139,8 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
         workspace.write_pages(team)
         workspace.connect_devices(team)
         Device(server).approved_by(owner)
+        new_hook(owner, channel).say("from a hook")
+        data(owner.delete(new_hook(owner, channel).path))
         workspace.ask_agents(team, model)
         erase(owner, leaver.path)
         sessions.pursue_goals(owner, model, work)

@@ -1,6 +1,7 @@
 """The manual's upgrade of a cluster, from a past release to today's code."""
 
 from tests.harness.governance import new_bot
+from tests.harness.hooks import new_hook
 from tests.harness.manual import run_section
 from tests.harness.people import data, position
 from tests.harness.traffic import traffic
@@ -51,6 +52,7 @@ def test_old_processes_serve_chat_while_todays_code_writes(release, cluster, mod
         retry = member.try_say(team.channel, workspace.TEXT, key="a-key")
         assert data(retry, 200)["message"]["id"] == team.keyed_message["id"]
         assert_both_nodes_show_the_same_chat(member, member.on(new_node))
+        assert_the_old_node_serves_a_hooks_message(through_old, through_new)
         states = {row["state"] for row in data(through_old.get("/api/ops/projections"))}
         assert states == {"live"}
 
@@ -71,6 +73,18 @@ def assert_each_node_streams_the_others_writes(channel, *people):
             stream.until("ready")
             message = writer.say(channel, "from the other release")
             assert stream.until("message.new")[-1].data["id"] == message["id"]
+
+
+def assert_the_old_node_serves_a_hooks_message(through_old, through_new):
+    channel = through_new.new_channel()
+    with through_old.follow(channel) as stream:
+        stream.ready()
+        (hook := new_hook(through_new, channel)).say("from a hook")
+        live = stream.until("message.new")[-1].data
+    assert (live["content"], live["author"]["id"]) == ("from a hook", hook.id)
+    assert through_old.history(channel) == [live] == [f.data for f in through_old.replay(channel)]
+    assert hook.id not in {user["id"] for user in through_old.everything("/api/users")}
+    assert data(through_old.get("/api/messages/search", params={"q": "hook"}))
 
 
 def assert_both_nodes_show_the_same_chat(through_old, through_new):

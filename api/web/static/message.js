@@ -55,6 +55,7 @@ export function messageItem(message, actions, { isHit = false } = {}) {
       ".row",
       h("strong", message.author.displayName),
       message.agentId && h("span.badge", "agent"),
+      message.hookId && h("span.badge", "hook"),
       h("small", when(message.createdAt), message.editedAt && " (edited)"),
       actions,
       isOwn && ownActions(message, text),

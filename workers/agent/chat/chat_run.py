@@ -12,9 +12,10 @@ from commands.access.decision import agent_may
 from commands.agents import approvals
 from commands.agents.agent import Agent
 from commands.agents.inference import inference_of
-from commands.agents.replies import MAX_CHARACTERS, is_reply_wanted
+from commands.agents.replies import is_reply_wanted
 from commands.chat.channel import Channel
 from commands.chat.message import Message as ChatMessage
+from commands.chat.messages import MAX_PROGRAM_CHARACTERS
 from commands.governance.policy import policy_of
 from commands.sessions.model.chat_events import MessagesRead
 from commands.sessions.model.session import Session, ToolResult
@@ -161,7 +162,9 @@ class ChatRun(RunStrategy):
         async def listen(text: str) -> None:
             nonlocal written, stopped
             written, lately = written + text, written[-UNSETTLED_CHARACTERS:] + text
-            stopped = stopped or len(written) > MAX_CHARACTERS or bool(credential_in(lately))
+            stopped = (
+                stopped or len(written) > MAX_PROGRAM_CHARACTERS or bool(credential_in(lately))
+            )
             if not stopped:
                 await add(text)
 

@@ -85,4 +85,5 @@ async def _described(
     files = (
         {"files": [file["filename"] for file in view["attachments"]]} if view["attachments"] else {}
     )
+    where |= {"posted_by": "a hook, not a person"} if view["hookId"] else {}
     return where | {"author": view["author"]["displayName"], "text": cut(view["content"])} | files
