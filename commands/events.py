@@ -29,9 +29,9 @@ from commands.identity import (
     password_resets,
     team,
 )
-from commands.integrations import agent_access, voice
+from commands.integrations import agent_access, hook, voice
 from commands.knowledge import page
-from commands.ops import projection_control
+from commands.ops import backups, projection_control
 from commands.sessions import (
     cleanup,
     display_order,

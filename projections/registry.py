@@ -14,6 +14,7 @@ import projections.governance.policy
 import projections.governance.secrets
 import projections.identity.invitations
 import projections.integrations.agent_access
+import projections.integrations.hooks
 import projections.knowledge.pages
 import projections.knowledge.spaces
 import projections.sessions.activity
