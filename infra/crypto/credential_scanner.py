@@ -27,7 +27,7 @@ TOKENS = {
     "a Stripe key": r"[sr]k_(?:live|test)_[A-Za-z0-9]{20}",
     "a webhook's secret": r"whsec_[A-Za-z0-9+/]{32}",
     "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
-    "a Threadlog token": r"n(?:ag|vc)1_[\w.-]{20}|[0-9a-f-]{36}\.\d{1,12}\.[0-9a-f]{64}",
+    "a Threadlog token": r"n(?:ag|hk|vc)1_[\w.-]{20}|[0-9a-f-]{36}\.\d{1,12}\.[0-9a-f]{64}",
 }
 # This matches the start of a word, which in a URL or a quoted string may follow an escape.
 WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt]))"

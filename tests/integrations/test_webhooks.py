@@ -3,6 +3,7 @@
 import re
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -165,7 +166,7 @@ def test_pausing_resuming_and_replaying(owner, channel, subscribed):
 
 
 @pytest.mark.sqlite_only
-def test_a_redirect_a_retry_after_and_gone(owner, channel, subscribed):
+def test_a_redirect_a_retry_after_and_gone(server, owner, channel, subscribed):
     target, receiver = subscribed("audit", events=["log.restored"]), subscribed()
     receiver.status, receiver.headers = 307, {"Location": target.url, "Retry-After": "600"}
     owner.say(channel, "one")
@@ -173,9 +174,13 @@ def test_a_redirect_a_retry_after_and_gone(owner, channel, subscribed):
     assert "redirect" in shown["lastError"] and not target.deliveries and not target.faults
     assert shown["nextAttemptAt"] > clock.from_seconds(time.time() + 500)
 
+    measured = partial(server.metric, webhook=shown["id"])
+    assert measured("threadlog_webhook_failures") == 1 <= measured("threadlog_webhook_lag_events")
+
     receiver.status = 410
     data(owner.post(f"{receiver.path}/resume"))
     assert receiver.shown_once(lambda view: view["status"] == "paused")["pausedBecause"] == "gone"
+    assert measured("threadlog_webhook_paused", reason="gone") == 1
 
 
 @pytest.mark.sqlite_only
