@@ -485,6 +485,81 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/channels/{channelId}/hooks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a channel's hooks that have not been revoked, oldest first */
+        get: operations["list_hooks"];
+        put?: never;
+        /** Create a hook. Only this response has its `url`, with which anyone can post here */
+        post: operations["create_hook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/channels/{channelId}/hooks/{hookId}/enable": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Enable a suspended hook, or take over another manager's
+         * @description It keeps its URL, and works for as long as you may post in the channel.
+         */
+        post: operations["enable_hook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/channels/{channelId}/hooks/{hookId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke a hook for good. Its messages stay */
+        delete: operations["revoke_hook"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/hooks/{token}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Post a message in Slack's incoming-webhook format. The response is the text `ok`
+         * @description The body is JSON, whatever its `Content-Type`, or a form with JSON in the field `payload`.
+         */
+        post: operations["post_to_hook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/agents": {
         parameters: {
             query?: never;
@@ -3710,6 +3785,8 @@ export interface components {
             actorUserId: string | null;
             /** Actoragentid */
             actorAgentId: string | null;
+            /** Actorhookid */
+            actorHookId: string | null;
             /** Actordisplayname */
             actorDisplayName: string;
         };
@@ -4221,6 +4298,25 @@ export interface components {
             /** Teamid */
             teamId?: string | null;
         };
+        /** CreatedHook */
+        CreatedHook: {
+            /** Id */
+            id: string;
+            /** Channelid */
+            channelId: string;
+            /** Name */
+            name: string;
+            /** Createdat */
+            createdAt: string;
+            /** Createdby */
+            createdBy: string;
+            /** Enabledby */
+            enabledBy: string;
+            /** Suspendedby */
+            suspendedBy: ("restore" | "access_lost") | null;
+            /** Url */
+            url: string;
+        };
         /** CreatedWebhook */
         CreatedWebhook: {
             /** Id */
@@ -4345,6 +4441,10 @@ export interface components {
             data: components["schemas"]["Consistency"];
         };
         /** Data */
+        Data_CreatedHook_: {
+            data: components["schemas"]["CreatedHook"];
+        };
+        /** Data */
         Data_CreatedWebhook_: {
             data: components["schemas"]["CreatedWebhook"];
         };
@@ -4363,6 +4463,10 @@ export interface components {
         /** Data */
         Data_GrantView_: {
             data: components["schemas"]["GrantView"];
+        };
+        /** Data */
+        Data_HookView_: {
+            data: components["schemas"]["HookView"];
         };
         /** Data */
         Data_Inclusion_: {
@@ -4747,6 +4851,8 @@ export interface components {
             userId: string | null;
             /** Agentid */
             agentId: string | null;
+            /** Hookid */
+            hookId: string | null;
             /** Runid */
             runId: string | null;
             /** Editedat */
@@ -4856,6 +4962,47 @@ export interface components {
              * @enum {string}
              */
             status: "ok" | "unavailable";
+        };
+        /**
+         * HookMessage
+         * @description Slack's other fields, such as `username`, `channel` and `icon_emoji`, are ignored.
+         */
+        HookMessage: {
+            /**
+             * Text
+             * @description In Slack's markup.
+             */
+            text?: string | null;
+            /** Blocks */
+            blocks?: {
+                [key: string]: unknown;
+            }[] | null;
+            /** Attachments */
+            attachments?: {
+                [key: string]: unknown;
+            }[] | null;
+            /**
+             * Mrkdwn
+             * @description If false, `text` is shown as it was typed.
+             */
+            mrkdwn?: boolean | null;
+        };
+        /** HookView */
+        HookView: {
+            /** Id */
+            id: string;
+            /** Channelid */
+            channelId: string;
+            /** Name */
+            name: string;
+            /** Createdat */
+            createdAt: string;
+            /** Createdby */
+            createdBy: string;
+            /** Enabledby */
+            enabledBy: string;
+            /** Suspendedby */
+            suspendedBy: ("restore" | "access_lost") | null;
         };
         /** InboxItem */
         InboxItem: {
@@ -5047,6 +5194,8 @@ export interface components {
             userId: string | null;
             /** Agentid */
             agentId: string | null;
+            /** Hookid */
+            hookId: string | null;
             /** Runid */
             runId: string | null;
             /** Editedat */
@@ -5250,6 +5399,8 @@ export interface components {
             userId: string | null;
             /** Agentid */
             agentId: string | null;
+            /** Hookid */
+            hookId: string | null;
             /** Runid */
             runId: string | null;
             /** Editedat */
@@ -5455,6 +5606,14 @@ export interface components {
             userId: string;
             /** @default use */
             permission?: components["schemas"]["Permission"];
+        };
+        /** NewHook */
+        NewHook: {
+            /**
+             * Name
+             * @description Its messages are shown under this name.
+             */
+            name: string;
         };
         /** NewInstallation */
         NewInstallation: {
@@ -5983,6 +6142,12 @@ export interface components {
         Paged_Group_: {
             /** Data */
             data: components["schemas"]["Group"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
+        Paged_HookView_: {
+            /** Data */
+            data: components["schemas"]["HookView"][];
             meta: components["schemas"]["PageMeta"];
         };
         /** Paged */
@@ -8881,6 +9046,221 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_hooks: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+            };
+            header?: never;
+            path: {
+                channelId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_HookView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    create_hook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                channelId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewHook"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_CreatedHook_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    enable_hook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                channelId: string;
+                hookId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_HookView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    revoke_hook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                channelId: string;
+                hookId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    post_to_hook: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Makes a retry safe. Each hook has its own keys. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                token: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["HookMessage"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
             };
             /** @description Refused. The code says why. */
             "4XX": {

@@ -55,6 +55,7 @@ class AlertView(TypedDict):
     channelLabel: str
     actorUserId: str | None
     actorAgentId: str | None
+    actorHookId: str | None
     actorDisplayName: str
 
 
@@ -245,6 +246,17 @@ class Consistency(TypedDict):
     proof: list[str]
 
 
+class CreatedHook(TypedDict):
+    id: str
+    channelId: str
+    name: str
+    createdAt: str
+    createdBy: str
+    enabledBy: str
+    suspendedBy: Literal["restore", "access_lost"] | None
+    url: str
+
+
 class CreatedWebhook(TypedDict):
     id: str
     url: str
@@ -338,6 +350,7 @@ class FoundMessage(TypedDict):
     createdAt: str
     userId: str | None
     agentId: str | None
+    hookId: str | None
     runId: str | None
     editedAt: str | None
     deletedAt: str | None
@@ -377,6 +390,16 @@ class Group(TypedDict):
 
 class Health(TypedDict):
     status: Literal["ok", "unavailable"]
+
+
+class HookView(TypedDict):
+    id: str
+    channelId: str
+    name: str
+    createdAt: str
+    createdBy: str
+    enabledBy: str
+    suspendedBy: Literal["restore", "access_lost"] | None
 
 
 class InboxItem(TypedDict):
@@ -520,6 +543,7 @@ class MessageView(TypedDict):
     createdAt: str
     userId: str | None
     agentId: str | None
+    hookId: str | None
     runId: str | None
     editedAt: str | None
     deletedAt: str | None
@@ -1231,6 +1255,7 @@ class ListedMessage(TypedDict):
     createdAt: str
     userId: str | None
     agentId: str | None
+    hookId: str | None
     runId: str | None
     editedAt: str | None
     deletedAt: str | None

@@ -583,6 +583,94 @@ class AsyncOperations(AsyncBase):
             Call("GET", f"/api/attachments/{segment(attachment_id)}", headers={"Range": range})
         )
 
+    async def create_hook(self, channel_id: str, *, name: str) -> Answer[schemas.CreatedHook]:
+        """Create a hook. Only this response has its `url`, with which anyone can post here.
+
+        `POST /api/channels/{channelId}/hooks`
+
+        Args:
+            name: Its messages are shown under this name.
+        """
+        return await self._answer(
+            Call("POST", f"/api/channels/{segment(channel_id)}/hooks", body={"name": name})
+        )
+
+    async def list_hooks(
+        self,
+        channel_id: str,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        direction: Literal["forward", "backward"] | None = None,
+    ) -> AsyncPage[schemas.HookView]:
+        """List a channel's hooks that have not been revoked, oldest first.
+
+        `GET /api/channels/{channelId}/hooks`
+        """
+        return await self._page(
+            Call(
+                "GET",
+                f"/api/channels/{segment(channel_id)}/hooks",
+                query={"cursor": cursor, "limit": limit, "direction": direction},
+            )
+        )
+
+    async def enable_hook(self, channel_id: str, hook_id: str) -> Answer[schemas.HookView]:
+        """Enable a suspended hook, or take over another manager's.
+
+        It keeps its URL, and works for as long as you may post in the channel.
+
+        `POST /api/channels/{channelId}/hooks/{hookId}/enable`
+        """
+        return await self._answer(
+            Call("POST", f"/api/channels/{segment(channel_id)}/hooks/{segment(hook_id)}/enable")
+        )
+
+    async def revoke_hook(self, channel_id: str, hook_id: str) -> Answer[None]:
+        """Revoke a hook for good. Its messages stay.
+
+        `DELETE /api/channels/{channelId}/hooks/{hookId}`
+        """
+        return await self._answer(
+            Call("DELETE", f"/api/channels/{segment(channel_id)}/hooks/{segment(hook_id)}"),
+            envelope=None,
+        )
+
+    async def post_to_hook(
+        self,
+        token: str,
+        *,
+        idempotency_key: str | None = None,
+        text: str | None = OMITTED,
+        blocks: list[Mapping[str, Any]] | None = OMITTED,
+        attachments: list[Mapping[str, Any]] | None = OMITTED,
+        mrkdwn: bool | None = OMITTED,
+    ) -> Answer[str]:
+        """Post a message in Slack's incoming-webhook format. The response is the text `ok`.
+
+        The body is JSON, whatever its `Content-Type`, or a form with JSON in the field
+        `payload`.
+
+        `POST /api/hooks/{token}`
+
+        Args:
+            idempotency_key: Makes a retry safe. Each hook has its own keys.
+            text: In Slack's markup.
+            mrkdwn: If false, `text` is shown as it was typed.
+        """
+        return await self._text(
+            Call(
+                "POST",
+                f"/api/hooks/{segment(token)}",
+                headers={"Idempotency-Key": idempotency_key},
+                body=given(
+                    {"text": text, "blocks": blocks, "attachments": attachments, "mrkdwn": mrkdwn}
+                ),
+                public=True,
+                keyed=True,
+            )
+        )
+
     async def list_agents(
         self,
         *,
