@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
-PACKAGES = ("api", "commands", "infra", "projections", "workers")
+PACKAGES = ("api", "commands", "infra", "projections", "threadlog", "workers")
 
 
 class OwnPackageFinder:

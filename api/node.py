@@ -22,7 +22,7 @@ from infra.runtime.fairness import FairExecutor
 from infra.settings import Settings
 from infra.store.store import Store
 from projections.chat.channels import MEMBERS, channels
-from projections.registry import PROJECTIONS
+from projections.registry import PROJECTIONS, installed
 
 if TYPE_CHECKING:
     from infra.database.redis_check import RedisCheck
@@ -70,6 +70,10 @@ class Node:
             projection: Reader(projection, store.catalog, store.signals, self.reads)
             for projection in PROJECTIONS.values()
         }
+        # Reads of an installed read model may queue for its connection, but not on our threads.
+        for projection in installed(store).projections.values():
+            threads = BoundedExecutor(f"reads of {projection.name}", threads=2)
+            self.readers[projection] = Reader(projection, store.catalog, store.signals, threads)
 
     async def rows_at(self, positions: Sequence[int]) -> list[Row]:
         """Read a page of the log's rows, in log order."""

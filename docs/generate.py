@@ -1,6 +1,7 @@
 """Writes the pages that list every error and every event, from the source itself."""
 
 import ast
+import json
 from collections import defaultdict
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import api.app  # noqa: F401
 from api.http.failures import STATUSES
 from infra import errors
 from infra.log.model import EVENTS
+from projections.installed.event_types import event_types
+from threadlog._events import EVENT_TYPES
 
 DOCS = Path(__file__).parent
 SOURCES = sorted(
@@ -125,3 +128,5 @@ write(
     ("Event", "Resource type", "Plain fields", "Private fields"),
     event_rows(),
 )
+lines = [f"{json.dumps(name)}: {json.dumps(fields)}" for name, fields in event_types().items()]
+EVENT_TYPES.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,10 +1,12 @@
-"""Every read model of this release.
+"""Every read model of this release, and those that are installed beside it.
 
 Several modules may add tables and folds to one read model. Each of them must be imported here, or
 a worker would build that read model without it.
 """
 
 # ruff: noqa: F401
+from weakref import WeakKeyDictionary
+
 import projections.agents.agents
 import projections.agents.approvals
 import projections.agents.inference
@@ -19,8 +21,10 @@ import projections.knowledge.spaces
 import projections.sessions.activity
 import projections.sessions.revisions
 import projections.sessions.transcripts
-from infra.errors import NotFound
+from infra.errors import Conflict, NotFound
+from infra.readmodels.catalog import Catalog
 from infra.readmodels.projection import Projection
+from infra.store.store import Store
 from projections.audit.index import audit
 from projections.chat.channels import channels
 from projections.chat.messages import messages
@@ -29,6 +33,7 @@ from projections.governance.ledger import ledger
 from projections.governance.read_model import governance
 from projections.identity.directory import directory
 from projections.identity.logins import logins
+from projections.installed.discovery import Installed, discover
 from projections.knowledge.read_model import knowledge
 from projections.ops.pending_jobs import pending_jobs
 from projections.sessions.sessions import sessions
@@ -50,10 +55,38 @@ PROJECTIONS = {
     )
 }
 
+"""Our own read models. A node is ready once these are built, whatever else is installed."""
 
-def projection_named(name: str) -> Projection:
-    try:
-        return PROJECTIONS[name.strip().lower()]
-    except KeyError:
-        known = ", ".join(PROJECTIONS)
-        raise NotFound(f"There is no projection of that name. There are: {known}.") from None
+_installed = WeakKeyDictionary[Catalog, Installed]()
+
+
+def installed(store: Store) -> Installed:
+    """Return the installed read models that run on this store, and why any others do not.
+
+    The first call imports them, and blocks. A process then keeps those versions until it ends.
+    """
+    if (catalog := store.catalog) not in _installed:
+        found = discover(reserved=PROJECTIONS)
+        if (most := catalog.max_installed) and len(found.projections) > most:
+            # Those that have a build come first, so that a new package never displaces one.
+            built = {entry.name for entry in catalog.entries()}
+            for name in sorted(found.projections, key=lambda name: name not in built)[most:]:
+                del found.projections[name]
+                found.faults[name] = f"an embedded store runs at most {most} installed read models"
+        _installed[catalog] = found
+    return _installed[catalog]
+
+
+def all_projections(store: Store) -> dict[str, Projection]:
+    """Return our own read models, and after them the installed ones."""
+    return {**PROJECTIONS, **installed(store).projections}
+
+
+def projection_named(store: Store, name: str) -> Projection:
+    name = name.strip().lower()
+    if projection := PROJECTIONS.get(name) or installed(store).projections.get(name):
+        return projection
+    if fault := installed(store).faults.get(name):
+        raise Conflict(f"The read model {name} cannot be used: {fault}")
+    known = ", ".join(all_projections(store))
+    raise NotFound(f"There is no projection of that name. There are: {known}.")

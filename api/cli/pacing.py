@@ -9,6 +9,7 @@ from infra.database.base import StoreUnavailable
 from infra.log.tail import FRESH_SECONDS
 from infra.readmodels.build import State
 from infra.store.monitor import Monitor
+from projections.registry import PROJECTIONS
 
 MAX_LAG_SECONDS = FRESH_SECONDS / 2
 CHECK_SECONDS = 0.2
@@ -46,7 +47,8 @@ class ReadModelPacer:
     def _positions(self) -> dict[str, int]:
         positions = {}
         for entry in self._monitor.entries():
-            if entry.state is State.LIVE:
+            # An installed read model may be slow, and must not set the pace for everyone.
+            if entry.state is State.LIVE and entry.name in PROJECTIONS:
                 with suppress(StoreUnavailable), self._monitor.opening(entry) as build:
                     positions[entry.label] = build.checkpoint().position
         return positions

@@ -1,7 +1,8 @@
 """The `threadlog projections` commands, and `threadlog migrate`."""
 
+import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Annotated
 
 import orjson
@@ -13,14 +14,16 @@ from rich.text import Text
 from api.cli.host import execute
 from api.cli.progress import log_progress_bar
 from commands.ops import projection_control
+from infra.database.base import StoreUnavailable
 from infra.errors import SetupError
 from infra.readmodels.build import Entry, State
 from infra.readmodels.projection import Projection
+from infra.runtime.diagnostics import describe
 from infra.settings import load_settings
 from infra.store.opening import open_store
 from infra.store.store import Store
 from projections.ops.status import ProjectionStatus, projection_statuses
-from projections.registry import PROJECTIONS, projection_named
+from projections.registry import PROJECTIONS, all_projections, installed, projection_named
 from workers.projections.rebuild import finish_build
 from workers.projections.verify import differences
 
@@ -29,18 +32,23 @@ app = typer.Typer(help="Inspect, rebuild and repair the read models.", no_args_i
 Names = Annotated[list[str] | None, typer.Argument(metavar="NAME...", show_default=False)]
 
 
-def migrate() -> None:
-    """Upgrade the store's schema, and build any read model that this release lacks."""
+def migrate(
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail if an installed read model does.")
+    ] = False,
+) -> None:
+    """Upgrade the store's schema, and build any read model that the store lacks."""
     with open_store(load_settings(), create=True) as store:
         for projection in PROJECTIONS.values():
-            if live := store.catalog.find(projection, State.LIVE):
-                with closing(store.catalog.open(live)) as build:
-                    store.catalog.check(build, projection)
-            store.catalog.begin_if_missing(projection)
-            entry = store.catalog.find(projection, State.BUILDING)
-            if entry and not store.catalog.find(projection, State.LIVE):
-                _build(store, projection, entry, "built")
-    print("The store is up to date.")
+            _build_if_missing(store, projection)
+        faults = _build_installed(store)
+    for name, fault in faults.items():
+        print(f"threadlog: {name}: {fault}", file=sys.stderr)
+    # A deployment may start its servers only after this command has succeeded.
+    if faults and strict:
+        raise typer.Exit(1)
+    but = f", except for {', '.join(faults)}" if faults else ""
+    print(f"The store is up to date{but}.")
 
 
 @app.command()
@@ -64,20 +72,20 @@ def rebuild(
     every: Annotated[bool, typer.Option("--all", help="Rebuild every read model.")] = False,
 ) -> None:
     """Rebuild read models from the log. The live ones serve until the new ones replace them."""
-    if not (names or every):
-        raise SetupError(f"name what to rebuild ({', '.join(PROJECTIONS)}), or give --all")
-    chosen = _named(None if every else names)
     with open_store(load_settings()) as store:
-        for projection in chosen:
+        if not (names or every):
+            known = ", ".join(all_projections(store))
+            raise SetupError(f"name what to rebuild ({known}), or give --all")
+        for projection in _named(store, None if every else names):
             _build(store, projection, store.catalog.begin(projection), "rebuilt")
 
 
 @app.command()
 def verify(names: Names = None) -> None:
     """Build temporary copies of read models, and print each row where the live ones differ."""
-    chosen, differing = _named(names), []
+    differing = []
     with open_store(load_settings()) as store:
-        for projection in chosen:
+        for projection in _named(store, names):
             count = 0
             with log_progress_bar(projection.name, store) as reached:
                 for difference in differences(store, projection, reached):
@@ -100,8 +108,8 @@ def verify(names: Names = None) -> None:
 @app.command()
 def retry(name: str) -> None:
     """Make a halted read model retry the event that it failed on."""
-    name = projection_named(name).name
     with open_store(load_settings()) as store:
+        name = projection_named(store, name).name
         if not _halts(store, name):
             print(f"{name} is not halted.")
             return
@@ -113,8 +121,8 @@ def retry(name: str) -> None:
 @app.command()
 def skip(name: str, position: int) -> None:
     """Make a read model skip the event that halted it, now and in every rebuild."""
-    name = projection_named(name).name
     with open_store(load_settings()) as store:
+        name = projection_named(store, name).name
         if position not in (halts := _halts(store, name)):
             state = f"halted, but {min(halts.values())}" if halts else "not halted"
             raise SetupError(f"{name} is {state}")
@@ -122,6 +130,60 @@ def skip(name: str, position: int) -> None:
         execute(store, lambda unit: projection_control.skip_event(unit, name, row))
         store.catalog.resume(name)
     print(f"{name} now leaves out {row.name} at position {position}.")
+
+
+@app.command()
+def drop(
+    name: str,
+    version: Annotated[int | None, typer.Option(help="Drop only this version.")] = None,
+) -> None:
+    """Drop the builds of a read model of your own. A worker that has it builds it again."""
+    if name in PROJECTIONS:
+        raise SetupError(f"{name} is Threadlog's own; `threadlog projections rebuild` replaces it")
+    with open_store(load_settings()) as store:
+        catalog = store.catalog
+        builds = [entry for entry in catalog.entries() if entry.name == name]
+        chosen = [entry for entry in builds if version in (None, entry.version)]
+        for entry in chosen:
+            catalog.retire(entry)
+            # If the build is still being read, a worker drops it later.
+            with suppress(StoreUnavailable):
+                catalog.drop(entry)
+        had_views, (loaded, faults) = False, installed(store)
+        if version is None and name not in (*loaded, *faults):
+            # An erasure may have dropped the last build already, and left the views.
+            with closing(catalog.open(Entry(0, name, 0, State.RETIRED))) as none:
+                had_views = none.remove_views()
+        if not (chosen or had_views):
+            raise SetupError(f"{name} has no such build; see `threadlog projections status`")
+    print(f"{name}: dropped {len(chosen)} build{'s' * (len(chosen) != 1)}")
+
+
+def _build_if_missing(store: Store, projection: Projection) -> None:
+    catalog = store.catalog
+    if live := catalog.find(projection, State.LIVE):
+        with closing(catalog.open(live)) as build:
+            catalog.check(build, projection)
+    catalog.begin_if_missing(projection)
+    entry = catalog.find(projection, State.BUILDING)
+    if entry and not catalog.find(projection, State.LIVE):
+        _build(store, projection, entry, "built")
+
+
+def _build_installed(store: Store) -> dict[str, str]:
+    """Build each installed read model that can be built, and return the faults of the others."""
+    projections, faults = installed(store).projections, dict(installed(store).faults)
+    for name, projection in projections.items():
+        try:
+            _build_if_missing(store, projection)
+        except Exception as error:
+            faults[name] = describe(error)
+    # One that needed no building may have halted, or have been changed without a new version.
+    versions = {name: projection.version for name, projection in projections.items()}
+    for row in projection_statuses(store, ()) if versions else ():
+        if row["error"] and versions.get(row["name"]) == row["version"]:
+            faults[row["name"]] = row["error"]
+    return faults
 
 
 def _build(store: Store, projection: Projection, entry: Entry, verb: str) -> None:
@@ -139,5 +201,6 @@ def _halts(store: Store, name: str) -> dict[int | None, str]:
     return {at.halted_at: at.problem for at in map(store.catalog.checkpoint, builds) if at.problem}
 
 
-def _named(names: list[str] | None) -> list[Projection]:
-    return list(dict.fromkeys(map(projection_named, names or PROJECTIONS)))
+def _named(store: Store, names: list[str] | None) -> list[Projection]:
+    chosen = (projection_named(store, name) for name in names or all_projections(store))
+    return list(dict.fromkeys(chosen))

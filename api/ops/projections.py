@@ -7,6 +7,7 @@ from api.http.route import Routes
 from commands.access.resources import Resource
 from commands.access.rules import Action
 from commands.ops import projection_control
+from infra.readmodels.projection import Projection
 from projections.ops.status import ProjectionStatus, projection_statuses
 from projections.registry import PROJECTIONS, projection_named
 
@@ -29,25 +30,25 @@ async def list_projections(
 @routes("POST /api/ops/projections/{name}/rebuild", Action.OPERATE, status=202)
 async def rebuild_projection(call: Call[Resource]) -> Reply[Data[ProjectionStatus]]:
     """Ask a worker to rebuild a read model. The live one serves until the new one is ready."""
-    name = projection_named(call.ids["name"]).name
-    await projection_control.request_rebuild(call.unit, name, PROJECTIONS[name].version)
-    return await _accepted(call, name)
+    projection = projection_named(call.node.store, call.ids["name"])
+    await projection_control.request_rebuild(call.unit, projection.name, projection.version)
+    return await _accepted(call, projection)
 
 
 @routes("POST /api/ops/projections/{name}/retry", Action.OPERATE, status=202)
 async def retry_projection(call: Call[Resource]) -> Reply[Data[ProjectionStatus]]:
     """Make a halted read model retry the event that it failed on."""
-    name = projection_named(call.ids["name"]).name
-    await projection_control.record_retry(call.unit, name)
-    await call.node.reads.run(call.node.store.catalog.resume, name)
-    return await _accepted(call, name)
+    projection = projection_named(call.node.store, call.ids["name"])
+    await projection_control.record_retry(call.unit, projection.name)
+    await call.node.reads.run(call.node.store.catalog.resume, projection.name)
+    return await _accepted(call, projection)
 
 
 async def _statuses(call: Call[Resource]) -> list[ProjectionStatus]:
     return await call.node.reads.run(projection_statuses, call.node.store, PROJECTIONS.values())
 
 
-async def _accepted(call: Call[Resource], name: str) -> Reply[Data[ProjectionStatus]]:
-    ours = (name, PROJECTIONS[name].version)
+async def _accepted(call: Call[Resource], projection: Projection) -> Reply[Data[ProjectionStatus]]:
+    ours = (projection.name, projection.version)
     row = next(row for row in await _statuses(call) if (row["name"], row["version"]) == ours)
     return Reply({"data": row}, 202)

@@ -50,8 +50,19 @@ async def clearance(aggregates: Aggregates, caller: Caller, audience: str) -> Cl
     channel = await aggregates.find(Channel, id) if kind == "channel" else None
     if channel and may(caller, Action.READ, InChannel(channel)):
         return Clearance.OPEN
-    needed = Action.READ_OTHERS_TEXT if kind in ("channel", "user") else Action.OPERATE
+    needed = Action.OPERATE if is_for_operators(audience) else Action.READ_OTHERS_TEXT
     return Clearance.ON_RECORD if may(caller, needed) else Clearance.WITHHELD
+
+
+def is_for_operators(audience: str) -> bool:
+    """Return whether only a super admin may read this audience's text, as with a session's."""
+    return not audience.startswith(("organization:", "channel:", "user:"))
+
+
+def read_private_rows(unit: UnitOfWork, caller: Caller, read_model: str) -> None:
+    """Allow and record a read of an installed read model whose rows may hold anyone's text."""
+    require(caller, Action.READ_OTHERS_TEXT)
+    record_text_read(unit, caller.organization, "read_model", read_model, [Clearance.ON_RECORD])
 
 
 def audited_organization(caller: Caller, requested: str | None) -> str:

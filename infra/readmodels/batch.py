@@ -6,10 +6,19 @@ from functools import cache
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, case
+from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, case, func
 
 from infra.readmodels.build import Build, Upsert
-from infra.readmodels.projection import AfterBatch, Change, Count, Delete, Insert, Key, Update
+from infra.readmodels.projection import (
+    AfterBatch,
+    Change,
+    Count,
+    Delete,
+    Insert,
+    Key,
+    Merge,
+    Update,
+)
 from infra.readmodels.word_index import is_searched
 
 Values = dict[str, Any]
@@ -45,6 +54,8 @@ class _TableChanges:
         self._inserts: dict[Key, Values] = {}
         self._updates: dict[Key, Values] = {}
         self._counts: dict[Key, Values] = {}
+        self._merges: dict[Key, tuple[Values, Values]] = {}
+        """For each row, the columns to set and the other columns to add to."""
 
     def add(self, change: Change) -> None:
         match change:
@@ -65,8 +76,16 @@ class _TableChanges:
             case Update():
                 row = self._inserts.get(change.key) or self._updates.setdefault(change.key, {})
                 row.update(change.values)
+            case Merge():
+                values, amounts = self._merges.setdefault(change.key, ({}, {}))
+                for name, value in change.values.items():
+                    values[name] = value
+                    amounts.pop(name, None)
+                for name, amount in change.amounts.items():
+                    sums = values if name in values else amounts
+                    sums[name] = (sums.get(name) or 0) + amount
             case Delete():
-                for pending in (self._inserts, self._updates, self._counts):
+                for pending in (self._inserts, self._updates, self._counts, self._merges):
                     pending.pop(change.key, None)
                 self._deletes.add(change.key)
 
@@ -95,6 +114,12 @@ class _TableChanges:
             connection.execute(table.update().where(*self._has_key()), alike)
         for columns, alike in self._by_columns(self._counts, "").items():
             connection.execute(_counting(build.upsert, table, columns), alike)
+        merges = defaultdict(list)
+        for key, (values, amounts) in self._merges.items():
+            row = values | amounts | self._key_values(key, "")
+            merges[frozenset(values), frozenset(amounts)].append(row)
+        for (set_, added), alike in merges.items():
+            connection.execute(_merging(build.upsert, table, set_, added), alike)
 
     def _has_key(self) -> list[ColumnElement[bool]]:
         return [self._table.c[name] == bindparam(f"key_{name}") for name in self._key_names]
@@ -126,4 +151,17 @@ def _counting(upsert: Callable[[Table], Upsert], table: Table, columns: frozense
     if "least" in columns:
         merged["least"] = case((old.least < new.least, old.least), else_=new.least)
         merged["greatest"] = case((old.greatest > new.greatest, old.greatest), else_=new.greatest)
+    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=merged)
+
+
+@cache
+def _merging(
+    upsert: Callable[[Table], Upsert], table: Table, set_: frozenset[str], added: frozenset[str]
+) -> Upsert:
+    """Return the upsert statement that applies `Merge` changes. It is cached as `_counting` is."""
+    insert = upsert(table)
+    merged: Values = {name: insert.excluded[name] for name in set_}
+    merged |= {name: func.coalesce(table.c[name], 0) + insert.excluded[name] for name in added}
+    if not merged:
+        return insert.on_conflict_do_nothing()
     return insert.on_conflict_do_update(index_elements=table.primary_key, set_=merged)

@@ -6,13 +6,14 @@ from contextlib import AbstractContextManager, suppress
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Connection, Index, Table
+from sqlalchemy import Column, Connection, Index, MetaData, Table
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from infra.database.base import Database, StoreDamaged, StoreUnavailable
 from infra.readmodels.checkpoint import CHECKPOINT, Checkpoint
-from infra.readmodels.projection import Projection
+from infra.readmodels.declaration import Declaration, Redeclared
+from infra.readmodels.projection import TEXT, Projection
 from infra.readmodels.query import Query
 from infra.readmodels.word_index import WordIndex, is_searched
 from infra.runtime.concurrency import Executor
@@ -41,6 +42,7 @@ class Entry(NamedTuple):
 
 
 _READ_CHECKPOINT = CHECKPOINT.select()
+_DECLARATION = Table("declaration", MetaData(), Column("json", TEXT, nullable=False))
 
 
 class Build(ABC):
@@ -108,6 +110,38 @@ class Build(ABC):
         """
         return True
 
+    def delete_rows(self) -> bool:
+        """Empty a retired build whose drop others can delay. Return whether that was done."""
+        return False
+
+    def use_one_connection(self) -> None:  # noqa: B027
+        """Hold at most one connection, where a build has its own. Call this before any query."""
+
+    def update_views(self, connection: Connection) -> None:  # noqa: B027
+        """Point the views of an installed read model at its newest live build, if there are views.
+
+        Call this in the transaction that changes which build that is.
+        """
+
+    def remove_views(self) -> bool:
+        """Remove the read model's views with their grants. Return whether it had any."""
+        return False
+
+    def declaration(self) -> Declaration | None:
+        """Return the stored declaration, or None if this is ours or does not have tables yet."""
+        if not self.exists():
+            return None
+        return self.snapshot(self._read_declaration)
+
+    def _read_declaration(self, connection: Connection) -> Declaration | None:
+        with self.database.translating():
+            if _DECLARATION.name not in self._table_names(connection):
+                return None
+            stored = connection.scalar(_DECLARATION.select())
+        if stored is None:
+            raise StoreDamaged(f"{self.entry.label} has lost its declaration", self.database)
+        return Declaration.decode(stored)
+
     def create_tables(self, connection: Connection, projection: Projection) -> None:
         """Create a new build's tables, or check those of an existing build.
 
@@ -125,12 +159,24 @@ class Build(ABC):
                 if is_searched(table):
                     self.word_index(connection, table).create()
             connection.execute(CHECKPOINT.insert().values(Checkpoint()._asdict()))
+            if projection.declaration:
+                self._create_table(connection, _DECLARATION)
+                connection.execute(_DECLARATION.insert(), {"json": projection.declaration.encode()})
 
     def check(self, connection: Connection, projection: Projection) -> None:
-        """Raise `StoreDamaged` if a file or a table of the build has gone."""
+        """Raise `StoreDamaged` if a file or a table of the build has gone.
+
+        Raise `Redeclared` if an installed read model no longer declares what was built.
+        """
         self.database.check_files()
-        tables = projection.tables.tables
-        parts = (name for table in tables.values() for name in self._parts_of(table))
+        tables = set(projection.tables.tables)
+        if projection.declaration:
+            if self._read_declaration(connection) not in (None, projection.declaration):
+                raise Redeclared(projection.name, projection.version)
+            tables.add(_DECLARATION.name)
+        parts = (
+            name for table in projection.tables.tables.values() for name in self._parts_of(table)
+        )
         with self.database.translating():
             missing = {CHECKPOINT.name, *tables, *parts} - self._table_names(connection)
         if missing:

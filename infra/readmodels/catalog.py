@@ -15,9 +15,16 @@ from infra.runtime.diagnostics import logger
 class Catalog:
     """The list of builds. Each version of a projection has at most one live and one building."""
 
-    def __init__(self, database: Database, open_build: Callable[[Entry], Build]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        open_build: Callable[[Entry], Build],
+        max_installed: int | None = None,
+    ) -> None:
         self._database = database
         self.open = open_build
+        self.max_installed = max_installed
+        """How many installed read models may run, if a process has few connections to spare."""
 
     def entries(self) -> list[Entry]:
         found = self._database.rows("SELECT number, name, version, state FROM builds ORDER BY 1")
@@ -59,6 +66,15 @@ class Catalog:
                 )
             raise
 
+    def is_unled(self, entry: Entry) -> bool:
+        """Return whether no process leads the build at this moment."""
+        with (
+            closing(self.open(entry)) as build,
+            self.retiring_if_damaged(build),
+            build.lead() as connection,
+        ):
+            return connection is not None
+
     def check(self, build: Build, projection: Projection) -> None:
         """Retire a live build that has lost its file or a table."""
         with suppress(StoreUnavailable), self.retiring_if_damaged(build):
@@ -91,6 +107,7 @@ class Catalog:
                 " RETURNING number",
                 (number,),
             )
+            build.update_views(connection)
         build.entry = build.entry._replace(state=State.LIVE)
         for (old,) in replaced:
             # If the old build is still in use, the projector drops it later.
@@ -122,7 +139,7 @@ class Catalog:
                         is_past = build.checkpoint().position >= position
                         return is_past and build.purge(projection, erased)
                 elif entry[2:] == (projection.version, State.LIVE):
-                    self._replace(entry)
+                    self.replace(entry)
             return False
 
         def is_clean() -> bool:
@@ -132,7 +149,7 @@ class Catalog:
 
         return is_clean
 
-    def _replace(self, live: Entry) -> None:
+    def replace(self, live: Entry) -> None:
         """Start a rebuild of a live build, unless it is already replaced or being rebuilt."""
         self._database.rows(
             "INSERT INTO builds (name, version, state) SELECT name, version, 'building' FROM builds"

@@ -9,6 +9,7 @@ from sqlalchemy.dialects import postgresql
 
 from infra.database.postgres import PostgresDatabase, copy_rows
 from infra.readmodels.build import Build, Entry, State
+from infra.readmodels.postgres_views import StableViews, drop_replaced_views
 from infra.readmodels.postgres_words import PostgresWordIndex, index_tables
 from infra.readmodels.projection import TEXT, Projection
 from infra.readmodels.query import SCHEMA, Query
@@ -33,6 +34,9 @@ _TERMINATE_SILENT_LEADER = f"""
         AND classid = 'builds'::regclass AND objid = ?::integer::oid AND objsubid = 2
 """
 _TYPES = {str: "text", int: "int8", bool: "bool"}
+_LIVE_BUILDS = (
+    "SELECT number, version FROM builds WHERE name = ? AND state = 'live' ORDER BY 2 DESC"
+)
 _TRY_LOCK = "SELECT pg_try_advisory_lock('builds'::regclass::integer, ?::integer)"
 
 
@@ -91,7 +95,41 @@ class PostgresBuild(Build):
 
     def drop(self) -> None:
         self.database.rows(_TERMINATE_SILENT_LEADER, self.entry.number)
+        with self.database.transaction() as connection:
+            self.update_views(connection)
+        drop_replaced_views(self.database)
         super().drop()
+
+    def delete_rows(self) -> bool:
+        # Whoever has read a view in an open transaction keeps the tables from being dropped, but
+        # not from being emptied. Leading shows that the last leader will write no more.
+        declaration = self.declaration()
+        with self.lead() as connection:
+            if connection is None or declaration is None:
+                return False
+            with self.database.transaction(connection):
+                for table in declaration.tables:
+                    connection.exec_driver_sql(f'DELETE FROM "{self._schema}"."{table}"')
+        return True
+
+    def update_views(self, connection: Connection) -> None:
+        name = self.entry.name
+        views = StableViews(self.database, connection, name)
+        for number, version in self.database.fetch(connection, _LIVE_BUILDS, [name]):
+            newest = PostgresBuild(Entry(number, name, version, State.LIVE), self.database)
+            if views.shown == newest._schema:
+                return
+            if declaration := newest._read_declaration(newest.scoped(connection)):
+                views.show(newest._schema, declaration)
+                return
+        if views.shown:
+            views.show_nothing()
+
+    def remove_views(self) -> bool:
+        with self.database.transaction() as connection:
+            had_views = StableViews(self.database, connection, self.entry.name).remove()
+        drop_replaced_views(self.database)
+        return had_views
 
     def close(self) -> None:
         """Do nothing, since the connection pool belongs to the store."""

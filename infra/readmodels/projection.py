@@ -9,6 +9,7 @@ from sqlalchemy import BigInteger, Executable, Integer, MetaData, Table, Text
 from infra.log.codec import decode
 from infra.log.model import Event
 from infra.log.row import Row
+from infra.readmodels.declaration import Declaration
 
 # With these types both engines sort text alike, and a numeric primary key is SQLite's row id.
 TEXT = Text().with_variant(Text(collation="C"), "postgresql")
@@ -51,6 +52,20 @@ class Count:
 
 
 @dataclass(slots=True)
+class Merge:
+    """A change that sets `values` and adds `amounts` to any columns, creating the row if needed.
+
+    A table that gets these may get no other change but `Delete`.
+    """
+
+    table: Table
+    key: Key
+    values: dict[str, Any]
+    amounts: dict[str, int]
+    """A column that holds NULL counts as 0."""
+
+
+@dataclass(slots=True)
 class AfterBatch:
     """A statement to run after the batch's row changes, once for each distinct set of values.
 
@@ -63,7 +78,7 @@ class AfterBatch:
     values: dict[str, Any]
 
 
-Change = Insert | Update | Delete | Count | AfterBatch
+Change = Insert | Update | Delete | Count | Merge | AfterBatch
 E = TypeVar("E", bound=Event[Any])
 Fold = Callable[[E], Iterable[Change]]
 
@@ -83,6 +98,8 @@ class Projection:
     A projection that holds anything private of a message, of its files or of its run must keep all
     its private values in erasable columns. No other is looked at when only a message is erased.
     """
+    declaration: Declaration | None = None
+    """Only an installed read model has this. It comes from another package, not from Threadlog."""
     tables: MetaData = field(default_factory=MetaData)
     _folds: dict[str, list[Fold[Any]]] = field(default_factory=dict)
     _row_folds: list[Callable[[Row], Iterable[Change]]] = field(default_factory=list)

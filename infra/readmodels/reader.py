@@ -9,7 +9,7 @@ from infra.database.base import StoreUnavailable
 from infra.database.signals import CATCH_UP, Signals
 from infra.errors import Unavailable
 from infra.log.tail import FRESH_SECONDS
-from infra.readmodels.build import Build, State
+from infra.readmodels.build import Build, Entry, State
 from infra.readmodels.catalog import Catalog
 from infra.readmodels.projection import Projection
 from infra.readmodels.query import NOTHING, Query
@@ -106,8 +106,26 @@ class Reader:
         with self._switching:
             if self._build is unusable:
                 entry = self._catalog.find(self._projection, State.LIVE)
-                self._build = self._catalog.open(entry) if entry else None
+                self._build = self._open(entry) if entry else None
                 self._known_position = -1
                 if unusable:
                     unusable.close()
             return self._build
+
+    def _open(self, entry: Entry) -> Build | None:
+        build, declared = self._catalog.open(entry), self._projection.declaration
+        if declared is None:
+            return build
+        build.use_one_connection()
+        stored = None
+        with suppress(StoreUnavailable):  # It may just have been replaced.
+            stored = build.declaration()
+        if stored == declared:
+            return build
+        # A build may hold private values that the package no longer says that it has.
+        build.close()
+        if stored:
+            raise ProjectionBehind(
+                f"The read model {entry.name} has changed since it was built. Raise its version."
+            )
+        return None

@@ -128,6 +128,9 @@ class SqliteBuild(_OnSqlite):
             with self.database.connect() as connection:
                 yield connection
 
+    def use_one_connection(self) -> None:
+        self.database = SqliteDatabase(self._path, connections=1, durable=False)
+
     def can_purge(self, projection: Projection) -> bool:
         return self.entry.version == projection.version and erases_in_place(projection)
 

@@ -27,6 +27,8 @@ from infra.store.secret_key import load_or_create_secret_key
 from infra.store.store import Store
 
 LOG_FILE, READ_MODELS = "log.db", "read-models"
+MAX_INSTALLED = 4
+"""Each installed read model holds a connection, and a process may hold only 32 to SQLite."""
 RESTORING = "restoring"
 """A file that is there from the start of a restore until the restored log has been fenced."""
 
@@ -82,7 +84,9 @@ def open_directory(settings: Settings, peer: socket.socket | None) -> Iterator[S
                 for stale in (directory / READ_MODELS).iterdir():
                     stale.unlink()
                 fence_if_replaced(recorder, seen)
-        catalog = Catalog(database, lambda entry: SqliteBuild(entry, directory / READ_MODELS))
+        catalog = Catalog(
+            database, lambda entry: SqliteBuild(entry, directory / READ_MODELS), MAX_INSTALLED
+        )
         monitor = Monitor(recorder.reserved, catalog.open)
         blobs = Blobs(settings)
         yield Store(database, recorder, catalog, monitor, signals, blobs, keys, secret_key)

@@ -8,9 +8,11 @@ from typing_extensions import TypedDict
 from infra.database.base import StoreUnavailable
 from infra.readmodels.build import Entry, State
 from infra.readmodels.checkpoint import Checkpoint
+from infra.readmodels.declaration import Redeclared
 from infra.readmodels.projection import Projection
 from infra.store.monitor import Monitor
 from infra.store.store import Store
+from projections.registry import PROJECTIONS, installed
 
 Condition = Literal["live", "building", "halted", "missing"]
 
@@ -26,11 +28,20 @@ class ProjectionStatus(TypedDict):
 
 
 def projection_statuses(store: Store, projections: Iterable[Projection]) -> list[ProjectionStatus]:
-    """A row for each build, so a read model has two while it is being rebuilt."""
-    monitor = store.monitor
-    ours = {(projection.name, projection.version): projection for projection in projections}
-    builds = [_look_at(monitor, entry, ours.get(entry[1:3])) for entry in monitor.entries()]
+    """A row for each build, so a read model has two while it is being rebuilt.
+
+    Each of these projections and of the installed ones has a row even if it has no build. That of
+    one which cannot be loaded has version 0, and says why.
+    """
+    monitor, (loaded, faults) = store.monitor, installed(store)
+    ours = {(one.name, one.version): one for one in (*projections, *loaded.values())}
+    known = {*PROJECTIONS, *loaded, *faults}
+    builds = [
+        _look_at(monitor, entry, ours.get(entry[1:3]), is_known=entry.name in known)
+        for entry in monitor.entries()
+    ]
     present = {(name, version) for name, version, _, _ in builds}
+    builds += [(name, 0, "missing", Checkpoint(error=fault)) for name, fault in faults.items()]
     builds += [(name, version, "missing", Checkpoint()) for name, version in ours.keys() - present]
     # From the log itself, so that a dead worker shows as lag. Read last, so lag is never negative.
     head, history = monitor.head(), monitor.history()
@@ -49,7 +60,7 @@ def projection_statuses(store: Store, projections: Iterable[Projection]) -> list
 
 
 def _look_at(
-    monitor: Monitor, entry: Entry, projection: Projection | None
+    monitor: Monitor, entry: Entry, projection: Projection | None, *, is_known: bool
 ) -> tuple[str, int, Condition, Checkpoint]:
     """`projection` is None for another release's version, whose tables we do not know."""
     try:
@@ -57,6 +68,11 @@ def _look_at(
             if projection:
                 build.snapshot(lambda connection: build.check(connection, projection))
             at = build.checkpoint()
+            if not is_known and build.declaration():
+                fault = f"not installed; to remove it, run: threadlog projections drop {entry.name}"
+                return entry.name, entry.version, "halted", Checkpoint(at.position, error=fault)
+    except Redeclared as error:
+        return entry.name, entry.version, "halted", Checkpoint(error=error.cause)
     except StoreUnavailable as error:
         if entry.state is State.LIVE:
             return entry.name, entry.version, "missing", Checkpoint(error=error.cause)

@@ -9,7 +9,7 @@ from tests.harness.forks import Forkable, Nursery
 from tests.harness.services import find_program
 
 ROOT = Path(__file__).parents[2]
-SOURCES = ["api", "commands", "infra", "projections", "workers"]
+SOURCES = ["api", "commands", "infra", "projections", "threadlog", "workers"]
 ENTRY_POINT = "threadlog_main.py"
 
 

@@ -20,7 +20,8 @@ from infra.readmodels.erasable import erases_in_place
 from infra.runtime.waiting import wait_until
 from infra.settings import Settings
 from infra.store.store import Store
-from projections.registry import PROJECTIONS
+from projections.registry import PROJECTIONS, installed
+from workers.audit.installed_builds import InstalledBuilds
 from workers.jobs.session_cleanup import remove_leftovers
 
 PAGE_ROWS = 200
@@ -38,19 +39,23 @@ class Eraser:
 
     async def _erase(self, erasure: Erasure) -> None:
         personal = [projection for projection in PROJECTIONS.values() if projection.personal]
-        positions = None
+        positions, names = None, None
         if erasure.resource_type == Membership.KIND:
             await self._erase_person(erasure)
         else:
             key = f"{erasure.resource_type}:{erasure.resource_id}"
-            positions = await self._erase_whole(erasure, [key])
+            rows = await self._erase_whole(erasure, [key])
+            positions, names = [row.position for row in rows], {row.name for row in rows}
         if erasure.resource_type == Message.KIND:
             personal = [*filter(erases_in_place, personal)]
         catalog, recorder = self._store.catalog, self._store.recorder
         is_clean = await asyncio.to_thread(
             catalog.erasure_check, personal, await recorder.current_head(), positions
         )
-        for is_done in (is_clean, recorder.purge_old_pages):
+        others = await asyncio.to_thread(
+            InstalledBuilds, catalog, installed(self._store).projections, names
+        )
+        for is_done in (is_clean, others.are_clean, recorder.purge_old_pages):
             await wait_until(partial(asyncio.to_thread, is_done))
 
         async def complete(unit: UnitOfWork) -> None:
@@ -80,15 +85,15 @@ class Eraser:
                 await asyncio.to_thread(scrub, recorder, rows, user_id)
                 after = page[-1].position
 
-    async def _erase_whole(self, erasure: Erasure, keys: Iterable[str]) -> list[int]:
-        """Erase these aggregates and what goes with them. Return their events' positions."""
+    async def _erase_whole(self, erasure: Erasure, keys: Iterable[str]) -> list[Row]:
+        """Erase these aggregates and what goes with them. Return their events' rows."""
         erased, _ = await self._log.execute(partial(_decide, list(keys)), _caused_by(erasure))
         for aggregate in erased:
             if isinstance(aggregate, Session):
                 await remove_leftovers(self._settings, aggregate)
         return await asyncio.to_thread(self._remove, erased)
 
-    def _remove(self, erased: list[Aggregate]) -> list[int]:
+    def _remove(self, erased: list[Aggregate]) -> list[Row]:
         recorder, rows = self._store.recorder, []
         for aggregate in erased:
             if isinstance(aggregate, Attachment):
@@ -96,7 +101,7 @@ class Eraser:
             rows += [stored.row for stored in recorder.select_events(aggregate.key)]
         for start in range(0, len(rows), PAGE_ROWS):
             scrub(recorder, rows[start : start + PAGE_ROWS])
-        return [row.position for row in rows]
+        return rows
 
 
 def _caused_by(erasure: Erasure) -> EventMetadata:

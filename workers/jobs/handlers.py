@@ -29,7 +29,7 @@ from projections.ops.pending_jobs import (
     SESSION_CLEANUP,
     WORKDIR_DELETION,
 )
-from projections.registry import PROJECTIONS
+from projections.registry import all_projections
 from workers.agent.checkpointing import close_revision
 from workers.agent.executor import RunExecutor
 from workers.audit.eraser import Eraser
@@ -63,7 +63,7 @@ async def _expire_approval(log: Log, id: str) -> None:
 async def _start_rebuild(store: Store, log: Log, key: str) -> None:
     """Add a build to the catalog. Any worker's projector then fills it, also after a crash."""
     name, _, number = key.partition(":")
-    version, ours = int(number), PROJECTIONS.get(name)
+    version, ours = int(number), all_projections(store).get(name)
 
     async def decide(unit: UnitOfWork) -> None:
         control = await control_of(unit, name)

@@ -1,9 +1,9 @@
-"""Keeps every build of this release's projections current, each on a thread of its own."""
+"""Keeps every build of this process's projections current, each on a thread of its own."""
 
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import closing, suppress
 
 from infra.database.base import StoreUnavailable
@@ -26,7 +26,8 @@ MAX_BUILDS_AN_HOUR = 5
 """The limit on automatic rebuilds of a read model. If each is damaged too, more will not help."""
 MAX_REBUILDS = 5
 """The most builds that are filled beside live ones at once. Each holds a connection, and a process
-may hold only 32 connections to SQLite."""
+may hold only 32 connections to SQLite. There, each installed read model takes one of these
+places."""
 
 
 class Projector:
@@ -35,6 +36,9 @@ class Projector:
         self._projections = projections
         self._superseded = Superseded(store.catalog, projections)
         self._threads: dict[int, _BuildThread] = {}
+        installed = sum(bool(projection.declaration) for projection in projections.values())
+        self._max_rebuilds = MAX_REBUILDS - (installed if store.catalog.max_installed else 0)
+        self._halted: set[int] = set()
         self._rescan = threading.Event()
         self._head = 0
         self._begun_at: dict[str, deque[float]] = defaultdict(
@@ -60,7 +64,10 @@ class Projector:
         for projection in self._projections.values():
             if not any(_is_of(entry, projection) for entry in entries):
                 self._build_missing(projection)
-        wanted = {entry.number: entry for entry in builds_to_run(entries, self._projections)}
+        self._halted -= self._threads.keys()
+        self._halted |= {number for number, thread in self._threads.items() if thread.is_halted}
+        to_run = builds_to_run(entries, self._projections, self._max_rebuilds, self._halted)
+        wanted = {entry.number: entry for entry in to_run}
         for number, thread in list(self._threads.items()):
             # A restored catalog may have given the number to another build.
             if number not in wanted or wanted[number].label != thread.name:
@@ -74,7 +81,9 @@ class Projector:
         self._superseded.retire_unused(entries)
         for entry in entries:
             if entry.state is State.RETIRED:
-                catalog.drop(entry)
+                # A build that is still being read must not delay the others.
+                with suppress(StoreUnavailable):
+                    catalog.drop(entry)
 
     def _build_missing(self, projection: Projection) -> None:
         if not self._may_build(projection):
@@ -106,12 +115,24 @@ class Projector:
                 self._rescan.set()
 
 
-def builds_to_run(entries: list[Entry], projections: Mapping[str, Projection]) -> list[Entry]:
-    """Return this release's builds, except the rebuilds that must wait for earlier ones."""
+def builds_to_run(
+    entries: list[Entry],
+    projections: Mapping[str, Projection],
+    max_rebuilds: int = MAX_REBUILDS,
+    halted: Container[int] = (),
+) -> list[Entry]:
+    """Return these projections' builds, except the rebuilds that must wait for others.
+
+    The oldest rebuilds run first, but an installed read model's waits for ours, and a halted one
+    for all the rest.
+    """
     ours = [e for e in entries if e.name in projections and _is_of(e, projections[e.name])]
     live = {entry.name for entry in ours if entry.state is State.LIVE}
-    rebuilds = sorted(e for e in ours if e.state is State.BUILDING and e.name in live)
-    return [entry for entry in ours if entry not in rebuilds[MAX_REBUILDS:]]
+    rebuilds = sorted(
+        (e for e in ours if e.state is State.BUILDING and e.name in live),
+        key=lambda e: (e.number in halted, bool(projections[e.name].declaration), e.number),
+    )
+    return [entry for entry in ours if entry not in rebuilds[max_rebuilds:]]
 
 
 def _is_of(entry: Entry, projection: Projection) -> bool:
@@ -125,6 +146,7 @@ class _BuildThread(threading.Thread):
     def __init__(self, store: Store, projection: Projection, entry: Entry) -> None:
         super().__init__(name=entry.label, daemon=True)
         self.appended = threading.Event()
+        self.is_halted = False
         self._store = store
         self._projection = projection
         self._entry = entry
@@ -176,7 +198,9 @@ class _BuildThread(threading.Thread):
                 self.appended.clear()
                 self._hurried.clear()
                 began = time.monotonic()
-                if runner.step():
+                has_more = runner.step()
+                self.is_halted = bool(runner.checkpoint.error)
+                if has_more:
                     continue
                 # Events have been gathering while the batch was folded, so that time counts.
                 took = time.monotonic() - began

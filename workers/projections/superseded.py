@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping
-from contextlib import closing
 
 from infra.readmodels.build import Entry, State
 from infra.readmodels.catalog import Catalog
@@ -38,17 +37,9 @@ class Superseded:
             for entry in entries
             if entry.state is not State.RETIRED
             and entry.version < live.get(entry.name, 0)
-            and self._is_unled(entry)
+            and self._catalog.is_unled(entry)
         }
         for entry, since in self._unled_since.items():
             if now - since >= self._unused_seconds:
                 self._catalog.retire(entry)
                 logger.info("an older version is no longer used", build=entry.label)
-
-    def _is_unled(self, entry: Entry) -> bool:
-        with (
-            closing(self._catalog.open(entry)) as build,
-            self._catalog.retiring_if_damaged(build),
-            build.lead() as connection,
-        ):
-            return connection is not None

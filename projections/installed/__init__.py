@@ -1,0 +1,1 @@
+"""Read models from packages that are installed beside the server, declared with `threadlog`."""
