@@ -82,11 +82,11 @@ def all_projections(store: Store) -> dict[str, Projection]:
     return {**PROJECTIONS, **installed(store).projections}
 
 
-def projection_named(store: Store, name: str) -> Projection:
+def projection_named(others: Installed, name: str) -> Projection:
     name = name.strip().lower()
-    if projection := PROJECTIONS.get(name) or installed(store).projections.get(name):
+    if projection := PROJECTIONS.get(name) or others.projections.get(name):
         return projection
-    if fault := installed(store).faults.get(name):
+    if fault := others.faults.get(name):
         raise Conflict(f"The read model {name} cannot be used: {fault}")
-    known = ", ".join(all_projections(store))
+    known = ", ".join([*PROJECTIONS, *others.projections])
     raise NotFound(f"There is no projection of that name. There are: {known}.")

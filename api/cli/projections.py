@@ -2,7 +2,8 @@
 
 import sys
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Annotated
 
 import orjson
@@ -22,6 +23,7 @@ from infra.runtime.diagnostics import describe
 from infra.settings import load_settings
 from infra.store.opening import open_store
 from infra.store.store import Store
+from projections.installed.discovery import discover
 from projections.ops.status import ProjectionStatus, projection_statuses
 from projections.registry import PROJECTIONS, all_projections, installed, projection_named
 from workers.projections.rebuild import finish_build
@@ -72,11 +74,11 @@ def rebuild(
     every: Annotated[bool, typer.Option("--all", help="Rebuild every read model.")] = False,
 ) -> None:
     """Rebuild read models from the log. The live ones serve until the new ones replace them."""
-    with open_store(load_settings()) as store:
-        if not (names or every):
-            known = ", ".join(all_projections(store))
-            raise SetupError(f"name what to rebuild ({known}), or give --all")
-        for projection in _named(store, None if every else names):
+    if not (names or every):
+        known = ", ".join([*PROJECTIONS, *discover(PROJECTIONS).projections])
+        raise SetupError(f"name what to rebuild ({known}), or give --all")
+    with _opening(None if every else names) as (store, chosen):
+        for projection in chosen:
             _build(store, projection, store.catalog.begin(projection), "rebuilt")
 
 
@@ -84,8 +86,8 @@ def rebuild(
 def verify(names: Names = None) -> None:
     """Build temporary copies of read models, and print each row where the live ones differ."""
     differing = []
-    with open_store(load_settings()) as store:
-        for projection in _named(store, names):
+    with _opening(names) as (store, chosen):
+        for projection in chosen:
             count = 0
             with log_progress_bar(projection.name, store) as reached:
                 for difference in differences(store, projection, reached):
@@ -108,8 +110,8 @@ def verify(names: Names = None) -> None:
 @app.command()
 def retry(name: str) -> None:
     """Make a halted read model retry the event that it failed on."""
-    with open_store(load_settings()) as store:
-        name = projection_named(store, name).name
+    with _opening([name]) as (store, [projection]):
+        name = projection.name
         if not _halts(store, name):
             print(f"{name} is not halted.")
             return
@@ -121,8 +123,8 @@ def retry(name: str) -> None:
 @app.command()
 def skip(name: str, position: int) -> None:
     """Make a read model skip the event that halted it, now and in every rebuild."""
-    with open_store(load_settings()) as store:
-        name = projection_named(store, name).name
+    with _opening([name]) as (store, [projection]):
+        name = projection.name
         if position not in (halts := _halts(store, name)):
             state = f"halted, but {min(halts.values())}" if halts else "not halted"
             raise SetupError(f"{name} is {state}")
@@ -201,6 +203,11 @@ def _halts(store: Store, name: str) -> dict[int | None, str]:
     return {at.halted_at: at.problem for at in map(store.catalog.checkpoint, builds) if at.problem}
 
 
-def _named(store: Store, names: list[str] | None) -> list[Projection]:
-    chosen = (projection_named(store, name) for name in names or all_projections(store))
-    return list(dict.fromkeys(chosen))
+@contextmanager
+def _opening(names: list[str] | None) -> Iterator[tuple[Store, list[Projection]]]:
+    """Open the store, and find the read models of these names, or with None all that it runs."""
+    for name in names or ():
+        projection_named(discover(PROJECTIONS), name)  # A wrong name is refused even with no store.
+    with open_store(load_settings()) as store:
+        chosen = [projection_named(installed(store), it) for it in names or all_projections(store)]
+        yield store, list(dict.fromkeys(chosen))

@@ -9,7 +9,7 @@ from commands.access.rules import Action
 from commands.ops import projection_control
 from infra.readmodels.projection import Projection
 from projections.ops.status import ProjectionStatus, projection_statuses
-from projections.registry import PROJECTIONS, projection_named
+from projections.registry import PROJECTIONS, installed, projection_named
 
 routes = Routes("Operations")
 
@@ -30,7 +30,7 @@ async def list_projections(
 @routes("POST /api/ops/projections/{name}/rebuild", Action.OPERATE, status=202)
 async def rebuild_projection(call: Call[Resource]) -> Reply[Data[ProjectionStatus]]:
     """Ask a worker to rebuild a read model. The live one serves until the new one is ready."""
-    projection = projection_named(call.node.store, call.ids["name"])
+    projection = projection_named(installed(call.node.store), call.ids["name"])
     await projection_control.request_rebuild(call.unit, projection.name, projection.version)
     return await _accepted(call, projection)
 
@@ -38,7 +38,7 @@ async def rebuild_projection(call: Call[Resource]) -> Reply[Data[ProjectionStatu
 @routes("POST /api/ops/projections/{name}/retry", Action.OPERATE, status=202)
 async def retry_projection(call: Call[Resource]) -> Reply[Data[ProjectionStatus]]:
     """Make a halted read model retry the event that it failed on."""
-    projection = projection_named(call.node.store, call.ids["name"])
+    projection = projection_named(installed(call.node.store), call.ids["name"])
     await projection_control.record_retry(call.unit, projection.name)
     await call.node.reads.run(call.node.store.catalog.resume, projection.name)
     return await _accepted(call, projection)
