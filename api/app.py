@@ -37,7 +37,7 @@ from api.integrations.mcp import access, code_flow, device_flow, discovery, endp
 from api.knowledge import pages, spaces
 from api.knowledge import search as knowledge_search
 from api.node import Node
-from api.ops import health, metrics
+from api.ops import health, metrics, read_models
 from api.ops import projections as ops
 from api.sessions import (
     config,
@@ -83,6 +83,7 @@ _MODULES = (
     teams,
     *(export, proofs, revisions, entries, erasure),  # An entry's id would match the others' paths.
     ops,
+    read_models,
     metrics,
 )
 _OF_SESSIONS = (

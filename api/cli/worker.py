@@ -18,7 +18,7 @@ from infra.runtime.processes import exit_soon, stop_with_parent
 from infra.settings import Settings, load_settings
 from infra.store.opening import open_store
 from infra.store.store import Store
-from projections.registry import PROJECTIONS
+from projections.registry import all_projections
 from workers.audit.leftover_secrets import keep_erasing_secrets
 from workers.audit.sealer import Sealer
 from workers.jobs.dispatcher import dispatch
@@ -73,7 +73,7 @@ async def run_worker(settings: Settings, store: Store, stopping: threading.Event
             async with aclosing(executor), alongside(*loops):
                 try:
                     await BoundedExecutor("projector", 1).run(
-                        Projector(store, PROJECTIONS).run, stopping
+                        Projector(store, all_projections(store)).run, stopping
                     )
                 finally:
                     stopping.set()

@@ -117,6 +117,7 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
         "invitationId": invite(owner, "invited@example.com")["invitation"]["id"],
         "entryId": data(owner.get("/api/audit-log"))[0]["id"],
         "name": "owed",
+        "table": "none",
         "provider": "none",
     }
     bot = new_bot(owner, model, channel, call("publish_page", page_id=author.id, revision=1))
@@ -171,11 +172,8 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
             if answer.status_code in (401, 403, 404) or answer.is_server_error:
                 answer.read()
                 code = refused(answer)[1]
-                return (
-                    "let through"
-                    if (route.action, code) == (Action.USE_AGENTS, "NOT_FOUND")
-                    else code
-                )
+                names_nothing = route.action is Action.USE_AGENTS or "{table}" in route.path
+                return "let through" if names_nothing and code == "NOT_FOUND" else code
             return "let through"
 
     device = Device(server)
