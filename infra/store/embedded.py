@@ -28,6 +28,8 @@ from infra.store.secret_key import load_or_create_secret_key
 from infra.store.store import Store
 
 LOG_FILE, READ_MODELS = "log.db", "read-models"
+MAX_INSTALLED = 4
+"""Each installed read model holds a connection, and a process may hold only 32 to SQLite."""
 RESTORING = "restoring"
 """A file that is there from the start of a restore until the restored log has been fenced."""
 
@@ -83,7 +85,9 @@ def open_directory(settings: Settings, peer: socket.socket | None) -> Iterator[S
                 for stale in (directory / READ_MODELS).iterdir():
                     stale.unlink()
                 fence_if_replaced(recorder, seen)
-        catalog = Catalog(database, lambda entry: SqliteBuild(entry, directory / READ_MODELS))
+        catalog = Catalog(
+            database, lambda entry: SqliteBuild(entry, directory / READ_MODELS), MAX_INSTALLED
+        )
         space = partial(space_in, directory, f"{LOG_FILE}*", f"{READ_MODELS}/*")
         monitor = Monitor(recorder.reserved, catalog.open, space)
         blobs = Blobs(settings)
