@@ -2557,6 +2557,28 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/read-models/{name}/{table}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List your organization's rows in a table of an installed read model
+         * @description Rows are in the order of the table's key. Each column of the key gives three filters, such as
+         *     `day`, `day.from` and `day.to`, and a range includes both its ends. Only an owner may read a
+         *     read model that declares private fields, and the revision log records each such read.
+         */
+        get: operations["list_read_model_rows"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/metrics": {
         parameters: {
             query?: never;
@@ -6274,6 +6296,14 @@ export interface components {
         Paged_WebhookView_: {
             /** Data */
             data: components["schemas"]["WebhookView"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
+        Paged_dict_str__Any__: {
+            /** Data */
+            data: {
+                [key: string]: unknown;
+            }[];
             meta: components["schemas"]["PageMeta"];
         };
         /** PasswordChange */
@@ -15634,6 +15664,52 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Data_ProjectionStatus_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_read_model_rows: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+                order?: "asc" | "desc";
+            };
+            header?: never;
+            path: {
+                name: string;
+                table: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_dict_str__Any__"];
                 };
             };
             /** @description Refused. The code says why. */

@@ -3096,6 +3096,33 @@ class AsyncOperations(AsyncBase):
         """
         return await self._answer(Call("POST", f"/api/ops/projections/{segment(name)}/retry"))
 
+    async def list_read_model_rows(
+        self,
+        name: str,
+        table: str,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        direction: Literal["forward", "backward"] | None = None,
+        order: Literal["asc", "desc"] | None = None,
+    ) -> AsyncPage[dict[str, Any]]:
+        """List your organization's rows in a table of an installed read model.
+
+        Rows are in the order of the table's key. Each column of the key gives three filters,
+        such as `day`, `day.from` and `day.to`, and a range includes both its ends. Only an owner
+        may read a read model that declares private fields, and the revision log records each
+        such read.
+
+        `GET /api/read-models/{name}/{table}`
+        """
+        return await self._page(
+            Call(
+                "GET",
+                f"/api/read-models/{segment(name)}/{segment(table)}",
+                query={"cursor": cursor, "limit": limit, "direction": direction, "order": order},
+            )
+        )
+
     async def metrics(self) -> Answer[str]:
         """Read the Prometheus metrics. This takes a super admin's token, or METRICS_TOKEN.
 
