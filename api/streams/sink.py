@@ -52,3 +52,8 @@ def unnumbered(event: str, data: object) -> Frame:
 
 def at_position(event: str, position: int) -> Frame:
     return Frame(position, event, b'{"position":%d}' % position)
+
+
+def reset_to(position: int, restored_at: int) -> Frame:
+    data = {"position": position, "restoredAtPosition": restored_at}
+    return Frame(position, "reset", orjson.dumps(data))

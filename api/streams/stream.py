@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Collection
 from api.node import Node
 from api.streams.access import StreamAccess
 from api.streams.hub import Subscriber
-from api.streams.sink import PROGRESS, FrameSink, at_position, unnumbered
+from api.streams.sink import PROGRESS, FrameSink, at_position, reset_to, unnumbered
 from infra.errors import Refusal, Unavailable
 from infra.log.history import history_of
 from projections.frames.feeds.feed import Feed
@@ -102,10 +102,11 @@ class Stream:
                 if self._opening:
                     raise Unavailable("It must connect again, to be told of the new epoch.")
                 await self._hub.wait_for_position(history.position)
-                # Others reload their lists, but a reader of the revision log needs every entry.
-                resumed = history.fence_above(subscriber.position) if self._feed.entry_scope else 0
-                subscriber.position = subscriber.last_id = resumed or self._hub.position
-                yield [at_position("reset", subscriber.position)]
+                restored_at = history.fence_above(subscriber.position) or history.position
+                # Others may reload their lists, but a reader of the revision log needs every entry.
+                resumed = restored_at if self._feed.entry_scope else self._hub.position
+                subscriber.position = subscriber.last_id = resumed
+                yield [reset_to(resumed, restored_at)]
                 continue
             if history.position != fence:
                 scan, fence = Scan(), history.position  # A restore outdates what it has found.

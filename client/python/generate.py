@@ -27,11 +27,13 @@ FRAMES = {
     "/api/events/stream": "WorkspaceFrame",
     "/api/audit-log/stream": "AuditFrame",
 }
+TIMES = ("from", "to")
 SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 IMPORTS = """
 from __future__ import annotations
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Any, Literal
 
 from .. import frames, schemas
@@ -141,6 +143,8 @@ class Operation:
                 yield Parameter("cursor", key, "after", "int | None", "None", description)
             elif key != "x-nessie-account-slot" and not (self.is_stream and key == "after"):
                 annotation, default = self.document.annotation(one["schema"], True), None
+                if key in TIMES:
+                    annotation = f"date | {annotation}"
                 if not one.get("required"):
                     annotation, default = f"{annotation.removesuffix(' | None')} | None", "None"
                 yield Parameter(place, key, snake_case(key), annotation, default, description)

@@ -1,8 +1,11 @@
 """The Python client's calls: signing in, retries, pages and files."""
 
 import pickle
+import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 from types import SimpleNamespace
+from uuid import UUID, uuid4
 
 import httpx2
 import pytest
@@ -268,3 +271,29 @@ def test_a_download_that_breaks_off_leaves_no_file(connect, tmp_path):
     client = connect(token="t", answer=lambda _: httpx2.Response(200, stream=Broken()))
     error = error_of(client.export_audit_entries().save, tmp_path / "log")
     assert (error.code, list(tmp_path.iterdir())) == ("NETWORK_ERROR", [])
+
+
+def test_arguments_as_people_pass_them(connect, server, owner, channel, monkeypatch):
+    client, root = connect(f"{server.url}/api/", owner), owner.say(channel, "root")
+    posted = [
+        client.post_message(
+            channel.thread_id, content="a", root_message_id=UUID(root["id"]), idempotency_key=key
+        )
+        for key in (uuid4(), "ré-1", "ré-1")
+    ]
+    assert [answer.response.status_code for answer in posted] == [201, 201, 200]
+    with monkeypatch.context() as patched:
+        patched.setenv("TZ", "Asia/Tokyo")
+        time.tzset()
+        since = datetime.now() - timedelta(minutes=5)  # noqa: DTZ005
+        found = client.list_audit_entries(resource_id=root["id"], from_=since)
+    time.tzset()
+    assert len(found.data) == 1
+    page = client.request("GET", "/api/audit-log?limit=1", query={"order": "asc"})
+    assert len(page.data["data"]) == 1
+
+
+@pytest.mark.parametrize("answer", [httpx2.Response(204), httpx2.Response(200, json={})])
+def test_another_service_at_the_address(connect, answer):
+    client = connect(answer=in_turn(answer), email="a@example.com", password="a")
+    assert error_of(client.list_channels).code == "HTTP_ERROR"

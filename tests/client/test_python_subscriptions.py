@@ -78,10 +78,12 @@ def test_a_restore_brings_a_new_snapshot_or_a_reset(connect, embedded, tmp_path)
 
         server.stop()
         embedded.run("restore", tmp_path / "backup", data_dir=tmp_path / "restored")
-        proxy.target_port = embedded.serve(data_dir=tmp_path / "restored").port
-        assert [message["content"] for message in next(thread).data.data] == ["kept"]
+        restored = embedded.serve(data_dir=tmp_path / "restored")
+        restored.stranger().sign_in(owner.email).say(channel, "meanwhile")
+        proxy.target_port = restored.port
+        assert [one["content"] for one in next(thread).data.data] == ["meanwhile", "kept"]
         assert next(events).data.data["thread_event_boundary"]["epoch_id"] != epoch
-        assert next(plain).event == "reset"
+        assert next(plain).event == "reset" and next(plain).data["content"] == "meanwhile"
         client.post_message(channel.thread_id, content="after")
         assert [next(frames).data["content"] for frames in (thread, plain)] == ["after"] * 2
         client.set_approval_mode(session, mode="auto_approve")

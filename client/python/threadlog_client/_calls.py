@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 from urllib.parse import quote
+from uuid import UUID
 
 import httpx2
 
@@ -83,12 +85,33 @@ def json_in(response: httpx2.Response) -> Any:
         raise error from None
 
 
+def token_in(response: httpx2.Response) -> str:
+    match json_in(response):
+        case {"data": {"token": str(token)}}:
+            return token
+    raise error_in(response)
+
+
 def given(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not OMITTED}
 
 
 def without_none(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+    return {name: plain(value) for name, value in values.items() if value is not None}
+
+
+def plain(value: Any) -> Any:
+    """Write ids and times as the server reads them. A time with no zone is local, as in Python."""
+    match value:
+        case datetime():
+            return value.astimezone(UTC).isoformat()
+        case date() | UUID():
+            return str(value)
+        case Mapping():
+            return {name: plain(one) for name, one in value.items()}
+        case list() | tuple():
+            return [plain(one) for one in value]
+    return value
 
 
 def segment(value: object) -> str:

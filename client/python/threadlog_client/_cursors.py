@@ -43,6 +43,9 @@ class LogCursor:
     def advance(self, frame: Frame[str, Any], id: str) -> None:
         if id:
             self.position = int(id)
+        # With no snapshot to catch up from, what has happened since the restore is replayed.
+        if frame.event == "reset":
+            self.position = frame.data.get("restoredAtPosition", self.position)
 
     def is_lost(self, frame: Frame[str, Any]) -> bool:
         return frame.event == "reset"

@@ -65,7 +65,8 @@ def network_errors(may_have_written: bool = True) -> Iterator[None]:
         # The library's message quotes the header, which may be the token.
         raise ThreadlogError("VALIDATION_ERROR", "A header has an illegal character.") from None
     except httpx2.RequestError as cause:
-        message = f"No whole answer came from the server: {cause!r}"
+        address = cause.request.url.netloc.decode()
+        message = f"No whole answer came from {address}: {cause!r}"
         in_doubt = may_have_written and not isinstance(cause, _NEVER_SENT)
         raise ThreadlogError("NETWORK_ERROR", message, outcome_unknown=in_doubt) from cause
 

@@ -107,6 +107,8 @@ class ReplayBoundary(TypedDict):
 
 class Position(TypedDict):
     position: int
+    restoredAtPosition: NotRequired[int]
+    """Only a `reset` after a restore has this."""
 
 
 class Interruption(TypedDict):

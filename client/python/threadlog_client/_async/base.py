@@ -82,7 +82,9 @@ class AsyncBase:
         """Call a route that has no method here. The answer's `data` is the whole of its JSON."""
         if not path.startswith("/"):
             raise ValueError(f"The path must start with /: {path!r}")
-        return await self._answer(Call(method.upper(), path, query or {}, body=json), None)
+        path, _, in_path = path.partition("?")
+        query = {**httpx2.QueryParams(in_path), **(query or {})}
+        return await self._answer(Call(method.upper(), path, query, body=json), None)
 
     async def sign_out(self) -> None:
         """End the login, and forget the password."""

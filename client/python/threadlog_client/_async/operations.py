@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Any, Literal
 
 from .. import frames, schemas
@@ -526,8 +527,8 @@ class AsyncOperations(AsyncBase):
     async def search_messages(
         self,
         *,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         cursor: str | None = None,
         limit: int | None = None,
         direction: Literal["forward", "backward"] | None = None,
@@ -1303,8 +1304,8 @@ class AsyncOperations(AsyncBase):
     async def summarize_tokens(
         self,
         *,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         group_by: Literal["provider", "model", "agent", "actor", "day", "session", "project"]
         | None = None,
     ) -> Answer[schemas.Summary]:
@@ -2683,8 +2684,8 @@ class AsyncOperations(AsyncBase):
         self,
         *,
         organization_id: str | None = None,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         action: str | None = None,
         actor_id: str | None = None,
         user_id: str | None = None,
@@ -2765,7 +2766,7 @@ class AsyncOperations(AsyncBase):
         )
 
     async def get_consistency_proof(
-        self, *, organization_id: str | None = None, from_: int
+        self, *, organization_id: str | None = None, from_: date | int
     ) -> Answer[schemas.Consistency]:
         """Prove that the latest checkpoint extends an earlier one.
 
@@ -2866,8 +2867,8 @@ class AsyncOperations(AsyncBase):
         self,
         *,
         organization_id: str | None = None,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         action: str | None = None,
         actor_id: str | None = None,
         user_id: str | None = None,
@@ -2921,8 +2922,8 @@ class AsyncOperations(AsyncBase):
         self,
         *,
         organization_id: str | None = None,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         action: str | None = None,
         actor_id: str | None = None,
         user_id: str | None = None,
@@ -2972,8 +2973,8 @@ class AsyncOperations(AsyncBase):
         self,
         *,
         organization_id: str | None = None,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         action: str | None = None,
         actor_id: str | None = None,
         user_id: str | None = None,

@@ -111,6 +111,8 @@ class AsyncSubscription(Generic[F, P]):
                         return
                     cursor.advance(frame, event.id)
                     yield frame
+                    if frame.event == "reset":
+                        return
         finally:
             self._response = None
             await response.aclose()

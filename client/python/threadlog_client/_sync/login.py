@@ -9,7 +9,7 @@ from functools import partial
 
 import httpx2
 
-from .._calls import Call, Options, json_in
+from .._calls import Call, Options, json_in, token_in
 from .._errors import ThreadlogError
 from .transport import Transport, with_retries
 
@@ -109,14 +109,14 @@ class Login:
             raise
         # A new login starts in the default organization. No call may use it before it has switched.
         if self._context_switch:
-            token = json_in(responses[0])["data"]["token"]
+            token = token_in(responses[0])
             responses.append(self._transport.send(self._context_switch, options, token))
         for response in responses:
             self._keep_tokens(response)
         return self._token
 
     def _keep_tokens(self, response: httpx2.Response) -> None:
-        self._token = json_in(response)["data"]["token"]
+        self._token = token_in(response)
         self._cookie = response.cookies.get(_COOKIE) or self._cookie
 
     def _cookie_header(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Any, Literal
 
 from .. import frames, schemas
@@ -522,8 +523,8 @@ class Operations(Base):
     def search_messages(
         self,
         *,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         cursor: str | None = None,
         limit: int | None = None,
         direction: Literal["forward", "backward"] | None = None,
@@ -1295,8 +1296,8 @@ class Operations(Base):
     def summarize_tokens(
         self,
         *,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         group_by: Literal["provider", "model", "agent", "actor", "day", "session", "project"]
         | None = None,
     ) -> Answer[schemas.Summary]:
@@ -2663,8 +2664,8 @@ class Operations(Base):
         self,
         *,
         organization_id: str | None = None,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         action: str | None = None,
         actor_id: str | None = None,
         user_id: str | None = None,
@@ -2745,7 +2746,7 @@ class Operations(Base):
         )
 
     def get_consistency_proof(
-        self, *, organization_id: str | None = None, from_: int
+        self, *, organization_id: str | None = None, from_: date | int
     ) -> Answer[schemas.Consistency]:
         """Prove that the latest checkpoint extends an earlier one.
 
@@ -2842,8 +2843,8 @@ class Operations(Base):
         self,
         *,
         organization_id: str | None = None,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         action: str | None = None,
         actor_id: str | None = None,
         user_id: str | None = None,
@@ -2897,8 +2898,8 @@ class Operations(Base):
         self,
         *,
         organization_id: str | None = None,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         action: str | None = None,
         actor_id: str | None = None,
         user_id: str | None = None,
@@ -2948,8 +2949,8 @@ class Operations(Base):
         self,
         *,
         organization_id: str | None = None,
-        from_: str | None = None,
-        to: str | None = None,
+        from_: date | str | None = None,
+        to: date | str | None = None,
         action: str | None = None,
         actor_id: str | None = None,
         user_id: str | None = None,

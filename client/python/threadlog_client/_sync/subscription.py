@@ -109,6 +109,8 @@ class Subscription(Generic[F, P]):
                         return
                     cursor.advance(frame, event.id)
                     yield frame
+                    if frame.event == "reset":
+                        return
         finally:
             self._response = None
             response.close()

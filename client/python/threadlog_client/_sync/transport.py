@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import httpx2
 
-from .._calls import Call, Options, without_none
+from .._calls import Call, Options, plain, without_none
 from .._errors import ThreadlogError, backoff, error_in, is_transient, network_errors
 
 T = TypeVar("T")
@@ -21,7 +21,8 @@ class Transport:
     def __init__(self, base_url: str, http: httpx2.Client | None) -> None:
         if not base_url.startswith(("http://", "https://")):
             raise ValueError(f"The base URL must start with http:// or https://: {base_url!r}")
-        self._base_url, self._owns_http = base_url.rstrip("/"), http is None
+        # The paths of calls begin with /api themselves.
+        self._base_url, self._owns_http = base_url.rstrip("/").removesuffix("/api"), http is None
         # Each subscription holds a connection, so their number has no limit. An idle one is dropped
         # before the server would close it, since a write that races that close is left in doubt.
         limits = httpx2.Limits(max_connections=None, keepalive_expiry=2)
@@ -31,16 +32,16 @@ class Transport:
         self, call: Call, options: Options, token: str | None = None, stream: bool = False
     ) -> httpx2.Response:
         """Send a call once. With `stream`, the caller must read or close a successful response."""
-        headers = httpx2.Headers(options.headers)
-        headers.update(without_none(call.headers))
+        headers = httpx2.Headers(options.headers, encoding="utf-8")
+        headers.update(httpx2.Headers(without_none(call.headers), encoding="utf-8"))
         if token:
             headers["Authorization"] = f"Bearer {token}"
         request = self._http.build_request(
             call.method,
             self._base_url + call.path,
-            params={**options.query, **without_none(call.query)} or None,
+            params=without_none({**options.query, **without_none(call.query)}) or None,
             headers=headers,
-            json=call.body,
+            json=plain(call.body),
             files=call.file and {"file": call.file},
             timeout=options.timeout,
         )
