@@ -91,7 +91,7 @@ groups:
         for: 26h
         labels: {severity: warning}
         annotations:
-          summary: No backup has ever been recorded.
+          summary: No backup has been recorded in this store, which may be a restored one.
           description: Schedule `threadlog backup`, or run `threadlog record-backup` after your own tool's backup.
 
       - alert: ThreadlogDiskLow
@@ -143,9 +143,9 @@ groups:
       - alert: ThreadlogHookRefused
         expr: |
           count by (job, status) (
-            increase(threadlog_request_seconds_count{route="/api/hooks/{token}", status=~"400|403|409|413|422"}[15m]) > 0
+            increase(threadlog_request_seconds_count{route="/api/hooks/{token}", status=~"400|403|409|410|413|422"}[15m]) > 0
             or (
-              threadlog_request_seconds_count{route="/api/hooks/{token}", status=~"400|403|409|413|422"}
+              threadlog_request_seconds_count{route="/api/hooks/{token}", status=~"400|403|409|410|413|422"}
                 unless last_over_time(threadlog_request_seconds_count{route="/api/hooks/{token}"}[1d] offset 15m)
             )
           )

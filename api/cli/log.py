@@ -70,6 +70,7 @@ def fence() -> None:
 
 def report_fence(position: int) -> None:
     print(f"The log goes on from position {position}, and every login has ended.")
+    print("Webhooks are paused until you resume them, and hooks until you enable them.")
     print("Any removal, deletion or erasure that came after this copy was taken must be repeated.")
 
 

@@ -15,7 +15,7 @@ from infra.secrets.keys import KeyRing
 
 MAX_CHARACTERS = 4000
 MAX_PROGRAM_CHARACTERS = 32_000
-"""The message of an agent or a hook is cut to this length."""
+"""The message of an agent or a hook is cut to about this length."""
 
 
 class Posting(NamedTuple):

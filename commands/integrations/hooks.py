@@ -104,10 +104,10 @@ def content_of(message: Json) -> str:
 
     Long text is cut and not refused, since a monitor would never send its alert any shorter.
     """
-    source, markdown = convert(message, 2 * MAX_PROGRAM_CHARACTERS)
+    source, markdown = convert(message, MAX_PROGRAM_CHARACTERS)
     # Converting may put a backslash inside a credential, which would hide it from a later check.
     refuse_credentials(source)
-    return cut(markdown, MAX_PROGRAM_CHARACTERS)
+    return cut(markdown, 2 * MAX_PROGRAM_CHARACTERS)  # Converting may have added many escapes.
 
 
 async def post_as_hook(

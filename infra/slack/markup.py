@@ -6,8 +6,10 @@ from functools import cache, lru_cache
 from urllib.parse import quote
 
 _HAS_MARKUP = re.compile(r"[<&*~`•◦#>\\]|:[\w+-]+:|__|^[-=]+ *$", re.MULTILINE)
-# Code and what is in angle brackets are converted apart, so nothing in them is taken for emphasis.
-_VERBATIM = re.compile(r"```(.+?)```|`([^`\n]+)`|<([^<>\n]+)>", re.DOTALL)
+# Code, URLs and what is in angle brackets are converted apart, so none is taken for emphasis.
+_VERBATIM = re.compile(
+    r"```(.+?)```|`([^`\n]+)`|<([^<>\n]+)>|(https?://[^\s<`]{0,4000}[^\s<`*~_])", re.DOTALL
+)
 _REFERENCE = re.compile(r"<([^<>\n]+)>")
 # Neither an export nor a request holds a NUL, so one can stand for each such part in the meantime.
 _HELD = "\0"
@@ -66,7 +68,9 @@ class Markup:
         return _unescaped(_IN_LITERAL.sub(converted, text))
 
     def _verbatim(self, found: re.Match[str]) -> str:
-        block, inline, reference = found.groups()
+        block, inline, reference, url = found.groups()
+        if url:
+            return _unescaped(url)
         if reference:
             return self._reference(reference)
         code = _unescaped(_REFERENCE.sub(lambda r: self._reference(r[1], True), block or inline))

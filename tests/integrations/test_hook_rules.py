@@ -1,5 +1,7 @@
 """Who may have a hook, when it stops, and what becomes of Slack's format."""
 
+import json
+
 import pytest
 
 from commands.access import resources
@@ -10,6 +12,7 @@ from commands.chat.channel import Visibility
 from commands.chat.messages import MAX_PROGRAM_CHARACTERS
 from commands.identity.membership import Role
 from commands.integrations import hooks
+from infra.slack.incoming import json_in
 from tests.harness.world import ALLOWED, FORBIDDEN, NOT_FOUND, World, refused_with
 
 
@@ -126,8 +129,23 @@ def test_long_text_is_kept_and_longer_text_is_cut(world):
     hook = create(world, world.owner, world.new_channel(world.owner))
     whole = "a" * MAX_PROGRAM_CHARACTERS
     assert post(world, hook, whole).content == whole
-    for more in ("b", "b" * 500_000):
-        assert post(world, hook, whole + more).content == f"{whole}\n\n[Cut at 32,000 characters.]"
+    log = "Failed: ```" + "a line\n" * 50_000 + "the cause``` cc <@bob>"
+    content = post(world, hook, log).content
+    assert content.startswith("Failed: \n```\na line") and "characters were cut" in content
+    assert content.endswith("the cause\n```\n cc @bob") and len(content) < len(whole) + 100
+    ended_in_the_middle = post(world, hook, f"```{whole}``` {whole} *bold*").content
+    assert ended_in_the_middle.count("```") == 2 and ended_in_the_middle.endswith("**bold**")
+
+
+def test_what_a_shell_script_leaves_in_a_body():
+    body = b'payload={"text": "\x1b[1;31mFAILED\x1b[0m C++ & 100%25"}'
+    assert hooks.content_of(json.loads(json_in(body))) == "FAILED C++ & 100%25"
+
+
+@pytest.mark.parametrize("path", ["~a/x~", "src/__init__.py", "?matcher=__uid__&b=2*3*4"])
+def test_a_bare_url_is_left_as_it_is(path):
+    url = f"https://example.com/{path}"
+    assert hooks.content_of({"text": f"*see* {url}"}) == f"**see** {url}"
 
 
 def section(text):
