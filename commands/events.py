@@ -4,7 +4,7 @@
 from commands import unique_keys
 from commands.access import denials
 from commands.agents import agent, approval, inference
-from commands.audit import erasure, reads
+from commands.audit import erasure, hold, holds, reads
 from commands.chat import (
     alert,
     attachment,

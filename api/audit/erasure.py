@@ -13,6 +13,7 @@ from commands.access.resources import Owned
 from commands.access.rules import Action
 from commands.audit import erasure
 from commands.audit.erasure import Erasure
+from commands.audit.held import require_no_held_message
 from commands.chat.message import Message
 from commands.identity.invitation import Invitation
 from commands.identity.membership import Membership
@@ -39,6 +40,7 @@ async def erase_user(call: Call[Owned[Membership]]) -> Reply[Data[ErasureView]]:
     The answer is 202 if the erasure is still running after ten seconds. Send the same request
     again to learn its status.
     """
+    await require_no_held_message(call.unit, call.node.log.recorder, call.resource.it)
     return _once_done(
         call, await erasure.request_for_person(call.unit, call.keys, call.resource.it)
     )

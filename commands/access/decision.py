@@ -12,6 +12,7 @@ from commands.access.denials import Denied
 from commands.access.governed import ALWAYS_NEED_APPROVAL, GOVERNED, TOOL
 from commands.access.resources import (
     AtFile,
+    AtHold,
     AtPage,
     AtSecret,
     Ids,
@@ -31,6 +32,7 @@ from commands.access.rules import (
     RULES,
     Action,
     controls_secret,
+    knows_of_hold,
 )
 from commands.chat.channel import Channel, Visibility
 from commands.governance.policy import EVERYONE, Policy, rules_by_act
@@ -84,6 +86,8 @@ def sees(caller: Caller, resource: Resource) -> bool:
         return known and resource.secret.organization == caller.organization
     if isinstance(resource, AtPage):
         return _shows_page(visible(caller), resource.page)
+    if isinstance(resource, AtHold):
+        return knows_of_hold(caller, resource)
     if isinstance(resource, UserOwned):
         known = resource.it.user_id == caller.id or (
             resource.admins_too and may(caller, Action.MANAGE_ORGANIZATION)

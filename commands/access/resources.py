@@ -11,6 +11,7 @@ from commands.access.caller import Caller
 from commands.agents.agent import Agent
 from commands.agents.approval import Approval
 from commands.agents.inference import Inference, inference_of
+from commands.audit.hold import LegalHold
 from commands.chat.attachment import Attachment
 from commands.chat.channel import Channel
 from commands.chat.message import Message
@@ -106,6 +107,11 @@ class AtRun(InChannel):
 @dataclass(slots=True)
 class AtApproval(InChannel):
     approval: Approval
+
+
+@dataclass(slots=True)
+class AtHold(Resource):
+    hold: LegalHold
 
 
 @dataclass(slots=True)
@@ -234,6 +240,11 @@ async def secret(unit: UnitOfWork, caller: Caller, ids: Ids) -> AtSecret | None:
 async def agent(unit: UnitOfWork, caller: Caller, ids: Ids) -> Owned[Agent] | None:
     found = await unit.find(Agent, ids["agentId"])
     return Owned(found) if found and not found.deleted else None
+
+
+async def hold(unit: UnitOfWork, caller: Caller, ids: Ids) -> AtHold | None:
+    found = await unit.find(LegalHold, ids["holdId"])
+    return AtHold(found) if found else None
 
 
 async def webhook(unit: UnitOfWork, caller: Caller, ids: Ids) -> Owned[Webhook] | None:

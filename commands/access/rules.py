@@ -6,6 +6,7 @@ from typing import Any
 
 from commands.access.caller import Caller
 from commands.access.resources import (
+    AtHold,
     AtMessage,
     AtPage,
     AtRun,
@@ -60,6 +61,8 @@ class Action(Enum):
     READ_AUDIT_LOG = "read the revision log"
     READ_OTHERS_TEXT = "read text that was not shared with you"
     ERASE = "erase people or messages"
+    MANAGE_HOLDS = "place, change or release legal holds"
+    INVESTIGATE = "read what this hold covers"
     USE_AGENTS = "use agent sessions, which need a super admin"
     OPERATE = "operate this server"
 
@@ -94,6 +97,19 @@ def _super_admin(caller: Caller, _: Resource) -> bool:
 
 def _admin_or_auditor(caller: Caller, resource: Resource) -> bool:
     return _admin(caller, resource) or caller.membership.role is Role.AUDITOR
+
+
+def _investigator(caller: Caller, resource: AtHold) -> bool:
+    is_named = caller.id in resource.hold.investigator_ids and _admin_or_auditor(caller, resource)
+    return is_named or _owner(caller, resource)
+
+
+def knows_of_hold(caller: Caller, resource: AtHold) -> bool:
+    """Not even an owner is told of a hold on themselves, or they could release it."""
+    hold = resource.hold
+    is_concerned = caller.id in hold.scope.user_ids and caller.id != hold.placed_by
+    is_ours = hold.organization == caller.organization
+    return is_ours and not is_concerned and _investigator(caller, resource)
 
 
 def _channel_manager(caller: Caller, resource: InChannel) -> bool:
@@ -186,6 +202,8 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.READ_AUDIT_LOG: _admin_or_auditor,
     Action.READ_OTHERS_TEXT: _owner,
     Action.ERASE: _owner,
+    Action.MANAGE_HOLDS: _owner,
+    Action.INVESTIGATE: _investigator,
     Action.USE_AGENTS: _super_admin,
     Action.OPERATE: _super_admin,
 }

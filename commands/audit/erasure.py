@@ -6,6 +6,7 @@ The events recorded here hide the data at once. A worker then removes it from th
 from collections.abc import Awaitable, Callable
 
 from commands.agents.approval import Approval, ApprovalErased
+from commands.audit.held import require_not_held, require_person_not_held
 from commands.chat.attachment import Attachment, AttachmentErased
 from commands.chat.message import Message, MessageErased
 from commands.chat.messages import delete_message
@@ -74,6 +75,7 @@ async def request_for_person(unit: UnitOfWork, keys: KeyRing, person: Membership
     erasure = await _erasure_of(unit, keys, person)
     if erasure.version:
         return erasure
+    await require_person_not_held(unit, person)
     await set_active(unit, person, False)
     account = await unit.get(Account, person.user_id)
     others = set(account.organizations) - {person.organization}
@@ -129,6 +131,7 @@ async def _erasure_of(unit: UnitOfWork, keys: KeyRing, erased: Aggregate) -> Era
 async def _erase_message(unit: UnitOfWork, id: str) -> list[Aggregate]:
     message = await unit.get(Message, id)
     if not message.erased:
+        await require_not_held(unit, message)
         delete_message(unit, message)
         unit.record(message, MessageErased(edited_at=message.edited_at))
     files = [await _erase_file(unit, file_id) for file_id in message.attachment_ids.split()]
@@ -163,6 +166,8 @@ async def _erase_page_version(unit: UnitOfWork, id: str) -> list[Aggregate]:
 
 async def _erase_file(unit: UnitOfWork, id: str) -> list[Aggregate]:
     file = await unit.get(Attachment, id)
+    if file.message_id and not file.erased:
+        await require_not_held(unit, await unit.get(Message, file.message_id))
     return [file if file.erased else unit.record(file, AttachmentErased())]
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from commands.access.caller import Caller
 from commands.access.decision import may, not_found, require
-from commands.access.resources import InChannel
+from commands.access.resources import AtHold, InChannel
 from commands.access.rules import Action
+from commands.audit.hold import LegalHold
 from commands.chat.attachment import Attachment
 from commands.chat.channel import Channel
 from commands.chat.message import Message
@@ -47,6 +48,10 @@ async def clearance(aggregates: Aggregates, caller: Caller, audience: str) -> Cl
     kind, _, id = audience.partition(":")
     if kind == "organization" or (kind, id) == ("user", caller.id):
         return Clearance.OPEN
+    if kind == LegalHold.KIND:
+        hold = await aggregates.find(LegalHold, id)
+        is_known = hold and may(caller, Action.INVESTIGATE, AtHold(hold))
+        return Clearance.OPEN if is_known else Clearance.WITHHELD
     channel = await aggregates.find(Channel, id) if kind == "channel" else None
     if channel and may(caller, Action.READ, InChannel(channel)):
         return Clearance.OPEN

@@ -157,6 +157,13 @@ class Recorder(ApplicationRecorder):
     ) -> list[Row]:
         return self._select(f"{column} = ? AND position > ? {BY_INDEX}", id, after, limit)
 
+    def positions_involving(
+        self, column: Literal["actor", "subject"], id: str, after: int, upto: int, limit: int
+    ) -> list[int]:
+        where = f"{column} = ? AND position > ? AND position <= ? {BY_INDEX}"
+        sql = f"SELECT position FROM events WHERE {where}"
+        return [position for (position,) in self.database.rows(sql, id, after, upto, limit)]
+
     def existing(self, aggregates: Collection[str]) -> set[str]:
         """Return those of these aggregates' keys that have an event, without loading them."""
         sql = (

@@ -41,6 +41,11 @@ class SearchTerms:
         self.phrases = [*filter(None, dict.fromkeys(map(terms_of, typed.split())))]
         self._first_terms = tuple(phrase.split()[0] for phrase in self.phrases)
 
+    def are_in(self, content: str) -> bool:
+        """Say whether a text matches, for one that no index has."""
+        terms = terms_of(content) or ""
+        return all(phrase.rstrip() in terms for phrase in self.phrases)
+
     def snippet(self, content: str) -> str:
         """Return an excerpt of the content as plain text, from a little before the first match.
 

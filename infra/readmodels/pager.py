@@ -1,8 +1,8 @@
 """Pagination for every list. A cursor is a signed sort key, so deep pages cost no more."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from infra.readmodels.cursors import decode_cursor, encode_cursor
@@ -136,6 +136,21 @@ class Pager:
                 if (key(it) < cursor_key if self.backward else key(it) > cursor_key)
             ]
         return self._make_page(found, key, "", total)
+
+    async def page_of_scan(
+        self,
+        find: Callable[[list[Any] | None, int], Awaitable[list[T]]],
+        key: Callable[[T], list[Any]],
+    ) -> Page:
+        """Page through what can be read only forwards.
+
+        `find` returns the items past a key, in order: at least as many as it is asked for, or all.
+        """
+        after = (
+            decode_cursor(self.signing_key, self.cursor, self._scope("")) if self.cursor else None
+        )
+        page = self._make_page(await find(after, self.limit + 1), key, "", None)
+        return replace(page, prev_cursor=None)
 
     def _make_page(
         self, found: Sequence[T], key: Callable[[T], list[Any]], ordering: str, total: int | None

@@ -12,6 +12,7 @@ from commands.access.resources import own_organization
 from commands.access.rules import RULES, Action
 from tests.harness.devices import Device, new_installation, voice_token
 from tests.harness.governance import new_bot, new_inference, new_page, new_rule, new_space
+from tests.harness.holds import try_hold
 from tests.harness.hooks import new_hook
 from tests.harness.invitations import invite
 from tests.harness.model import call
@@ -53,7 +54,7 @@ def test_every_route_declares_its_action_resource_and_counter():
 
 
 FRESH = ("agentId", "ruleId", "itemId", "pageId", "installationId", "voiceSessionId", "accessId")
-FRESH += ("webhookId",)
+FRESH += ("webhookId", "holdId")
 EVERYONE = {"viewer", "auditor", "member", "admin", "owner", "super admin"}
 ADMINS = {"admin", "owner", "super admin"}
 # Written out again, so that a wrong rule does not agree with itself. Resources are someone else's.
@@ -89,6 +90,8 @@ ALLOWED = {
     Action.APPROVE_AGENT_ACCESS: EVERYONE,
     Action.READ_AUDIT_LOG: ADMINS | {"auditor"},
     Action.ERASE: {"owner", "super admin"},
+    Action.MANAGE_HOLDS: {"owner", "super admin"},
+    Action.INVESTIGATE: {"owner", "super admin", "auditor"},
     Action.USE_AGENTS: {"super admin"},
     Action.OPERATE: {"super admin"},
 }
@@ -159,6 +162,9 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
                 author.post("/api/voice/sessions", json={"threadId": channel.thread_id})
             )["id"],
             "webhookId": lambda: data(operator.post("/api/webhooks", json=IDLE_WEBHOOK))["id"],
+            "holdId": lambda: data(try_hold(keeper, [author], investigators=[people["auditor"]]))[
+                "id"
+            ],
             "accessId": lambda: Device(server).approved_by(mine)["id"],
         }[name]()
 
@@ -208,6 +214,8 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
         }
         if "{voiceSessionId}" in route.path:
             expected = dict.fromkeys(EVERYONE, "NOT_FOUND")
+        if "{holdId}" in route.path:
+            expected |= dict.fromkeys(["viewer", "member", "admin"], "NOT_FOUND")
         names_ours = re.search(r"{(?!session)\w+Id}", route.path)
         expected["outsider"] = "NOT_FOUND" if names_ours else expected["owner"]
         assert {role: outcome(person, route) for role, person in people.items()} == expected, (

@@ -8,6 +8,7 @@ from tests.harness.agents import body, new_agent
 from tests.harness.alerts import follow, mute, wait_for_alerts
 from tests.harness.devices import Device
 from tests.harness.governance import new_space, resolve
+from tests.harness.holds import place_hold
 from tests.harness.hooks import new_hook
 from tests.harness.lists import Lists
 from tests.harness.mcp_server import HttpMcpServer
@@ -127,6 +128,7 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
         data(owner.post("/api/invitations", json={"emails": "invited@example.com"}))
         data(owner.delete(f"{left.path}/members/{owner.id}"))
         data(resolve(owner, approval))
+        place_hold(owner, channels=[lost])
         webhook = data(owner.post("/api/webhooks", json=IDLE_WEBHOOK))
         data(owner.post(f"/api/webhooks/{webhook['id']}/pause"))
         bot.ended(run_id)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import partial
 
 from commands.audit.erasure import ERASERS, Erasure, ErasureCompleted
+from commands.audit.held import Held
+from commands.audit.hold import HoldRoster
 from commands.chat.attachment import Attachment, file_key
 from commands.chat.message import Message
 from commands.identity.membership import Membership, membership_id
@@ -17,6 +19,7 @@ from infra.log.model import Aggregate
 from infra.log.row import INSTANCE, Row
 from infra.log.unit import UnitOfWork
 from infra.readmodels.erasable import erases_in_place
+from infra.runtime.diagnostics import logger
 from infra.runtime.waiting import wait_until
 from infra.settings import Settings
 from infra.store.store import Store
@@ -30,12 +33,23 @@ PAGE_ROWS = 200
 class Eraser:
     def __init__(self, settings: Settings, store: Store, log: Log) -> None:
         self._settings, self._store, self._log = settings, store, log
+        self._held_at: dict[str, int] = {}
+        """For each erasure that a hold has stopped, the version of the roster of holds then."""
 
     async def run(self, id: str) -> None:
         await self._log.barrier()
         erasure = await self._log.aggregates.find(Erasure, id)
-        if erasure and not erasure.completed_at:
-            await self._erase(erasure)
+        if erasure is None or erasure.completed_at:
+            return
+        roster = await self._log.aggregates.find(HoldRoster, erasure.organization)
+        version = roster.version if roster else 0
+        if self._held_at.get(id) != version:
+            try:
+                await self._erase(erasure)
+            except Held:
+                # The hold came after the request. The erasure stays pending until it is released.
+                self._held_at[id] = version
+                logger.warning("a legal hold has stopped an erasure", erasure=id)
 
     async def _erase(self, erasure: Erasure) -> None:
         personal = [projection for projection in PROJECTIONS.values() if projection.personal]

@@ -1,0 +1,110 @@
+"""The routes with which owners place and release legal holds."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from api.http.call import Call
+from api.http.inputs import Id, Input, Name, PageQuery, Strict
+from api.http.replies import Data, Paged, Reply, created, ok, paged
+from api.http.route import Routes
+from api.http.times import Period
+from commands.access import resources
+from commands.access.resources import AtHold, Resource
+from commands.access.rules import Action
+from commands.audit import holds
+from commands.audit.hold import LegalHold, Scope
+
+routes = Routes("Legal holds")
+HOLDS = "/api/legal-holds"
+HOLD = f"{HOLDS}/{{holdId}}"
+
+Ids = Annotated[list[Id], Field(max_length=500)]
+
+
+class NewHold(Period, Strict):
+    name: Name
+    user_ids: Ids = Field([], description="What they wrote, and their direct conversations.")
+    channel_ids: Ids = Field([], description="All that is in these channels.")
+    investigator_ids: Ids = Field([], description="Auditors or admins who may read what is held.")
+
+
+class HoldChange(Input, Strict):
+    investigator_ids: Ids
+
+
+HoldView = TypedDict(
+    "HoldView",
+    {
+        "id": str,
+        "name": str,
+        "userIds": list[str],
+        "channelIds": list[str],
+        "from": str | None,
+        "to": str | None,
+        "investigatorIds": list[str],
+        "status": Literal["active", "released"],
+        "placedBy": str,
+        "placedAt": str,
+        "releasedBy": str | None,
+        "releasedAt": str | None,
+    },
+)
+
+
+@routes(f"GET {HOLDS}", Action.READ_AUDIT_LOG)
+async def list_legal_holds(call: Call[Resource], query: PageQuery) -> Reply[Paged[HoldView]]:
+    """List holds, oldest first: all of them for an owner, and otherwise those you investigate.
+
+    A hold on you is left out, unless you placed it.
+    """
+    known = await holds.holds_known_to(call.unit, call.caller)
+    page = call.pager(query).page_of(known, key=lambda hold: [hold.placed_at, hold.id])
+    return paged(list(map(_view, page.rows)), page, call.head)
+
+
+@routes(f"POST {HOLDS}", Action.MANAGE_HOLDS, status=201)
+async def place_legal_hold(call: Call[Resource], body: NewHold) -> Reply[Data[HoldView]]:
+    """Place a hold. Nothing that it covers can be erased or expire until it is released."""
+    scope = Scope(frozenset(body.user_ids), frozenset(body.channel_ids), body.since, body.until)
+    hold = await holds.place_hold(
+        call.unit, call.organization, body.name, scope, body.investigator_ids
+    )
+    return created(_view(hold))
+
+
+@routes(f"GET {HOLD}", Action.INVESTIGATE, resources.hold)
+async def get_legal_hold(call: Call[AtHold]) -> Reply[Data[HoldView]]:
+    """Read a hold."""
+    return ok(_view(call.resource.hold))
+
+
+@routes(f"PATCH {HOLD}", Action.MANAGE_HOLDS, resources.hold)
+async def change_legal_hold(call: Call[AtHold], body: HoldChange) -> Reply[Data[HoldView]]:
+    """Replace a hold's investigators. Its scope never changes; place another hold to add to it."""
+    hold = await holds.set_investigators(call.unit, call.resource.hold, body.investigator_ids)
+    return ok(_view(hold))
+
+
+@routes(f"POST {HOLD}/release", Action.MANAGE_HOLDS, resources.hold)
+async def release_legal_hold(call: Call[AtHold]) -> Reply[Data[HoldView]]:
+    """Release a hold for good. What it covered can then be erased, and may expire at once."""
+    return ok(_view(await holds.release_hold(call.unit, call.resource.hold)))
+
+
+def _view(hold: LegalHold) -> HoldView:
+    return {
+        "id": hold.id,
+        "name": hold.name,
+        "userIds": sorted(hold.scope.user_ids),
+        "channelIds": sorted(hold.scope.channel_ids),
+        "from": hold.scope.since,
+        "to": hold.scope.until,
+        "investigatorIds": list(hold.investigator_ids),
+        "status": "released" if hold.released_at else "active",
+        "placedBy": hold.placed_by,
+        "placedAt": hold.placed_at,
+        "releasedBy": hold.released_by,
+        "releasedAt": hold.released_at,
+    }
