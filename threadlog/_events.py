@@ -64,6 +64,9 @@ class Event:
     """The id of what it happened to, such as the message."""
     _fields: dict[str, Any] = field(repr=False)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._fields
+
     def __getitem__(self, name: str) -> Any:
         try:
             return self._fields[name]

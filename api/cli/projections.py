@@ -18,6 +18,7 @@ from commands.ops import projection_control
 from infra.database.base import StoreUnavailable
 from infra.errors import SetupError
 from infra.readmodels.build import Entry, State
+from infra.readmodels.declaration import Redeclared
 from infra.readmodels.projection import Projection
 from infra.runtime.diagnostics import describe
 from infra.settings import load_settings
@@ -78,6 +79,7 @@ def rebuild(
         known = ", ".join([*PROJECTIONS, *discover(PROJECTIONS).projections])
         raise SetupError(f"name what to rebuild ({known}), or give --all")
     with _opening(None if every else names) as (store, chosen):
+        _require_unchanged(store, chosen)
         for projection in chosen:
             _build(store, projection, store.catalog.begin(projection), "rebuilt")
 
@@ -87,6 +89,7 @@ def verify(names: Names = None) -> None:
     """Build temporary copies of read models, and print each row where the live ones differ."""
     differing = []
     with _opening(names) as (store, chosen):
+        _require_unchanged(store, chosen)
         for projection in chosen:
             count = 0
             with log_progress_bar(projection.name, store) as reached:
@@ -161,6 +164,18 @@ def drop(
     print(f"{name}: dropped {len(chosen)} build{'s' * (len(chosen) != 1)}")
 
 
+def _require_unchanged(store: Store, projections: list[Projection]) -> None:
+    """A build with other tables under the same version would be of no use to running processes."""
+    for projection in projections:
+        if projection.declaration and (live := store.catalog.find(projection, State.LIVE)):
+            built = None
+            # A build that cannot be read is one that a rebuild may well replace.
+            with suppress(StoreUnavailable), closing(store.catalog.open(live)) as build:
+                built = build.declaration()
+            if built not in (None, projection.declaration):
+                raise SetupError(Redeclared(projection.name, projection.version).cause)
+
+
 def _build_if_missing(store: Store, projection: Projection) -> None:
     catalog = store.catalog
     if live := catalog.find(projection, State.LIVE):
@@ -184,7 +199,7 @@ def _build_installed(store: Store) -> dict[str, str]:
     versions = {name: projection.version for name, projection in projections.items()}
     for row in projection_statuses(store, ()) if versions else ():
         if row["error"] and versions.get(row["name"]) == row["version"]:
-            faults[row["name"]] = row["error"]
+            faults[row["name"]] = f"{row['error']}. If you have fixed that, restart the workers."
     return faults
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from projections.installed.adapter import InstalledProjection, fault_in
 from threadlog import ReadModel, ReadModelError
 from threadlog._tables import check_name
+from threadlog_main import PACKAGES
 
 GROUP = "threadlog.projections"
 
@@ -48,6 +49,8 @@ def discover(reserved: Collection[str]) -> Installed:
 
 def _load(point: EntryPoint) -> InstalledProjection:
     check_name("read model", point.name)
+    if (package := point.module.partition(".")[0]) in PACKAGES:
+        raise ReadModelError(f"the server has a package named {package}, so rename yours")
     # Programs parse what our commands print, so a package's own output goes elsewhere.
     with redirect_stdout(sys.stderr):
         model = point.load()

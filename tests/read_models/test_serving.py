@@ -189,7 +189,8 @@ def test_a_change_with_the_same_version_is_refused(host, packages):
     host.run("migrate", "--strict")
     for changed in (private.replace(', private=["content"]', ""), private.replace('"n"', '"m"')):
         packages.install("rows", changed)
-        assert "raise its version" in host.refusal("migrate", "--strict")
+        for command in ("migrate --strict", "projections rebuild rows", "projections verify rows"):
+            assert "raise its version" in host.refusal(*command.split())
     owner = host.serve().bootstrap()
     answer = owner.get("/api/read-models/rows/rows")
     assert (answer.status_code, "Raise its version" in answer.text) == (503, True)
