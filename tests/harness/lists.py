@@ -18,6 +18,8 @@ NOT_STORED = {
     "/readyz",
     # This is a report on the log itself, and reads no read model.
     f"{AUDIT}/verify",
+    # This needs an installed package. tests/read_models/ compares its rows with a rebuild.
+    "/api/read-models/{name}/{table}",
     # These list what is on a disk.
     "/fs/browse",
     "/sessions/{session_id}/workspace",
