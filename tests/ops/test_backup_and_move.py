@@ -100,7 +100,8 @@ def test_a_damaged_backup_changes_nothing(embedded, tmp_path):
     chat(embedded.serve())
     embedded.run("backup", backup := tmp_path / "backup")
     whole, target = backup.read_bytes(), tmp_path / "target"
-    flipped = whole[:2000] + bytes([whole[2000] ^ 1]) + whole[2001:]
+    # One flipped bit might only move a reference within a run of zeros, and so damage nothing.
+    flipped = whole[:2000] + bytes(byte ^ 255 for byte in whole[2000:2032]) + whole[2032:]
     for content in (whole[:-100], flipped, b"text"):
         backup.write_bytes(content)
         assert "not a whole Threadlog backup" in embedded.refusal(

@@ -39,8 +39,13 @@ def folding(changes, private=()):
     return model
 
 
+def shipped_event_types():
+    """Other tests declare events of their own."""
+    return {name: fields for name, fields in event_types().items() if not name.startswith("test.")}
+
+
 def test_the_package_lists_todays_events():
-    assert json.loads(EVENT_TYPES.read_text()) == event_types(), "Run `make generate`."
+    assert json.loads(EVENT_TYPES.read_text()) == shipped_event_types(), "Run `make generate`."
 
 
 def test_the_manual_shows_the_example_and_its_test_passes(monkeypatch):
@@ -53,7 +58,7 @@ def test_the_manual_shows_the_example_and_its_test_passes(monkeypatch):
 
 
 def test_every_event_reaches_a_fold_with_its_documented_fields_and_no_secret():
-    model, seen, types = ReadModel(version=1), [], event_types()
+    model, seen, types = ReadModel(version=1), [], shipped_event_types()
     model.table("rows", key={"id": str})
     for name, fields in types.items():
         if fields["of_organization"]:

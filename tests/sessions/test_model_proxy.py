@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from infra.models import public
 from infra.models.calls import Endpoint, ModelFailure
 from infra.models.client import ask
+from infra.net import public
 
 
 async def first_lines_at_proxy(monkeypatch, base_url):
