@@ -1198,6 +1198,99 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/legal-holds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List holds, oldest first: all of them for an owner, and otherwise those you investigate
+         * @description A hold on you is left out, unless you placed it.
+         */
+        get: operations["list_legal_holds"];
+        put?: never;
+        /** Place a hold. Nothing that it covers can be erased or expire until it is released */
+        post: operations["place_legal_hold"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/legal-holds/{holdId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a hold */
+        get: operations["get_legal_hold"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Replace a hold's investigators. Its scope never changes; place another hold to add to it */
+        patch: operations["change_legal_hold"];
+        trace?: never;
+    };
+    "/api/legal-holds/{holdId}/release": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Release a hold for good. What it covered can then be erased, and may expire at once */
+        post: operations["release_legal_hold"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/legal-holds/{holdId}/messages": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List or search the messages that a hold covers, oldest first, with each one's versions
+         * @description Direct and deleted messages are included. The log records the read.
+         */
+        get: operations["list_held_messages"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/legal-holds/{holdId}/attachments/{attachmentId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Download the file of a message that a hold covers. The log records the read */
+        get: operations["download_held_file"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/mcp": {
         parameters: {
             query?: never;
@@ -4487,6 +4580,10 @@ export interface components {
             data: components["schemas"]["GrantView"];
         };
         /** Data */
+        Data_HoldView_: {
+            data: components["schemas"]["HoldView"];
+        };
+        /** Data */
         Data_HookView_: {
             data: components["schemas"]["HookView"];
         };
@@ -4984,6 +5081,67 @@ export interface components {
              * @enum {string}
              */
             status: "ok" | "unavailable";
+        };
+        /** HeldMessage */
+        HeldMessage: {
+            /** Id */
+            id: string;
+            /** Position */
+            position: number;
+            /** Channelid */
+            channelId: string;
+            /** Channellabel */
+            channelLabel: string;
+            /** Threadid */
+            threadId: string;
+            /** Rootmessageid */
+            rootMessageId: string | null;
+            author: components["schemas"]["Author"];
+            /** Createdat */
+            createdAt: string;
+            /** Deletedat */
+            deletedAt: string | null;
+            /** Erased */
+            erased: boolean;
+            /** Versions */
+            versions: components["schemas"]["Version"][];
+            /** Attachments */
+            attachments: components["schemas"]["AttachmentView"][];
+        };
+        /** HoldChange */
+        HoldChange: {
+            /** Investigatorids */
+            investigatorIds: string[];
+        };
+        /** HoldView */
+        HoldView: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Userids */
+            userIds: string[];
+            /** Channelids */
+            channelIds: string[];
+            /** From */
+            from: string | null;
+            /** To */
+            to: string | null;
+            /** Investigatorids */
+            investigatorIds: string[];
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "active" | "released";
+            /** Placedby */
+            placedBy: string;
+            /** Placedat */
+            placedAt: string;
+            /** Releasedby */
+            releasedBy: string | null;
+            /** Releasedat */
+            releasedAt: string | null;
         };
         /**
          * HookMessage
@@ -5629,6 +5787,39 @@ export interface components {
             /** @default use */
             permission?: components["schemas"]["Permission"];
         };
+        /** NewHold */
+        NewHold: {
+            /**
+             * From
+             * @description Inclusive.
+             */
+            from?: string | null;
+            /**
+             * To
+             * @description Inclusive. A date covers its whole day.
+             */
+            to?: string | null;
+            /** Name */
+            name: string;
+            /**
+             * Userids
+             * @description What they wrote, and their direct conversations.
+             * @default []
+             */
+            userIds?: string[];
+            /**
+             * Channelids
+             * @description All that is in these channels.
+             * @default []
+             */
+            channelIds?: string[];
+            /**
+             * Investigatorids
+             * @description Auditors or admins who may read what is held.
+             * @default []
+             */
+            investigatorIds?: string[];
+        };
         /** NewHook */
         NewHook: {
             /**
@@ -6164,6 +6355,18 @@ export interface components {
         Paged_Group_: {
             /** Data */
             data: components["schemas"]["Group"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
+        Paged_HeldMessage_: {
+            /** Data */
+            data: components["schemas"]["HeldMessage"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
+        Paged_HoldView_: {
+            /** Data */
+            data: components["schemas"]["HoldView"][];
             meta: components["schemas"]["PageMeta"];
         };
         /** Paged */
@@ -7363,6 +7566,13 @@ export interface components {
             requiresApproval: boolean;
             /** Ruleid */
             ruleId: string | null;
+        };
+        /** Version */
+        Version: {
+            /** Content */
+            content: string;
+            /** Createdat */
+            createdAt: string;
         };
         /** VersionView */
         VersionView: {
@@ -11762,6 +11972,314 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Paged_FoundPage_"];
                 };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_legal_holds: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_HoldView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    place_legal_hold: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewHold"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_HoldView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_legal_hold: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                holdId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_HoldView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    change_legal_hold: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                holdId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["HoldChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_HoldView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    release_legal_hold: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                holdId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_HoldView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_held_messages: {
+        parameters: {
+            query?: {
+                /** @description Inclusive. */
+                from?: string | null;
+                /** @description Inclusive. A date covers its whole day. */
+                to?: string | null;
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward";
+                /** @description Each word must begin a word of one version, or of the name of one file. */
+                q?: string | null;
+                channelId?: string | null;
+                senderId?: string | null;
+            };
+            header?: never;
+            path: {
+                holdId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_HeldMessage_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    download_held_file: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                holdId: string;
+                attachmentId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
+                };
+            };
+            /** @description Also a success. */
+            206: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused. The code says why. */
             "4XX": {

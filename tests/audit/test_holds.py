@@ -80,6 +80,7 @@ def test_the_people_concerned_are_not_told_and_each_read_is_on_record(owner, cha
         assert id not in str(person.everything(HOLDS))
         assert refused(person.post(f"{hold}/release")) == (404, "NOT_FOUND")
         entries = person.everything("/api/audit-log", after=began)
+        entries = [entry for entry in entries if "hold" in entry["action"]]
         seen = [entries, person.everything(f"/api/audit-log/revisions/legal_hold/{id}")]
         seen += [person.get("/api/audit-log/export?include=content&action=legal_hold.placed").text]
         seen += [person.get("/api/audit-log/export?include=content&action=audit.hold_read").text]

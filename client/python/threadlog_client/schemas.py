@@ -392,6 +392,25 @@ class Health(TypedDict):
     status: Literal["ok", "unavailable"]
 
 
+HoldView = TypedDict(
+    "HoldView",
+    {
+        "id": str,
+        "name": str,
+        "userIds": list[str],
+        "channelIds": list[str],
+        "from": str | None,
+        "to": str | None,
+        "investigatorIds": list[str],
+        "status": Literal["active", "released"],
+        "placedBy": str,
+        "placedAt": str,
+        "releasedBy": str | None,
+        "releasedAt": str | None,
+    },
+)
+
+
 class HookView(TypedDict):
     id: str
     channelId: str
@@ -1013,6 +1032,11 @@ class VerdictView(TypedDict):
     ruleId: str | None
 
 
+class Version(TypedDict):
+    content: str
+    createdAt: str
+
+
 class VersionView(TypedDict):
     pageId: str
     revision: int
@@ -1219,6 +1243,21 @@ class Goal(TypedDict):
 class GrantView(TypedDict):
     userId: str
     permission: Permission
+
+
+class HeldMessage(TypedDict):
+    id: str
+    position: int
+    channelId: str
+    channelLabel: str
+    threadId: str
+    rootMessageId: str | None
+    author: Author
+    createdAt: str
+    deletedAt: str | None
+    erased: bool
+    versions: list[Version]
+    attachments: list[AttachmentView]
 
 
 class InvitationView(TypedDict):

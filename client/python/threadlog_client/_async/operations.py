@@ -1746,6 +1746,144 @@ class AsyncOperations(AsyncBase):
             )
         )
 
+    async def list_legal_holds(
+        self,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        direction: Literal["forward", "backward"] | None = None,
+    ) -> AsyncPage[schemas.HoldView]:
+        """List holds, oldest first: all of them for an owner, and otherwise those you investigate.
+
+        A hold on you is left out, unless you placed it.
+
+        `GET /api/legal-holds`
+        """
+        return await self._page(
+            Call(
+                "GET",
+                "/api/legal-holds",
+                query={"cursor": cursor, "limit": limit, "direction": direction},
+            )
+        )
+
+    async def place_legal_hold(
+        self,
+        *,
+        from_: str | None = OMITTED,
+        to: str | None = OMITTED,
+        name: str,
+        user_ids: list[str] = OMITTED,
+        channel_ids: list[str] = OMITTED,
+        investigator_ids: list[str] = OMITTED,
+    ) -> Answer[schemas.HoldView]:
+        """Place a hold. Nothing that it covers can be erased or expire until it is released.
+
+        `POST /api/legal-holds`
+
+        Args:
+            from_: Inclusive.
+            to: Inclusive. A date covers its whole day.
+            user_ids: What they wrote, and their direct conversations.
+            channel_ids: All that is in these channels.
+            investigator_ids: Auditors or admins who may read what is held.
+        """
+        return await self._answer(
+            Call(
+                "POST",
+                "/api/legal-holds",
+                body=given(
+                    {
+                        "from": from_,
+                        "to": to,
+                        "name": name,
+                        "userIds": user_ids,
+                        "channelIds": channel_ids,
+                        "investigatorIds": investigator_ids,
+                    }
+                ),
+            )
+        )
+
+    async def get_legal_hold(self, hold_id: str) -> Answer[schemas.HoldView]:
+        """Read a hold.
+
+        `GET /api/legal-holds/{holdId}`
+        """
+        return await self._answer(Call("GET", f"/api/legal-holds/{segment(hold_id)}"))
+
+    async def change_legal_hold(
+        self, hold_id: str, *, investigator_ids: list[str]
+    ) -> Answer[schemas.HoldView]:
+        """Replace a hold's investigators. Its scope never changes; place another hold to add to it.
+
+        `PATCH /api/legal-holds/{holdId}`
+        """
+        return await self._answer(
+            Call(
+                "PATCH",
+                f"/api/legal-holds/{segment(hold_id)}",
+                body={"investigatorIds": investigator_ids},
+            )
+        )
+
+    async def release_legal_hold(self, hold_id: str) -> Answer[schemas.HoldView]:
+        """Release a hold for good. What it covered can then be erased, and may expire at once.
+
+        `POST /api/legal-holds/{holdId}/release`
+        """
+        return await self._answer(Call("POST", f"/api/legal-holds/{segment(hold_id)}/release"))
+
+    async def list_held_messages(
+        self,
+        hold_id: str,
+        *,
+        from_: date | str | None = None,
+        to: date | str | None = None,
+        cursor: str | None = None,
+        limit: int | None = None,
+        direction: Literal["forward"] | None = None,
+        q: str | None = None,
+        channel_id: str | None = None,
+        sender_id: str | None = None,
+    ) -> AsyncPage[schemas.HeldMessage]:
+        """List or search the messages that a hold covers, oldest first, with each one's versions.
+
+        Direct and deleted messages are included. The log records the read.
+
+        `GET /api/legal-holds/{holdId}/messages`
+
+        Args:
+            from_: Inclusive.
+            to: Inclusive. A date covers its whole day.
+            q: Each word must begin a word of one version, or of the name of one file.
+        """
+        return await self._page(
+            Call(
+                "GET",
+                f"/api/legal-holds/{segment(hold_id)}/messages",
+                query={
+                    "from": from_,
+                    "to": to,
+                    "cursor": cursor,
+                    "limit": limit,
+                    "direction": direction,
+                    "q": q,
+                    "channelId": channel_id,
+                    "senderId": sender_id,
+                },
+            )
+        )
+
+    async def download_held_file(self, hold_id: str, attachment_id: str) -> AsyncDownload:
+        """Download the file of a message that a hold covers. The log records the read.
+
+        `GET /api/legal-holds/{holdId}/attachments/{attachmentId}`
+        """
+        return await self._download(
+            Call("GET", f"/api/legal-holds/{segment(hold_id)}/attachments/{segment(attachment_id)}")
+        )
+
     async def get_agent_authorization(self, *, request: str) -> Answer[schemas.AuthorizationView]:
         """Show which client is asking, for which scopes, and where the browser will be sent.
 
