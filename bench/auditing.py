@@ -19,6 +19,8 @@ def paths(filled):
         "no filter": "",
         "a common action": "action=message.posted",
         "a rare action": "action=channel.created",
+        "a common prefix": "action=message.*",
+        "a rare prefix": "action=channel.*",
         "a busy actor": f"actorId={author.id}",
         "a quiet actor": f"actorId={owner.id}",
         "a busy user": f"userId={author.id}",

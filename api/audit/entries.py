@@ -1,6 +1,6 @@
 """The routes that list, count and stream the entries of the revision log."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from pydantic import Field, field_validator
 from typing_extensions import TypedDict
@@ -10,6 +10,7 @@ from api.http.call import Call
 from api.http.inputs import Order, PageQuery
 from api.http.replies import Data, Paged, Reply, ok, paged
 from api.http.route import SSE, Routes
+from api.http.times import zone_named
 from api.streams.access import StreamAccess
 from api.streams.sse import RESUMING, EventSource, last_event_id
 from api.streams.stream import Stream
@@ -36,7 +37,7 @@ class AuditQuery(PageQuery, Filters):
 
 
 class SummaryQuery(PageQuery, Filters):
-    group_by: Literal["action", "actorId", "resourceType", "outcome", "day"] = "action"
+    group_by: Literal["action", "actorId", "channelId", "resourceType", "outcome", "day"] = "action"
 
     @field_validator("group_by", mode="before")
     @classmethod
@@ -47,6 +48,7 @@ class SummaryQuery(PageQuery, Filters):
 class Group(TypedDict):
     key: str | None
     count: int
+    name: NotRequired[str | None]
 
 
 @routes(f"GET {AUDIT_LOG}", Action.READ_AUDIT_LOG)
@@ -59,18 +61,31 @@ async def list_audit_entries(call: Call[Resource], query: AuditQuery) -> Reply[P
         audit.list_positions(call.pager(query), organization, wanted, newest_first, query.after),
     )
     rows = await call.node.rows_at([row.position for row in page.rows])
-    return paged(list(map(entry_view, rows[::-1] if newest_first else rows)), page, position)
+    entries = list(map(entry_view, rows[::-1] if newest_first else rows))
+    return paged(await query.names(call).added_to(entries), page, position)
 
 
 @routes(f"GET {AUDIT_LOG}/summary", Action.READ_AUDIT_LOG)
 async def summarize_audit_entries(call: Call[Resource], query: SummaryQuery) -> Reply[Paged[Group]]:
-    """Count the entries that match the filters, grouped by `groupBy`."""
-    organization = query.organization(call)
-    page, position = await call.read(
-        audit.audit,
-        audit.summarize(call.pager(query), organization, query.wanted(), query.group_by),
-    )
-    return paged([Group(key=key or None, count=count) for key, count in page.rows], page, position)
+    """Count the entries that match the filters, grouped by `groupBy`.
+
+    A group of an actor or a channel has its `name`. Days are those of `timeZone`.
+    """
+    organization, wanted, pager = query.organization(call), query.wanted(), call.pager(query)
+    if query.group_by == "day" and query.time_zone:
+        counting = audit.count_by_quarter_hour(organization, wanted)
+        counts, position = await call.read(audit.audit, counting)
+        zone = zone_named(query.time_zone)
+        days = await call.share_of(call.node.reports).run(audit.days_in, zone, counts)
+        page = pager.page_of(days, key=lambda day: [day[0]])
+    else:
+        counting_page = audit.summarize(pager, organization, wanted, query.group_by)
+        page, position = await call.read(audit.audit, counting_page)
+    groups, names = [Group(key=key or None, count=n) for key, n in page.rows], query.names(call)
+    if name_of := {"actorId": names.of_actor, "channelId": names.of_channel}.get(query.group_by):
+        for group in groups:
+            group["name"] = await name_of(group["key"])
+    return paged(groups, page, position)
 
 
 @routes(f"GET {AUDIT_LOG}/stream", Action.READ_AUDIT_LOG, media_type=SSE, headers=RESUMING)
@@ -93,5 +108,6 @@ async def get_audit_entry(call: Call[Resource], query: AuditScope) -> Reply[Data
     organization, id = query.organization(call), call.ids["entryId"]
     for row in await call.node.rows_at([position_of_entry(id)]):
         if row.organization == organization and entry_id(row) == id:
-            return ok(entry_view(row))
+            (entry,) = await query.names(call).added_to([entry_view(row)])
+            return ok(entry)
     raise not_found()

@@ -1,6 +1,7 @@
 """What the revision log's routes share: their query parameters, and the latest checkpoint."""
 
 from collections.abc import Callable, Collection
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -19,6 +20,7 @@ from infra.runtime.waiting import wait_until
 from infra.text import MAX_NAME
 from projections.audit.entries import Outcome
 from projections.audit.index import AuditFilter
+from projections.audit.names import Names
 
 AUDIT_LOG = "/api/audit-log"
 
@@ -30,6 +32,9 @@ class AuditScope(Input, Strict):
 
     def organization(self, call: Call[Any]) -> str:
         return audited_organization(call.caller, self.organization_id)
+
+    def names(self, call: Call[Any], cleared: Collection[str] = ()) -> Names:
+        return Names(call.node.log.aggregates, self.organization(call), call.caller, cleared)
 
     def tree(self, call: Call[Any]) -> Tree:
         return Tree(call.node.store.database, call.keys, self.organization(call))
@@ -46,13 +51,27 @@ def _one_of(known: Callable[[], Collection[str]]) -> AfterValidator:
     return AfterValidator(check)
 
 
+@cache
+def _prefixes() -> set[str]:
+    return {f"{name.partition('.')[0]}.*" for name in EVENTS}
+
+
+def _action_or_prefix(action: str) -> str:
+    if action in EVENTS or action in (prefixes := _prefixes()):
+        return action
+    known = prefixes if "*" in action or "." not in action else EVENTS.keys()
+    raise ValueError(f"{action[:MAX_NAME]} {unknown(action, known)}")
+
+
 def _resource_types() -> set[str]:
     aggregates = {event.AGGREGATE for event in EVENTS.values()}
     return {name for aggregate in aggregates for name in (aggregate.KIND, *aggregate.PARTS)}
 
 
 class Filters(Period, AuditScope):
-    action: Annotated[Keyword[str], _one_of(EVENTS.keys)] | None = None
+    action: Annotated[Keyword[str], AfterValidator(_action_or_prefix)] | None = Field(
+        None, description="An event's name, or a prefix such as `message.*`."
+    )
     actor_id: Id | None = None
     user_id: Id | None = Field(None, description="Matches what was done by this person or to them.")
     resource_type: Annotated[Keyword[str], _one_of(_resource_types)] | None = None
@@ -61,6 +80,7 @@ class Filters(Period, AuditScope):
     outcome: Keyword[Outcome] | None = None
 
     def given(self, by_alias: bool = True) -> dict[str, Any]:
+        """Return the filters as they are applied. The times are in UTC, so they need no zone."""
         return self.model_dump(
             include=set(AuditFilter._fields), exclude_none=True, by_alias=by_alias
         )

@@ -4,10 +4,10 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import takewhile
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NotRequired
 
 import orjson
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo
 from starlette.responses import StreamingResponse
 from typing_extensions import TypedDict
 
@@ -17,10 +17,11 @@ from api.http.call import Call
 from api.http.inputs import Order, PageQuery
 from api.http.replies import Data, Paged, Reply, ok, paged
 from api.http.route import Routes
-from api.http.times import end_of
+from api.http.times import Zoned, end_of, zone_of
 from commands.access.resources import Resource
 from commands.access.rules import Action
 from commands.audit.reads import Clearance, clearance, read_attached_file, record_text_read
+from commands.chat.channel import Channel, Visibility
 from commands.chat.uploads import BINARY
 from infra.errors import Invalid, NotFound
 from infra.log.row import Row
@@ -28,26 +29,31 @@ from infra.readmodels.pager import Page, Pager
 from projections.audit import index as audit
 from projections.audit import revisions
 from projections.audit.entries import AuditEntry, entry_view, to_camel
+from projections.audit.members import list_members_at
 from projections.audit.revisions import FieldChange, Step
 
 routes = Routes("Revision log")
 RESOURCE = "{resourceType}/{resourceId}"
 SHORT_EVENTS, SHORT_CHARACTERS = 64, 128 * 1024
 """A history within both bounds is replayed on the event loop, and any other on a thread."""
+PAGE_MEMBERS = 5000
 
 
 class RevisionQuery(PageQuery, AuditScope):
     order: Order = "asc"
 
 
-def _position_or_time(text: str) -> int | str:
-    return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else end_of(text)
+def _position_or_time(text: str, info: ValidationInfo) -> int | str:
+    return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else end_of(text, zone_of(info))
 
 
-class StateQuery(AuditScope):
+class StateQuery(Zoned, AuditScope):
     at: Annotated[str, AfterValidator(_position_or_time)] | None = Field(
         None,
         description="A position or a time. A date means the end of that day. The default is now.",
+    )
+    cursor: str | None = Field(
+        None, max_length=4096, description="For a channel, the last answer's `access.nextCursor`."
     )
 
 
@@ -58,6 +64,21 @@ class Revision(AuditEntry):
     erased: list[str]
 
 
+class PastMember(TypedDict):
+    userId: str
+    displayName: str | None
+    active: bool
+
+
+class PastAccess(TypedDict):
+    """Who could read a channel: all active people of the organization, or its active members."""
+
+    readableBy: Literal["organization", "members"]
+    members: list[PastMember]
+    memberCount: int
+    nextCursor: str | None
+
+
 class State(TypedDict):
     resourceType: str
     resourceId: str
@@ -66,6 +87,7 @@ class State(TypedDict):
     changedAt: str
     state: dict[str, Any] | None
     withheld: bool
+    access: NotRequired[PastAccess]
 
 
 @routes(f"GET {AUDIT_LOG}/revisions/{RESOURCE}", Action.READ_AUDIT_LOG)
@@ -83,14 +105,16 @@ async def list_revisions(call: Call[Resource], query: RevisionQuery) -> Reply[Pa
         return found[::-1] if newest_first else found
 
     last = max(positions)
-    return paged(
-        await _replayed(call, query, last, lambda row: row.position <= last, views), page, position
-    )
+    found = await _replayed(call, query, last, lambda row: row.position <= last, views)
+    return paged(await query.names(call).added_to(found), page, position)
 
 
 @routes(f"GET {AUDIT_LOG}/state/{RESOURCE}", Action.READ_AUDIT_LOG)
 async def get_state(call: Call[Resource], query: StateQuery) -> Reply[Data[State]]:
-    """Read a resource as it was at a position in the log, or at a time."""
+    """Read a resource as it was at a position in the log, or at a time.
+
+    A channel also has `access`, which says who could read it then.
+    """
     at: Any = call.head if query.at is None else query.at
     if isinstance(at, int) and at > call.head:
         raise Invalid.at(
@@ -117,7 +141,10 @@ async def get_state(call: Call[Resource], query: StateQuery) -> Reply[Data[State
                 )
         raise NotFound("It did not exist yet.")
 
-    return ok(await _replayed(call, query, page.rows[0].position, had_happened, view))
+    found: State = await _replayed(call, query, page.rows[0].position, had_happened, view)
+    if kind == Channel.KIND and found["state"]:
+        found["access"] = await _access(call, query, id, found["state"]["visibility"], at)
+    return ok(found)
 
 
 @routes(
@@ -130,6 +157,25 @@ async def download_audited_file(call: Call[Resource]) -> StreamingResponse:
     """Download a message's file, even if the message is deleted. The log records the read."""
     file = await read_attached_file(call.unit, call.caller, call.ids["attachmentId"])
     return await file_response(call.request, file, checked=True)
+
+
+async def _access(
+    call: Call[Resource], query: StateQuery, channel_id: str, visibility: str, at: int | str
+) -> PastAccess:
+    pager = Pager(
+        call.keys.cursors, PAGE_MEMBERS, query.cursor, list_name=f"{channel_id} at {query.at}"
+    )
+    listing = list_members_at(pager, query.organization(call), channel_id, at)
+    (page, _), names = await call.read(audit.audit, listing), query.names(call)
+    return PastAccess(
+        readableBy="organization" if visibility == Visibility.PUBLIC else "members",
+        members=[
+            PastMember(userId=id, displayName=await names.of_actor(id), active=not is_inactive)
+            for id, is_inactive in page.rows
+        ],
+        memberCount=page.total or 0,
+        nextCursor=page.next_cursor,
+    )
 
 
 def _resource_of(call: Call[Resource]) -> tuple[str, str]:

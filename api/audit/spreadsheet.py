@@ -10,9 +10,10 @@ import orjson
 
 from infra.log.codec import shown_values
 from infra.log.row import Row
-from projections.audit.entries import AuditEntry, entry_view
+from projections.audit.entries import AuditEntry
 
 MAX_CELL = 32_000
+_CONTENT_AT = [*AuditEntry.__annotations__].index("metadata") + 1
 # These cells get a leading apostrophe, which makes them text. A spreadsheet runs a formula even
 # after blanks, and it rounds a number of 16 digits, such as a position after a restore.
 _NOT_PLAIN = re.compile(r"[\t\r\n']|\s*[=+\-@＝＋－＠]|[0-9]{16}")
@@ -23,23 +24,21 @@ def header(with_content: bool) -> bytes:
     return codecs.BOM_UTF8 + _encoded([names])
 
 
-def lines(rows: list[Row], audiences: set[str] | None) -> bytes:
-    """Render one line for each row. If `audiences` is given, add a column for the events' text.
+def lines(rows: list[Row], entries: Sequence[AuditEntry], audiences: set[str] | None) -> bytes:
+    """Render one line for each row and its entry.
 
-    That column is empty for a row whose audience is not among them.
+    If `audiences` is given, add a column for the events' text. That column is empty for a row whose
+    audience is not among them.
     """
     return _encoded(
-        _columns(
-            [*entry_view(row).values()], [] if audiences is None else [_content(row, audiences)]
-        )
-        for row in rows
+        _columns([*entry.values()], [] if audiences is None else [_content(row, audiences)])
+        for row, entry in zip(rows, entries, strict=True)
     )
 
 
 def _columns(entry: Sequence[object], content: Sequence[object]) -> list[object]:
-    """Put the cause after the content, so that programs find each older column where it was."""
-    *older, cause = entry
-    return [*older, *content, cause]
+    """Put newer columns after the content, so that programs find each older one where it was."""
+    return [*entry[:_CONTENT_AT], *content, *entry[_CONTENT_AT:]]
 
 
 def _content(row: Row, audiences: set[str]) -> object:

@@ -10,7 +10,7 @@ from api.http.call import Call
 from api.http.inputs import Keyword
 from api.http.replies import Data, Reply, ok
 from api.http.route import Routes
-from api.http.times import Period
+from api.http.times import UtcPeriod
 from commands.access.resources import Resource
 from commands.access.rules import Action
 from projections.governance.ledger import Totals, ledger, usage_by
@@ -18,7 +18,7 @@ from projections.governance.ledger import Totals, ledger, usage_by
 routes = Routes("Ledger")
 
 
-class SummaryQuery(Period):
+class SummaryQuery(UtcPeriod):
     group_by: Keyword[
         Literal["provider", "model", "agent", "actor", "day", "session", "project"]
     ] = "model"

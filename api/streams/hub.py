@@ -273,7 +273,9 @@ class Hub:
         try:
             topics = self._topics.keys()
             frames = await render(self._log, self._executor, rows, topics, replay=False)
-            return frames + render_entries(rows, self._of_entries) if self._of_entries else frames
+            if self._of_entries:
+                frames += await render_entries(self._log.aggregates, rows, self._of_entries)
+            return frames
         except Exception:
             logger.exception("live frames failed, so subscribers will read the log")
             return None

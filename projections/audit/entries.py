@@ -34,6 +34,7 @@ def indexed_fields(row: Row, body: dict[str, Any]) -> dict[str, Any]:
         "organization": row.organization,
         "at": body["at"],
         "action": row.name,
+        "noun": noun,
         "actor_id": row.actor,
         "done_to": None if done_to == row.actor else done_to,
         "resource_type": resource_type,
@@ -62,12 +63,17 @@ class AuditEntry(TypedDict):
     userAgent: str | None
     metadata: dict[str, Any]
     causedByPosition: int | None
+    actorName: str | None
+    targetId: str | None
+    targetName: str | None
+    channelLabel: str | None
 
 
 def entry_view(row: Row) -> AuditEntry:
     """Render an event as an entry, or raise `Conflict` if its row is damaged.
 
     `metadata` holds only the event's plain fields, so it never has a person's words or a secret.
+    The names are None until `Names.added_to` fills them in.
     """
     return _unless_damaged(_entry, row)
 
@@ -107,6 +113,10 @@ def _entry(row: Row) -> AuditEntry:
         "userAgent": private[USER_AGENT][2] if USER_AGENT in private else None,
         "metadata": {to_camel(name): value for name, value in body["fields"].items()},
         "causedByPosition": body.get("cause"),
+        "actorName": None,
+        "targetId": indexed["done_to"],
+        "targetName": None,
+        "channelLabel": None,
     }
 
 

@@ -1,9 +1,11 @@
 """The revision log's index over every event. The entries themselves are read from the log.
 
-Nothing here depends on a particular event, so a new kind of event needs no audit code.
+The fold depends on no particular event, so a new kind of event needs no audit code.
 """
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, tzinfo
 from functools import cache, lru_cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from sqlalchemy import (
     ColumnElement,
     Index,
     Table,
+    case,
     exists,
     func,
     select,
@@ -21,21 +24,25 @@ from sqlalchemy import (
     union_all,
 )
 
+from commands.chat.channel import ChannelMemberAdded, ChannelMemberRemoved
+from infra.log.model import EVENTS
 from infra.log.row import Row
 from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Insert, Projection
-from infra.readmodels.query import Parameter, Query
+from infra.readmodels.query import AnySelect, Parameter, Query, Statement
 from projections.audit.entries import Outcome, indexed_fields
 
 audit = Projection("audit", version=2)
 
+MEMBER_ADDED, MEMBER_REMOVED = ChannelMemberAdded.TOPIC, ChannelMemberRemoved.TOPIC
 
-def _index(name: str, where: str | None = None) -> Index:
+
+def _index(name: str, where: str | None = None, *more: str) -> Index:
     partial = text(where) if where else None
     return Index(
-        f"entries_by_{name}",
-        *("organization", name, "position"),
+        "_".join(["entries_by", name, *more]),
+        *("organization", name, *more, "position"),
         sqlite_where=partial,
         postgresql_where=partial,
     )
@@ -48,6 +55,7 @@ ENTRIES = Table(
     Column("organization", TEXT, nullable=False),
     Column("at", TEXT, nullable=False),
     Column("action", TEXT, nullable=False),
+    Column("noun", TEXT, nullable=False),  # The action up to its dot, for prefixes.
     Column("actor_id", TEXT),
     Column("done_to", TEXT),
     Column("resource_type", TEXT, nullable=False),
@@ -56,10 +64,12 @@ ENTRIES = Table(
     Column("channel_id", TEXT),
     Column("outcome", TEXT, nullable=False),
     Index("entries_by_organization", "organization", "position"),
-    *map(_index, ("action", "actor_id", "resource_type", "resource_id", "channel_id")),
+    *map(_index, ("action", "noun", "actor_id", "resource_type", "resource_id", "channel_id")),
     _index("done_to", "done_to IS NOT NULL"),
     _index("whole_id", "whole_id IS NOT NULL"),
     _index("outcome", "outcome = 'denied'"),
+    # With this, finding a channel's past members reads none of its messages.
+    _index("channel_id", f"action IN ('{MEMBER_ADDED}', '{MEMBER_REMOVED}')", "action"),
 )
 TOTALS = Table(
     "totals",
@@ -92,8 +102,17 @@ def _fold(row: Row) -> Iterator[Change]:
     yield Count(ZONES, (row.organization, row.position // ZONE_POSITIONS), spanning=entry["at"])
 
 
+@lru_cache(maxsize=256)
+def actions_matching(action: str | None) -> tuple[str, ...]:
+    """Return the events' names that a filter stands for: one, or all that have a prefix."""
+    if action and action.endswith(".*"):
+        return tuple(sorted(name for name in EVENTS if name.startswith(action[:-1])))
+    return (action,) if action else ()
+
+
 class AuditFilter(NamedTuple):
     action: str | None = None
+    """An event's name, or a prefix such as `message.*` that matches at least one."""
     actor_id: str | None = None
     resource_type: str | None = None
     channel_id: str | None = None
@@ -105,12 +124,15 @@ class AuditFilter(NamedTuple):
 
     def matches(self, entry: dict[str, Any]) -> bool:
         """Say whether the list would have this row of the index. A stream has no index to ask."""
-        for name in _given(self):
-            value = getattr(self, name)
+        for name, value in zip(self._fields, self, strict=True):
+            if not value:
+                continue
             if name == "since":
                 is_match = entry["at"] >= value
             elif name == "until":
                 is_match = entry["at"] <= value
+            elif name == "action":
+                is_match = entry["action"] in actions_matching(value)
             else:
                 is_match = any(entry[column] == value for column in _EITHER.get(name, [name]))
             if not is_match:
@@ -122,6 +144,7 @@ _EITHER = {"user_id": ("actor_id", "done_to"), "resource_id": ("resource_id", "w
 GROUPS: dict[str, Callable[[Any], ColumnElement[str]]] = {
     "action": lambda entries: entries.action,
     "actorId": lambda entries: func.coalesce(entries.actor_id, ""),
+    "channelId": lambda entries: func.coalesce(entries.channel_id, ""),
     "resourceType": lambda entries: entries.resource_type,
     "outcome": lambda entries: entries.outcome,
     "day": lambda entries: func.substr(entries.at, 1, 10),
@@ -157,14 +180,37 @@ def summarize(pager: Pager, organization: str, wanted: AuditFilter, by: str) -> 
     return pager.page(listing, **_values(organization, wanted))
 
 
+def count_by_quarter_hour(organization: str, wanted: AuditFilter) -> Query[list[Any]]:
+    """Count entries by quarters of an hour in UTC, from which `days_in` makes any zone's days.
+
+    Every zone's midnight begins such a quarter, whatever its offset on that day. The database then
+    needs no zone data, of which SQLite has none.
+    """
+    statement = _quarter_hours(_given(wanted), wanted.outcome)
+    return statement.rows(**_values(organization, wanted))
+
+
+def days_in(zone: tzinfo, quarter_hours: Iterable[tuple[str, int]]) -> list[tuple[str, int]]:
+    days: Counter[str] = Counter()
+    for start, count in quarter_hours:
+        days[datetime.fromisoformat(f"{start}Z").astimezone(zone).date().isoformat()] += count
+    return list(days.items())
+
+
 def _given(wanted: AuditFilter) -> tuple[str, ...]:
-    return tuple(name for name, value in zip(wanted._fields, wanted, strict=True) if value)
+    return tuple(name for name, value in _as_columns(wanted).items() if value)
+
+
+def _as_columns(wanted: AuditFilter) -> dict[str, Any]:
+    """Return the filters by name, with a prefix as the noun that it stands for."""
+    noun, _, verb = (wanted.action or "").partition(".")
+    return wanted._asdict() | ({"action": None, "noun": noun} if verb == "*" else {})
 
 
 def _values(organization: str, wanted: AuditFilter) -> dict[str, Any]:
     # Times are compared as text, in which "~" comes after every date.
     period = {"since": wanted.since or "", "until": wanted.until or "~"}
-    return wanted._asdict() | period | {"organization": organization}
+    return _as_columns(wanted) | period | {"organization": organization}
 
 
 @lru_cache(MAX_LISTINGS)
@@ -191,10 +237,25 @@ def _revisions() -> Listing:
 
 @lru_cache(MAX_LISTINGS)
 def _groups(given: tuple[str, ...], outcome: Outcome | None, by: str) -> Listing:
-    entries, conditions = _matching(given, outcome)
-    found = select(GROUPS[by](entries).label("key")).where(*conditions).subquery("groups")
-    query = select(found.c.key, func.count()).group_by(found.c.key)
-    return Listing(query, [found.c.key], is_costly=True)
+    query = _counts(GROUPS[by], *_matching(given, outcome))
+    return Listing(query, [query.selected_columns.key], is_costly=True)
+
+
+@lru_cache(MAX_LISTINGS)
+def _quarter_hours(given: tuple[str, ...], outcome: Outcome | None) -> Statement:
+    def start(entries: Any) -> ColumnElement[str]:
+        minute = func.substr(entries.at, 15, 2)
+        quarter = case(*((minute >= first, first) for first in ("45", "30", "15")), else_="00")
+        return func.substr(entries.at, 1, 14, type_=TEXT).concat(quarter)
+
+    return Statement(_counts(start, *_matching(given, outcome)), is_costly=True)
+
+
+def _counts(
+    key: Callable[[Any], ColumnElement[str]], entries: Any, conditions: list[ColumnElement[bool]]
+) -> AnySelect:
+    found = select(key(entries).label("key")).where(*conditions).subquery("groups")
+    return select(found.c.key, func.count()).group_by(found.c.key)
 
 
 def _matching(
@@ -212,7 +273,7 @@ def _matching(
     )
     sides = [select(ENTRIES, *choice) for choice in product(*choices)]
     entries = union_all(*sides).subquery("entries_found").c if either else ENTRIES.c
-    exact = ("action", "actor_id", "resource_type", "channel_id")
+    exact = ("action", "noun", "actor_id", "resource_type", "channel_id")
     conditions = [
         entries.organization == _ORGANIZATION,
         *(entries[f"any_{name}"] == Parameter(name) for name in either),

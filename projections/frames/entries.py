@@ -7,8 +7,10 @@ from typing import NamedTuple
 import orjson
 
 from infra.log.row import Row
-from projections.audit.entries import entry_view, filterable_fields
+from infra.log.unit import Aggregates
+from projections.audit.entries import AuditEntry, entry_view, filterable_fields
 from projections.audit.index import AuditFilter
+from projections.audit.names import Names
 from projections.frames.render import Frame, each_as_json
 
 AUDIT, ENTRY = "audit", "audit.entry"
@@ -35,8 +37,13 @@ def scope_of(topic: str) -> EntryScope:
     return EntryScope(organization, AuditFilter(*wanted))
 
 
-def render_entries(rows: list[Row], topics: Collection[str]) -> list[Frame]:
-    """Return a frame for each row that any of these topics wants, in order."""
+async def render_entries(
+    aggregates: Aggregates, rows: list[Row], topics: Collection[str]
+) -> list[Frame]:
+    """Return a frame for each row that any of these topics wants, in order.
+
+    Subscribers share a frame, so it has only the names that every auditor may see.
+    """
     filters: dict[str, dict[str, AuditFilter]] = {}
     for topic in topics:
         organization, wanted = scope_of(topic)
@@ -47,7 +54,13 @@ def render_entries(rows: list[Row], topics: Collection[str]) -> list[Frame]:
             fields = filterable_fields(row)
             if its := tuple(name for name, one in candidates.items() if one.matches(fields)):
                 found.append((row, its))
-    views = each_as_json([entry_view(row) for row, _ in found])
+    entries = [entry_view(row) for row, _ in found]
+    by_organization: dict[str, list[AuditEntry]] = {}
+    for entry in entries:
+        by_organization.setdefault(entry["organizationId"], []).append(entry)
+    for organization, its_entries in by_organization.items():
+        await Names(aggregates, organization).added_to(its_entries)
+    views = each_as_json(entries)
     return [
         Frame(row.position, ENTRY, data, its) for (row, its), data in zip(found, views, strict=True)
     ]

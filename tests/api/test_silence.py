@@ -24,7 +24,7 @@ def test_the_revision_log_refuses_a_filter_that_it_would_drop(owner):
             f"userId={owner.id}&userId={owner.id}": "userId: is given twice",
             "action=message.delete": "Did you mean message.deleted?",
             "resourceType=messages": "Did you mean message?",
-            "zzz=": "The known names are: organizationId, from, to, action",
+            "zzz=": "The known names are: organizationId, timeZone, from, to, action",
         }.items():
             assert said in fault(owner.get(f"{AUDIT}{route}?{query}"))
     assert "at: is empty" in fault(owner.get(f"{AUDIT}/state/user/{owner.id}?at="))

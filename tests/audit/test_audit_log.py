@@ -34,6 +34,10 @@ def test_an_entry_says_who_did_what_and_holds_no_text(owner, member, channel):
         "ipAddress": "127.0.0.1",
         "userAgent": "ua/1",
         "causedByPosition": None,
+        "actorName": data(owner.get(f"/api/users/{member.id}"))["displayName"],
+        "targetId": None,
+        "targetName": None,
+        "channelLabel": data(owner.get(channel.path))["label"],
         "metadata": {"threadId": channel.thread_id, "channelId": channel.id, "userId": member.id}
         | {"runId": None, "rootMessageId": None, "attachmentIds": [], "originalAt": None},
     }

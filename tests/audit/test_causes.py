@@ -32,7 +32,8 @@ def test_every_kind_of_work_names_its_cause(embedded, model, tmp_path):
     sandbox = {"enabled": True, "no_mount_cwd": True}
     body(new_agent(owner, model, tmp_path / "work", "done", sandbox=sandbox).send("DELETE"))
     publish = call("publish_page", page_id=page["id"], revision=1)
-    assert new_bot(owner, model, channel, publish, "no one came").answer(owner) == "no one came"
+    bot = new_bot(owner, model, channel, publish, "no one came")
+    assert bot.answer(owner) == "no one came"
 
     def entries_once_all_is_done():
         found = owner.everything(LOG) + owner.everything(LOG, organizationId="instance")
@@ -52,6 +53,7 @@ def test_every_kind_of_work_names_its_cause(embedded, model, tmp_path):
 
     exported = owner.get(f"{LOG}/export", params={"format": "csv", "include": "content"})
     rows = list(csv.DictReader(io.StringIO(exported.content.decode("utf-8-sig"))))
-    assert list(rows[0])[-3:] == ["metadata", "content", "causedByPosition"]
+    assert list(rows[0])[15:18] == ["metadata", "content", "causedByPosition"]
     (row,) = [row for row in rows if row["id"] == reply["id"]]
     assert row["causedByPosition"] == str(reply["causedByPosition"])
+    assert row["actorName"] == reply["actorName"] == bot.name

@@ -19,6 +19,8 @@ def test_each_filter_gives_the_lists_entries_live_and_replayed(owner, member, ch
     filters = [
         {},
         {"action": "message.posted"},
+        {"action": "channel.*"},
+        {"action": "message.*", "userId": member.id},
         {"actorId": member.id},
         {"userId": member.id},
         {"resourceType": "channel"},

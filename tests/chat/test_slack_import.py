@@ -186,6 +186,9 @@ def test_private_history_reaches_only_its_members(owner, member, outsider, expor
     assert texts(owner, public) == [] and listed(owner, f"{room}-slack") is None
     assert owner.get(f"/api/users/{outsider.id}").status_code == 404
     assert data(owner.get(admin.path))["role"] == "admin"
+    state = data(owner.get(f"/api/audit-log/state/channel/{found(member, f'{room}-slack').id}"))
+    could_read = {one["userId"] for one in state["access"]["members"] if one["active"]}
+    assert could_read >= {member.id, admin.id} and owner.id not in could_read
 
     def replayed(person):
         with follow_everything(person, after=0) as stream:

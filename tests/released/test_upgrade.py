@@ -192,6 +192,11 @@ def assert_goes_on(old, deployment, server, people):
     (frame,) = replay(member, team.channel.stream, old.lost_id)
     assert frame["event"] == "reset"
 
+    (removal,) = owner.everything(AUDIT, action="channel.member_removed", userId=member.id)
+    for at, was_in in ((removal["position"] - 1, True), (removal["position"], False)):
+        then = data(owner.get(f"{AUDIT}/state/channel/{removal['channelId']}", params={"at": at}))
+        assert (member.id in [one["userId"] for one in then["access"]["members"]]) == was_in
+
     # Idempotency keys, and the claims on unique values, still hold.
     retry = member.try_say(team.channel, workspace.TEXT, key="a-key")
     assert data(retry, 200)["message"]["id"] == team.keyed_message["id"]

@@ -4,6 +4,9 @@ import { button, choice, field, form, h, save, sync, when } from "./dom.js";
 
 const LOG = "GET /api/audit-log";
 const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value ?? null));
+const actorOf = ({ actorName, actorType }) => actorName ?? actorType;
+const described = ({ action, targetName, channelLabel }) =>
+  [action, targetName && `(${targetName})`, channelLabel && `in ${channelLabel}`].filter(Boolean).join(" ");
 
 function revisionCard({ version, action, createdAt, changes, withheld, erased }, actor) {
   const difference = ({ field: name, before, after }) =>
@@ -27,8 +30,7 @@ export function audit(signal) {
     h("aside.wide", { hidden: true, tabIndex: -1 }),
   ];
   const [people, more] = [choice("Person", "userId", [["", "Anyone"]]), button("Show more", () => load(), ".link")];
-  const [names, seen, actions] = [new Map(), new Set(), h("datalist", { id: "actions" })];
-  const actorOf = (entry) => names.get(entry.actorId) ?? entry.actorType;
+  const [listed, seen, actions] = [new Set(), new Set(), h("datalist", { id: "actions" })];
   let filters = {};
   let cursor;
   let latest = 0;
@@ -44,12 +46,10 @@ export function audit(signal) {
       path,
       query: { order: "desc", limit: 100 },
     });
-    const showState = async (query) =>
-      (state.textContent = JSON.stringify(
-        (await data(`${LOG}/state/{resourceType}/{resourceId}`, { path, query })).state,
-        null,
-        1,
-      ));
+    const showState = async (query) => {
+      const then = await data(`${LOG}/state/{resourceType}/{resourceId}`, { path, query });
+      state.textContent = JSON.stringify(then.access ? { ...then.state, access: then.access } : then.state, null, 1);
+    };
     detail.replaceChildren(
       h(".row", h("h1", resourceType), button("Close", close, ".link")),
       h("code.quiet", resourceId),
@@ -80,7 +80,7 @@ export function audit(signal) {
         entry.position,
         when(entry.createdAt),
         actorOf(entry),
-        entry.action,
+        described(entry),
         button(`${entry.resourceType} …${entry.resourceId.slice(-6)}`, () => open(entry), ".link"),
       ];
       rows.append(
@@ -110,8 +110,8 @@ export function audit(signal) {
 
   async function start() {
     for (const { id, displayName } of await all("GET /api/users", { signal })) {
-      if (!names.has(id)) people.control.append(h("option", { value: id }, displayName));
-      names.set(id, displayName);
+      if (!listed.has(id)) people.control.append(h("option", { value: id }, displayName));
+      listed.add(id);
     }
     await load({});
   }

@@ -17,6 +17,7 @@ from infra.log.log import Log
 from infra.log.replay import Batch, batch_at, batch_in_thread, positions_of
 from infra.log.row import Row
 from infra.runtime.concurrency import BoundedExecutor, Executor, Pacer, SingleFlight
+from projections.audit.index import actions_matching
 from projections.frames.entries import EntryScope, render_entries
 from projections.frames.feeds.feed import Feed
 from projections.frames.feeds.read_ahead import ReadAhead
@@ -87,7 +88,8 @@ class Pages:
         async with queue.turns:
             if scope := feed.entry_scope:
                 rows, reached = await executor.run(self._in_scope, scope, after, upto, limit)
-                return _page(render_entries(rows, feed.topics), len(rows), limit, reached, upto)
+                frames = await render_entries(self._log.aggregates, rows, feed.topics)
+                return _page(frames, len(rows), limit, reached, upto)
             if thread:
                 ahead = self._ahead.take((thread, after))
                 span = (thread, after, upto, limit)
@@ -118,7 +120,7 @@ class Pages:
         """
         recorder, (organization, wanted) = self._log.recorder, scope
         end = min(upto, recorder.batch_end(after, WALKED_EVENTS))
-        names = [wanted.action] if wanted.action else []
+        names = actions_matching(wanted.action)
         rows = recorder.in_organization(organization, names, after, end, limit)
         return rows, rows[-1].position if len(rows) == limit else end
 

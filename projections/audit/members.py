@@ -1,0 +1,51 @@
+"""A channel's members at a past time, worked out from the revision log's index."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Select, case, func, select
+
+from commands.identity.membership import UserDeactivated, UserErased, UserReactivated
+from infra.readmodels.listing import Listing
+from infra.readmodels.pager import Page, Pager
+from infra.readmodels.query import Parameter, Query
+from projections.audit.index import ENTRIES, MEMBER_ADDED, MEMBER_REMOVED
+
+
+def list_members_at(pager: Pager, organization: str, channel_id: str, at: int | str) -> Query[Page]:
+    """Page through each member's `user_id` and `is_inactive`, as of a position or a time."""
+    listing = _members("position" if isinstance(at, int) else "at")
+    return pager.page(listing, organization=organization, channel_id=channel_id, at=at)
+
+
+@cache
+def _members(column: str) -> Listing:
+    entries = ENTRIES.c
+
+    def people_whose_last_is(wanted: Sequence[str], undoing: str) -> Select[Any]:
+        """These events belong to a membership, so each one's resource is the person."""
+        # Given the bare column, SQLite would read the whole index by resource, to save a sort.
+        person = entries.resource_id.concat("").label("user_id")
+        last_wanted = func.max(case((entries.action != undoing, entries.position)))
+        return (
+            select(person)
+            .where(
+                entries.organization == Parameter("organization"),
+                entries.action.in_([*wanted, undoing]),
+                entries[column] <= Parameter("at"),
+            )
+            .group_by(person)
+            .having(last_wanted == func.max(entries.position))
+        )
+
+    members = (
+        people_whose_last_is([MEMBER_ADDED], MEMBER_REMOVED)
+        .where(entries.channel_id == Parameter("channel_id"))
+        .subquery("members")
+    )
+    inactive = people_whose_last_is(
+        [UserDeactivated.TOPIC, UserErased.TOPIC], UserReactivated.TOPIC
+    )
+    query = select(members.c.user_id, members.c.user_id.in_(inactive).label("is_inactive"))
+    return Listing(query, [members.c.user_id], total="count", is_costly=True)
