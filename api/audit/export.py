@@ -30,6 +30,7 @@ from infra.proofs.tree import Leaf
 from infra.readmodels.pager import Pager
 from infra.readmodels.query import NOTHING
 from projections.audit import index as audit
+from projections.audit.entries import entry_view
 
 routes = Routes("Revision log")
 PAGE_ROWS = 500
@@ -84,8 +85,10 @@ class _Export:
             yield spreadsheet.header(bool(self._query.include))
             async for rows in self._matching():
                 text = await self._audiences_with_text(rows)
+                entries = await self._executor.run(list, map(entry_view, rows))
+                await self._query.names(self._call, cleared=text).added_to(entries)
                 yield await self._executor.run(
-                    spreadsheet.lines, rows, text if self._query.include else None
+                    spreadsheet.lines, rows, entries, text if self._query.include else None
                 )
 
         return chunks()
