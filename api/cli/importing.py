@@ -10,7 +10,6 @@ from typing import Annotated
 
 import typer
 
-from api.cli.pacing import ReadModelPacer
 from api.cli.progress import progress_bar
 from commands.chat.attachment import Attachment
 from commands.chat.importing.importer import Importer
@@ -28,6 +27,7 @@ from infra.slack.export import Export
 from infra.slack.report import Report
 from infra.store.opening import open_store
 from infra.store.store import Store
+from workers.projections.pacing import ReadModelPacer
 
 app = typer.Typer(help="Import another service's history.", no_args_is_help=True)
 

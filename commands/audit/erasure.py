@@ -3,10 +3,12 @@
 The events recorded here hide the data at once. A worker then removes it from the store.
 """
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from commands.agents.approval import Approval, ApprovalErased
 from commands.audit.held import require_not_held, require_person_not_held
+from commands.audit.retention_policy import RetentionPolicy
 from commands.chat.attachment import Attachment, AttachmentErased
 from commands.chat.message import Message, MessageErased
 from commands.chat.messages import delete_message
@@ -25,9 +27,14 @@ from commands.sessions.model.session_events import SessionErased
 from commands.sessions.runs.runs import cancel
 from commands.unique_keys import release_unique_key
 from infra.ids import derived_id
+from infra.log.erasures import whose_words
 from infra.log.model import Aggregate, Event
+from infra.log.recorder import Recorder
+from infra.log.row import Row
 from infra.log.unit import UnitOfWork
 from infra.secrets.keys import KeyRing
+
+PAGE_ROWS = 200
 
 
 class Erasure(Aggregate, kind="erasure"):
@@ -36,6 +43,9 @@ class Erasure(Aggregate, kind="erasure"):
     requested_at: str
     with_account: bool
     completed_at: str | None = None
+    last_batch: tuple[str, ...] = ()
+    """Only a sweep has batches. These are the keys of the aggregates in its latest."""
+    last_batch_at: str = ""
 
 
 class ErasureRequested(Event[Erasure], name="erasure.requested"):
@@ -49,6 +59,21 @@ class ErasureRequested(Event[Erasure], name="erasure.requested"):
         erasure.resource_type, erasure.resource_id = self.resource_type, self.resource_id
         erasure.requested_at = self.at
         erasure.with_account = self.with_account
+
+
+class RetentionApplied(Event[Erasure], name="retention.applied"):
+    """A batch of a sweep. The first stands for `erasure.requested`.
+
+    A worker of release 0.1.0 would take that event up, and complete it with nothing removed.
+    """
+
+    resources: list[str]
+
+    def apply(self, erasure: Erasure) -> None:
+        if erasure.version == 0:
+            erasure.resource_type, erasure.resource_id = RetentionPolicy.KIND, erasure.organization
+            erasure.requested_at, erasure.with_account = self.at, False
+        erasure.last_batch, erasure.last_batch_at = tuple(self.resources), self.at
 
 
 class ErasureCompleted(Event[Erasure], name="erasure.completed"):
@@ -121,6 +146,26 @@ async def request_if_owner_erased(unit: UnitOfWork, keys: KeyRing, secret_id: st
             resource_type=Secret.KIND, resource_id=secret.id, with_account=False
         )
         unit.record(await _erasure_of(unit, keys, secret), requested)
+
+
+async def rows_involving(recorder: Recorder, user_id: str) -> AsyncIterator[list[Row]]:
+    """Yield, in pages, every row of any organization whose actor or subject is this person."""
+    for column in ("actor", "subject"):
+        after = 0
+        while page := await asyncio.to_thread(
+            recorder.involving, column, user_id, after, PAGE_ROWS
+        ):
+            yield page
+            after = page[-1].position
+
+
+def erased_with(user_id: str, rows: list[Row]) -> set[str]:
+    """Return the aggregates that have a person's words, or that they alone see, like a secret."""
+    return {
+        row.aggregate
+        for row in rows
+        if user_id in whose_words(row) or row.audience == f"user:{user_id}"
+    }
 
 
 async def _erasure_of(unit: UnitOfWork, keys: KeyRing, erased: Aggregate) -> Erasure:

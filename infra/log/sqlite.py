@@ -30,6 +30,10 @@ _APPEND = f"""
     INSERT INTO events {_PAIRS}
     SELECT NULL, {_FROM_JSON} FROM json_each(?) WHERE NOT EXISTS ({_STALE})
 """
+_REPLACE_PRIVATE = """
+    UPDATE events SET private = json_extract(value, '$[2]') FROM json_each(?)
+    WHERE position = json_extract(value, '$[0]') AND private = json_extract(value, '$[1]')
+"""
 
 
 class SqliteRecorder(Recorder):
@@ -78,6 +82,15 @@ class SqliteRecorder(Recorder):
     async def current_head(self) -> int:
         # The newest page is in memory and WAL readers never wait, so a thread would only add cost.
         return int(self.reserved.rows(HEAD)[0][0])
+
+    def replace_private(self, changes: Sequence[tuple[Row, str]]) -> list[int]:
+        # This is one statement, since posts wait for the lock while this thread waits for the GIL.
+        padded = {row.position: self._padded(row, private) for row, private in changes}
+        triples = as_json([(row.position, row.private, padded[row.position]) for row, _ in changes])
+        with self.database.connect() as connection:
+            if connection.exec_driver_sql(_REPLACE_PRIVATE, (triples,)).rowcount == len(changes):
+                return []
+        return [row.position for row in self.at(padded) if row.private != padded[row.position]]
 
     def purge_old_pages(self) -> bool:
         return self.database.truncate_wal()

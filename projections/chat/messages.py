@@ -45,6 +45,9 @@ MESSAGES = Table(
     Column("created_at", TEXT, nullable=False),
     Column("edited_at", TEXT),
     Column("deleted_at", TEXT),
+    # The organization's id until the message is erased. Retention finds what is left by this.
+    Column("stored_by", TEXT),
+    Index("messages_by_age", "stored_by", "created_at", "position"),
     Index("messages_by_parent", "parent_id", "position"),
     Index("messages_by_sender", "parent_id", "user_id", "position"),
 )
@@ -80,6 +83,7 @@ def _posted(event: MessagePosted) -> Iterator[Change]:
         "created_at": event.original_at or event.at,
         "edited_at": None,
         "deleted_at": None,
+        "stored_by": event.organization,
     }
     yield Insert(MESSAGES, row)
     yield Count(TOTALS, event.thread_id, 0 if event.root_message_id else 1, {"latest_id": event.id})
@@ -97,7 +101,9 @@ def _deleted(event: MessageDeleted) -> Iterator[Change]:
     yield Update(MESSAGES, event.id, {"content": None, "deleted_at": event.at})
 
 
-messages.on(MessageErased)(lambda e: [Update(MESSAGES, e.id, {"client_message_id": None})])
+@messages.on(MessageErased)
+def _erased(event: MessageErased) -> Iterator[Change]:
+    yield Update(MESSAGES, event.id, {"client_message_id": None, "stored_by": None})
 
 
 @messages.on(Reacted)
@@ -116,7 +122,7 @@ _REACTION = REACTIONS.c.position.cast(Text) + " " + REACTIONS.c.emoji + " " + RE
 _REACTIONS = select(func.aggregate_strings(_REACTION, " ")).where(
     REACTIONS.c.message_id == MESSAGES.c.id
 )
-_SHOWN = [column for column in MESSAGES.c if column is not MESSAGES.c.parent_id]
+_SHOWN = [column for column in MESSAGES.c if column.name not in ("parent_id", "stored_by")]
 _LIST = Listing(
     select(
         *_SHOWN,

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Boolean, Column, Table, select
 
 from commands.agents.approval import ApprovalRequested, ApprovalResolved
-from commands.audit.erasure import ErasureCompleted, ErasureRequested
+from commands.audit.erasure import ErasureCompleted, ErasureRequested, RetentionApplied
+from commands.audit.retention_policy import Periods, RetentionChanged
 from commands.chat.alert import AlertingCompleted, AlertingRequested
 from commands.ops.projection_control import RebuildRequested, RebuildStarted
 from commands.sessions.cleanup import CleanupCompleted, CleanupRequested
@@ -27,7 +28,7 @@ from infra.readmodels.query import Parameter, Query, Statement
 pending_jobs = Projection("owed", version=2)
 
 REBUILD, RUN, ERASURE, EXPIRY = "rebuild", "run", "erasure", "expiry"
-ALERTING = "alerting"
+ALERTING, RETENTION = "alerting", "retention"
 REVISION, SESSION_CLEANUP, WORKDIR_DELETION = "revision", "session_cleanup", "workdir_deletion"
 
 PENDING_JOBS = Table(
@@ -40,12 +41,16 @@ PENDING_JOBS = Table(
     Column("worker", TEXT),
     Column("waiting", Boolean, nullable=False),
 )
+# These jobs are never done, so they are kept apart from those whose age shows that one is stuck.
+STANDING_JOBS = PENDING_JOBS.to_metadata(pending_jobs.tables, name="standing_jobs")
 
 
-def _pending(job: str, key: str, event: Event[Any], due: str | None = None) -> Insert:
+def _pending(
+    job: str, key: str, event: Event[Any], due: str | None = None, table: Table = PENDING_JOBS
+) -> Insert:
     unclaimed = {"worker": None, "waiting": False}
     return Insert(
-        PENDING_JOBS,
+        table,
         {"job": job, "key": key, "since": due or event.at, "position": event.position, **unclaimed},
     )
 
@@ -78,6 +83,20 @@ for _ending in RUN_ENDINGS:
     pending_jobs.on(_ending)(lambda e: [Delete(PENDING_JOBS, (RUN, e.id))])
 
 
+@pending_jobs.on(RetentionChanged)
+def _retention_changed(event: RetentionChanged) -> Iterator[Change]:
+    yield Delete(STANDING_JOBS, (RETENTION, event.id))
+    if Periods(event.days, event.channel_days).finite():
+        yield _pending(RETENTION, event.id, event, table=STANDING_JOBS)
+
+
+@pending_jobs.on(RetentionApplied)
+def _retention_applied(event: RetentionApplied) -> Iterator[Change]:
+    # A long sweep is not stuck while it moves, so its age counts from its last batch.
+    yield Delete(PENDING_JOBS, (ERASURE, event.id))
+    yield _pending(ERASURE, event.id, event)
+
+
 @pending_jobs.on(RebuildRequested)
 def _rebuild_requested(event: RebuildRequested) -> Iterator[Change]:
     key = f"{event.projection}:{event.projection_version}"
@@ -103,6 +122,12 @@ _DUE = Statement(
     .where((PENDING_JOBS.c.job != EXPIRY) | (PENDING_JOBS.c.since <= Parameter("now")))
     .order_by(PENDING_JOBS.c.since)
 )
+_STANDING = Statement(select(STANDING_JOBS))
+
+
+def list_standing_jobs() -> Query[list[PendingJob]]:
+    """Find the jobs that are offered for as long as a setting asks for them."""
+    return _STANDING.rows().then(lambda rows: [PendingJob(*row) for row in rows])
 
 
 def list_pending_jobs() -> Query[list[PendingJob]]:

@@ -2,7 +2,6 @@
 
 import pytest
 
-from api.cli.pacing import ReadModelPacer
 from infra.readmodels.build import Entry, State
 from infra.readmodels.declaration import Declaration
 from infra.readmodels.projection import Projection
@@ -10,6 +9,7 @@ from projections.registry import PROJECTIONS
 from tests.harness.packages import example_source
 from tests.harness.people import data, position, refused
 from tests.harness.waiting import wait_for
+from workers.projections.pacing import ReadModelPacer
 from workers.projections.projector import builds_to_run
 
 DAYS, OPS = "/api/read-models/per_day/days", "/api/ops/projections"

@@ -4,18 +4,29 @@ import asyncio
 from collections.abc import Iterable
 from functools import partial
 
-from commands.audit.erasure import ERASERS, Erasure, ErasureCompleted
+from commands.agents.approval import Approval
+from commands.audit.erasure import (
+    ERASERS,
+    PAGE_ROWS,
+    Erasure,
+    ErasureCompleted,
+    erased_with,
+    rows_involving,
+)
 from commands.audit.held import Held
 from commands.audit.hold import HoldRoster
+from commands.audit.retention import ACTOR_TYPE
+from commands.audit.retention_policy import RetentionPolicy
 from commands.chat.attachment import Attachment, file_key
 from commands.chat.message import Message
 from commands.identity.membership import Membership, membership_id
+from commands.knowledge.page import PageVersion
 from commands.sessions.model.session import Session
 from infra.ids import new_id
 from infra.log.codec import EventMetadata
-from infra.log.erasures import scrub, whose_words
+from infra.log.erasures import scrub
 from infra.log.log import Log
-from infra.log.model import Aggregate
+from infra.log.model import EVENTS, Aggregate
 from infra.log.row import INSTANCE, Row
 from infra.log.unit import UnitOfWork
 from infra.readmodels.erasable import erases_in_place
@@ -25,14 +36,16 @@ from infra.settings import Settings
 from infra.store.store import Store
 from projections.registry import PROJECTIONS, installed
 from workers.audit.installed_builds import InstalledBuilds
+from workers.audit.sweeper import Sweeper
 from workers.jobs.session_cleanup import remove_leftovers
 
-PAGE_ROWS = 200
+_EXPIRING = (Message, Attachment, Session, Approval, PageVersion)
+"""The kinds of aggregate that a sweep may erase."""
 
 
 class Eraser:
-    def __init__(self, settings: Settings, store: Store, log: Log) -> None:
-        self._settings, self._store, self._log = settings, store, log
+    def __init__(self, settings: Settings, store: Store, log: Log, sweeper: Sweeper) -> None:
+        self._settings, self._store, self._log, self._sweeper = settings, store, log, sweeper
         self._held_at: dict[str, int] = {}
         """For each erasure that a hold has stopped, the version of the roster of holds then."""
 
@@ -56,11 +69,19 @@ class Eraser:
         positions, names = None, None
         if erasure.resource_type == Membership.KIND:
             await self._erase_person(erasure)
+        elif erasure.resource_type == RetentionPolicy.KIND:
+            swept = await self._sweeper.carry_out(
+                erasure, lambda now: self._erase_whole(now, now.last_batch)
+            )
+            if swept is None:
+                return
+            erasure = swept
+            names = {name for name, event in EVENTS.items() if event.AGGREGATE in _EXPIRING}
         else:
             key = f"{erasure.resource_type}:{erasure.resource_id}"
             rows = await self._erase_whole(erasure, [key])
             positions, names = [row.position for row in rows], {row.name for row in rows}
-        if erasure.resource_type == Message.KIND:
+        if erasure.resource_type in (Message.KIND, RetentionPolicy.KIND):
             personal = [*filter(erases_in_place, personal)]
         catalog, recorder = self._store.catalog, self._store.recorder
         is_clean = await asyncio.to_thread(
@@ -73,7 +94,8 @@ class Eraser:
             await wait_until(partial(asyncio.to_thread, is_done))
 
         async def complete(unit: UnitOfWork) -> None:
-            if not (current := await unit.get(Erasure, erasure.id)).completed_at:
+            # Another worker may have completed it, or added a batch that this purge has missed.
+            if (current := await unit.get(Erasure, erasure.id)).version == erasure.version:
                 unit.record(current, ErasureCompleted())
 
         await self._log.execute(complete, _caused_by(erasure))
@@ -87,17 +109,10 @@ class Eraser:
         # An account's last event is just before its membership's.
         ends = {erasure.organization: person.erased_at_position}
         ends |= {INSTANCE: person.erased_at_position - 1} if erasure.with_account else {}
-        for column in ("actor", "subject"):
-            after = 0
-            while page := await asyncio.to_thread(
-                recorder.involving, column, user_id, after, PAGE_ROWS
-            ):
-                rows = [row for row in page if row.position <= ends.get(row.organization, 0)]
-                await self._erase_whole(
-                    erasure, {row.aggregate for row in rows if _is_theirs(row, user_id)}
-                )
-                await asyncio.to_thread(scrub, recorder, rows, user_id)
-                after = page[-1].position
+        async for page in rows_involving(recorder, user_id):
+            rows = [row for row in page if row.position <= ends.get(row.organization, 0)]
+            await self._erase_whole(erasure, erased_with(user_id, rows))
+            await asyncio.to_thread(scrub, recorder, rows, user_id)
 
     async def _erase_whole(self, erasure: Erasure, keys: Iterable[str]) -> list[Row]:
         """Erase these aggregates and what goes with them. Return their events' rows."""
@@ -108,19 +123,22 @@ class Eraser:
         return await asyncio.to_thread(self._remove, erased)
 
     def _remove(self, erased: list[Aggregate]) -> list[Row]:
-        recorder, rows = self._store.recorder, []
+        recorder = self._store.recorder
         for aggregate in erased:
             if isinstance(aggregate, Attachment):
                 self._store.blobs.delete(file_key(aggregate.id))
-            rows += [stored.row for stored in recorder.select_events(aggregate.key)]
+        rows = sorted(recorder.of_aggregates([aggregate.key for aggregate in erased]))
         for start in range(0, len(rows), PAGE_ROWS):
             scrub(recorder, rows[start : start + PAGE_ROWS])
         return rows
 
 
 def _caused_by(erasure: Erasure) -> EventMetadata:
-    """Until an erasure is completed, its last event is its request."""
-    return EventMetadata(new_id(), cause=erasure.position)
+    """Until an erasure is completed, its last event is its request, or a sweep's last batch."""
+    metadata = EventMetadata(new_id(), cause=erasure.position)
+    if erasure.resource_type == RetentionPolicy.KIND:
+        metadata.actor_type = ACTOR_TYPE
+    return metadata
 
 
 async def _decide(keys: list[str], unit: UnitOfWork) -> list[Aggregate]:
@@ -129,8 +147,3 @@ async def _decide(keys: list[str], unit: UnitOfWork) -> list[Aggregate]:
         if kind in ERASERS:
             erased.update({aggregate.key: aggregate for aggregate in await ERASERS[kind](unit, id)})
     return list(erased.values())
-
-
-def _is_theirs(row: Row, user_id: str) -> bool:
-    """Say whether the row has the person's words, or is seen by them alone, like a secret."""
-    return user_id in whose_words(row) or row.audience == f"user:{user_id}"

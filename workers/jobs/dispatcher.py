@@ -12,7 +12,12 @@ from infra.readmodels.reader import Reader
 from infra.runtime.concurrency import BoundedExecutor
 from infra.runtime.periodic import every
 from infra.store.store import Store
-from projections.ops.pending_jobs import PendingJob, list_pending_jobs, pending_jobs
+from projections.ops.pending_jobs import (
+    PendingJob,
+    list_pending_jobs,
+    list_standing_jobs,
+    pending_jobs,
+)
 
 POLL_SECONDS = 0.5
 REPEAT_SECONDS = 2
@@ -42,7 +47,8 @@ async def dispatch(
 
     async def offer_jobs() -> None:
         nonlocal offered_at
-        jobs = await jobs_that_need_a_worker()
+        standing, _ = await reader.read(list_standing_jobs(), at_least=0)
+        jobs = await jobs_that_need_a_worker() + standing
         offered_at = {job: offered_at.get(job, -REPEAT_SECONDS) for job in jobs}
         for job in jobs:
             if time.monotonic() >= offered_at[job] + REPEAT_SECONDS:

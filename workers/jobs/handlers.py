@@ -19,11 +19,13 @@ from infra.log.log import Log
 from infra.log.unit import UnitOfWork
 from infra.settings import Settings
 from infra.store.store import Store
+from projections.chat.messages import messages
 from projections.ops.pending_jobs import (
     ALERTING,
     ERASURE,
     EXPIRY,
     REBUILD,
+    RETENTION,
     REVISION,
     RUN,
     SESSION_CLEANUP,
@@ -33,17 +35,20 @@ from projections.registry import all_projections
 from workers.agent.checkpointing import close_revision
 from workers.agent.executor import RunExecutor
 from workers.audit.eraser import Eraser
+from workers.audit.sweeper import Sweeper
 from workers.jobs.alerting import Alerter
 from workers.jobs.session_cleanup import clean_up
 from workers.jobs.workdir_deletion import finish_deletion
 
 
 def all_jobs(settings: Settings, store: Store, log: Log, executor: RunExecutor) -> dict[str, Job]:
+    sweeper = Sweeper(log, partial(executor.read_models.read, messages), store.monitor)
     return {
         REBUILD: partial(_start_rebuild, store, log),
         RUN: executor.wake,
         ALERTING: Alerter(store.keys, log, executor.read_models).job,
-        ERASURE: LongJob(ERASURE, Eraser(settings, store, log).run),
+        ERASURE: LongJob(ERASURE, Eraser(settings, store, log, sweeper).run),
+        RETENTION: LongJob(RETENTION, sweeper.start_if_due),
         REVISION: LongJob(REVISION, partial(close_revision, settings, log)),
         SESSION_CLEANUP: LongJob(SESSION_CLEANUP, partial(clean_up, settings, log)),
         WORKDIR_DELETION: LongJob(WORKDIR_DELETION, partial(finish_deletion, log)),

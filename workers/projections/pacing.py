@@ -1,4 +1,4 @@
-"""Holding back a command that writes in bulk, so that a server's lists stay fresh."""
+"""Holding back a command or a job that writes in bulk, so that a server's lists stay fresh."""
 
 import asyncio
 import time
