@@ -124,7 +124,7 @@ def test_a_sweep_that_is_cut_off_resumes_as_one_erasure(in_process, monkeypatch)
 
 def test_two_workers_erase_each_message_once(cluster):
     owner = cluster.start_cluster()[0].bootstrap()
-    channel, count = owner.new_channel(), 3 * BATCH_MESSAGES
+    channel, count = owner.new_channel(), 2 * BATCH_MESSAGES + 1
     with cluster.store() as store:
         seed_old_messages(store, [(owner, channel, MARKER, 9)] * count)
         retain(owner, 1)

@@ -10,8 +10,10 @@ from projections.registry import installed
 from tests.harness.deployment import everything_stored
 from tests.harness.packages import example_source
 from tests.harness.people import data, refused
+from tests.harness.retention import retain, seed_old_messages
 from tests.harness.waiting import wait_for
 from workers.audit.installed_builds import InstalledBuilds
+from workers.audit.sweeper import BATCH_MESSAGES
 
 # It keeps a text under another form, in a key, and folds no erasure. Only a rebuild removes that.
 SHOUTS = """
@@ -144,3 +146,17 @@ def test_an_open_transaction_on_the_view_does_not_hold_up_an_erasure(host, packa
         assert [entry.state for entry in builds(host, "shouts")] == [State.RETIRED, State.LIVE]
         assert "ZEBRA" not in stored(host)
     wait_for(lambda: len(builds(host, "shouts")) == 1)
+
+
+@pytest.mark.sqlite_only
+def test_a_sweep_of_retention_rebuilds_it_once(host, packages):
+    packages.install("shouts", SHOUTS)
+    owner = host.serve().bootstrap()
+    with host.store() as store:
+        post = (owner, owner.new_channel(), "zqxjmarker", 9)
+        seed_old_messages(store, [post] * (BATCH_MESSAGES + 1))
+        assert owner.everything(PATH) == [{"text": "ZQXJMARKER"}]
+        last_number = store.catalog.entries()[-1].number
+    retain(owner, 1)
+    assert [entry.number for entry in builds(host, "shouts")] == [last_number + 1]
+    assert "ZQXJMARKER" not in stored(host)

@@ -21,15 +21,15 @@ from infra.store.monitor import Monitor
 from projections.audit.expiry import START, Cursor, Read, Scan, expired, imported_count, scans_of
 from workers.projections.pacing import ReadModelPacer
 
-BATCH_MESSAGES = 200
+BATCH_MESSAGES = 400
 OVERDUE_SECONDS = 3600
 """A sweep starts once something is this long past its period, and takes all that has expired.
 
 Messages expire all the time, and each sweep ends with a purge of the read models. This makes that
 hourly, while a shorter period, a released hold or an import of old messages acts at once.
 """
-REST_RATIO = 2
-"""After each batch, a sweep rests this many times as long as the batch took."""
+REST_RATIO = 0.5
+"""After each batch, a sweep rests for this share of the time that the batch took."""
 TAKEOVER_SECONDS = 5
 """A worker joins no sweep that has moved within this time, since another is carrying it out."""
 
@@ -109,9 +109,8 @@ class Sweeper:
             found = expired(self._read, organization, periods, scan, now, after)
             async with aclosing(found):
                 async for it, cursor, *_ in found:
-                    if not await it.is_held(aggregates, scopes) and await unerased(
-                        aggregates, it.key
-                    ):
+                    is_held = await it.is_held(aggregates, scopes)
+                    if not is_held and await unerased(aggregates, it.key):
                         keys.append(it.key)
                         if len(keys) == BATCH_MESSAGES:
                             return keys
