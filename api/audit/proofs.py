@@ -63,6 +63,14 @@ class Restore(TypedDict):
     lastPosition: int
 
 
+class AnnouncedRestore(Restore):
+    treeSize: int
+
+
+class Restores(TypedDict):
+    restores: list[AnnouncedRestore]
+
+
 class Verdict(TypedDict):
     valid: bool
     checkedCount: int
@@ -112,6 +120,22 @@ async def get_consistency_proof(
         "proof": proof,
     }
     return ok(found)
+
+
+@routes(f"GET {AUDIT_LOG}/restores", Action.READ_AUDIT_LOG)
+async def get_restores(call: Call[Resource], query: AuditScope) -> Reply[Data[Restores]]:
+    """Get the log's restores. Each `treeSize` is how many of the organization's events survived."""
+    tree = query.tree(call)
+    await sealing_done(call)
+    restores = [
+        AnnouncedRestore(
+            position=fence,
+            lastPosition=last,
+            treeSize=await call.node.reads.run(tree.size_at, last),
+        )
+        for last, fence in (await history_of(call.unit)).gaps
+    ]
+    return ok(Restores(restores=restores))
 
 
 @routes(f"GET {AUDIT_LOG}/verify", Action.READ_AUDIT_LOG)

@@ -16,7 +16,7 @@ from infra.settings import load_settings
 from infra.store.export import export_log, import_log
 from infra.store.opening import open_store
 
-app = typer.Typer(help="Read, export, import and fence the event log.", no_args_is_help=True)
+app = typer.Typer(help="Read, export, import and restore the event log.", no_args_is_help=True)
 
 FOLLOW_SECONDS = 0.2
 
@@ -71,7 +71,12 @@ def fence() -> None:
 def report_fence(position: int) -> None:
     print(f"The log goes on from position {position}, and every login has ended.")
     print("Webhooks are paused until you resume them, and hooks until you enable them.")
-    print("Any removal, deletion or erasure that came after this copy was taken must be repeated.")
+    print(
+        "Any removal, erasure or legal hold that came after this copy was taken must be repeated."
+    )
+    print(
+        "Before you serve, run `threadlog log reapply` with the old store or a later audit export."
+    )
 
 
 def _shown(row: Row) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import orjson
 import typer
 
 import commands.events  # noqa: F401
-from api.cli import audit, importing, log, people, projections, serve, store, worker
+from api.cli import audit, importing, log, people, projections, reapply, serve, store, watch, worker
 from api.cli.env_file import OPTION, apply_env_files
 from infra.errors import Refusal, SetupError
 from infra.runtime.diagnostics import configure_logs, logger
@@ -23,6 +23,8 @@ app = typer.Typer(
 for command in (serve.serve, worker.worker, projections.migrate, store.backup, store.restore):
     app.command()(command)
 app.command()(store.record_backup)
+log.app.command()(reapply.reapply)
+audit.app.command()(watch.watch)
 app.add_typer(projections.app, name="projections")
 app.add_typer(log.app, name="log")
 app.add_typer(audit.app, name="audit")

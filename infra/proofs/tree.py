@@ -4,7 +4,7 @@ The tree is stored in tiles. A tile holds up to 256 hashes of one height: 0, 8, 
 hashes at the heights between are computed when they are needed.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -85,6 +85,11 @@ class Tree:
             index, is_there = number * WIDTH + offset, sealed[offset : offset + 1] == [position]
             found.append(Leaf(index, position, self.node(0, index)) if is_there else None)
         return found
+
+    def size_at(self, position: int) -> int:
+        """Return how many leaves are of events up to this log position."""
+        number = self._tile_with(position)
+        return number * WIDTH + bisect_right(self._stored(0, number).positions, position)
 
     def _tile_with(self, position: int) -> int:
         found = self._rows(

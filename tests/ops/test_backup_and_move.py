@@ -37,7 +37,7 @@ def test_backup_and_restore(embedded):
     server = embedded.serve()
     owner, channel = chat(server)
     kept_at, before = position(owner.get(channel.messages)), lists(owner, channel)
-    signed_out, busy = owner.again(), owner.new_channel()
+    signed_out, busy, leaver = owner.again(), owner.new_channel(), owner.new_user()
     with traffic(busy, owner):
         run_section(MANUAL, "Back up", embedded)
     backup = embedded.directory / "threadlog.backup"
@@ -46,6 +46,7 @@ def test_backup_and_restore(embedded):
     assert "in use" in embedded.refusal("restore", backup)
     assert "in use" in embedded.refusal("log", "fence")
     signed_out.delete("/api/auth/session")
+    data(owner.post(f"{leaver.path}/deactivate"))
     lost_at = position(owner.try_say(channel, "lost"))
     server.stop()
     assert "not empty" in embedded.refusal("restore", backup)
@@ -58,6 +59,7 @@ def test_backup_and_restore(embedded):
     assert refused(owner.on(server).post("/api/auth/refresh")) == (401, "REFRESH_INVALID")
     owner = server.stranger().sign_in(owner.email)
     assert lists(owner, channel)[0] == before[0]
+    assert not data(owner.get(leaver.path))["active"]
     after = owner.try_say(channel, "after")
     assert position(after) > lost_at
     assert [frame.event for frame in owner.replay(channel, lost_at)] == ["reset"]
@@ -201,15 +203,19 @@ def test_restoring_a_cluster_from_a_dump(cluster, postgres):
     owner, channel = chat(node)
     before, tools = lists(owner, channel), [postgres.programs]
     assert "pg_dump" in cluster.refusal("backup", cluster.directory / "x")
+    leaver = owner.new_user()
     run_section(MANUAL, "Back up a cluster", cluster, path=tools)
+    data(owner.post(f"{leaver.path}/erase"))
     lost_at = position(owner.try_say(channel, "lost"))
     node.stop()
+    old = {"postgresql://threadlog@db.example.com/threadlog_old": cluster.settings["database_url"]}
     cluster.settings["database_url"] = postgres.url(postgres.create_database())
-    run_section(MANUAL, "Restore a cluster", cluster, path=tools)
+    assert "erased people: 1" in run_section(MANUAL, "Restore a cluster", cluster, old, path=tools)
     node = cluster.serve()
     assert refused(owner.on(node).get("/api/auth/me")) == (401, "TOKEN_REVOKED")
     owner = node.stranger().sign_in(owner.email)
     assert lists(owner, channel) == before
+    assert data(owner.get(leaver.path))["email"] is None
     assert [frame.event for frame in owner.replay(channel, lost_at)] == ["reset"]
 
 

@@ -1,0 +1,1 @@
+"""Repeating the removals, erasures and legal holds that a restore lost."""
