@@ -1,4 +1,4 @@
-"""Checks a whole export by docs/audit.md alone. It needs only the package `cryptography`.
+"""Checks an export by docs/audit.md alone. It needs only the package `cryptography`.
 
 python verify_export.py audit-log.jsonl PUBLIC_KEY
 """
@@ -39,6 +39,18 @@ def root_of(leaves):
     return sha256(b"\1" + root_of(leaves[:split]) + root_of(leaves[split:])).digest()
 
 
+def root_from(leaf, index, size, proof):
+    if size == 1:
+        require(index == 0 and not proof, "a proof does not fit the tree")
+        return leaf
+    require(proof, "a proof is too short")
+    split, sibling = 1 << (size - 1).bit_length() - 1, b64decode(proof[-1])
+    if index < split:
+        return sha256(b"\1" + root_from(leaf, index, split, proof[:-1]) + sibling).digest()
+    right = root_from(leaf, index - split, size - split, proof[:-1])
+    return sha256(b"\1" + sibling + right).digest()
+
+
 def signed_lines(note):
     text, signature = note.split("\n\n")
     verifier.verify(b64decode(signature.split()[2])[4:], f"{text}\n".encode())
@@ -63,15 +75,20 @@ with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123
     header, *entries, last = (json.loads(t, object_pairs_hook=unique) for t in file if t.strip())
 require(header["version"] == 2, "this checks only the second format")
 require(last.keys() == {"line", "end", "signature"}, "the last line is not as it should be")
-require(not header["filters"], "this checks only exports that have no filter")
 require(not any("missing" in entry for entry in entries), "a value is gone, and was not erased")
 
 origin, size, root = signed_lines(header["checkpoint"])
 leaves = list(map(leaf_of, entries))
 require(f"{origin}/".startswith(f"{name}/"), "it is another organization's")
-require(len(leaves) == int(size) and root_of(leaves) == b64decode(root), "the root differs")
+if header["filters"]:
+    for leaf, entry in zip(leaves, entries, strict=True):
+        proven = root_from(leaf, entry["index"], int(size), entry["proof"])
+        require(proven == b64decode(root), f"line {entry['line']} is not in the tree")
+else:
+    require(len(leaves) == int(size) and root_of(leaves) == b64decode(root), "the root differs")
 
 digest = sha256("".join(map(canonical, [header, *entries])).encode()).digest()
 signed = signed_lines(last["signature"])
 require(signed == ["threadlog-audit export", b64encode(digest).decode()], "it has been edited")
-print(f"Valid: all {size} events of {origin}")
+which = f"{len(entries)} of the" if header["filters"] else "all"
+print(f"Valid: {which} {size} events of {origin}")

@@ -39,6 +39,7 @@ RATE_LIMITS = {
     "HOOK": "600/minute",
     "HOOK_IP": "30/10minutes",
     "SEARCH_ACCOUNT": "300/minute",
+    "SUBJECT_ACCESS_ACCOUNT": "5/hour",
     "AGENT_WRITE_IP": "60/minute",
     "PUBLIC_ROUTE_IP": "1200/minute",
 }

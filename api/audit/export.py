@@ -1,8 +1,8 @@
 """The route that exports the revision log. An export is streamed one page at a time."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 import orjson
 from pydantic import Field
@@ -15,18 +15,19 @@ from api.http.call import Call
 from api.http.download import Download
 from api.http.inputs import Keyword
 from api.http.route import Routes
-from commands.access.caller import authenticate
+from commands.access.caller import Caller, authenticate
 from commands.access.decision import require
 from commands.access.resources import Resource
 from commands.access.rules import Action
 from commands.audit.reads import Clearance, clearance, record_export
-from infra.log.codec import shown_values
+from infra.log.codec import ADDRESS, USER_AGENT, shown_values
 from infra.log.erasures import Erasures
+from infra.log.recorder import Recorder
 from infra.log.row import DAMAGE, MAX_POSITION, Row, is_well_formed
 from infra.log.unit import UnitOfWork
 from infra.proofs import exports, merkle
 from infra.proofs.integrity import paired
-from infra.proofs.tree import Leaf
+from infra.proofs.tree import Leaf, Tree
 from infra.readmodels.pager import Pager
 from infra.readmodels.query import NOTHING
 from projections.audit import index as audit
@@ -36,6 +37,8 @@ PAGE_ROWS = 500
 JSON_LINES = "application/jsonl"
 
 Pairs = list[tuple[Leaf | None, Row]]
+Shown = Callable[[Row], Collection[str]]
+"""A function that names those private values of a row that an export may include."""
 
 
 class ExportQuery(Filters):
@@ -68,14 +71,55 @@ async def export_audit_entries(call: Call[Resource], query: ExportQuery) -> Stre
     return Download(await (export.as_csv() if is_csv else export.as_json_lines()), 200, headers)
 
 
+class ExportWriter(exports.Writer):
+    """An encoder for an export that takes its proofs from a tree. Its methods block."""
+
+    def __init__(self, recorder: Recorder, tree: Tree) -> None:
+        super().__init__(tree.signer)
+        self._tree, self._erasures = tree, Erasures(recorder, tree.organization)
+
+    def entries(self, pairs: Pairs, shown: Shown, proven_in: int | None) -> bytes:
+        """Return these rows' lines. Each has a proof if `proven_in` gives the size of a tree."""
+        lines = []
+        for leaf, row in pairs:
+            proof = (
+                merkle.inclusion_proof(self._tree.node, leaf.number, proven_in)
+                if proven_in and leaf
+                else None
+            )
+            lines.append(self.entry(leaf, row, self._values(row, shown), proof))
+        return b"".join(lines)
+
+    def _values(self, row: Row, shown: Shown) -> exports.Values:
+        try:
+            names, private = shown(row), orjson.loads(row.private)
+            gone = [name for name in orjson.loads(row.body)["digests"] if name not in private]
+            erased = [name for name in gone if self._erasures.explain(row, name)]
+            return exports.Values(
+                {name: entry for name, entry in private.items() if name in names},
+                erased,
+                [name for name in gone if name not in erased],
+            )
+        except DAMAGE:
+            return exports.Values({"unreadable": None})  # The verifier stops at this line.
+
+
+async def caller_now(call: Call[Any]) -> tuple[UnitOfWork, Caller]:
+    """Authenticate the caller again, partway through a download.
+
+    The token's expiry is not checked, since a download may take longer than a token lasts.
+    """
+    unit = UnitOfWork(call.node.log.aggregates, call.unit.metadata)
+    return unit, await authenticate(unit, call.caller.claims._replace(expires_at=MAX_POSITION))
+
+
 class _Export:
     """One export. Its checks run before it sends a byte, while an error can still be the answer."""
 
     def __init__(self, call: Call[Resource], query: ExportQuery) -> None:
         self._call, self._query, self.tree = call, query, query.tree(call)
         self._recorder, self._executor = call.node.log.recorder, call.share_of(call.node.reports)
-        self._writer = exports.Writer(self.tree.signer)
-        self._erasures = Erasures(self._recorder, self.tree.organization)
+        self._writer = ExportWriter(self._recorder, self.tree)
 
     async def as_csv(self) -> AsyncIterator[bytes]:
         await self._call.read(audit.audit, NOTHING)
@@ -114,29 +158,10 @@ class _Export:
         return chunks()
 
     def _lines(self, pairs: Pairs, cleared: set[str], size: int) -> bytes:
-        lines, filtered = [], bool(self._query.given())
-        for leaf, row in pairs:
-            values = self._values(row, with_text=row.audience in cleared)
-            proof = (
-                merkle.inclusion_proof(self.tree.node, leaf.number, size)
-                if filtered and leaf
-                else None
-            )
-            lines.append(self._writer.entry(leaf, row, values, proof))
-        return b"".join(lines)
+        def shown(row: Row) -> list[str]:
+            return [*(shown_values(row) if row.audience in cleared else ()), ADDRESS, USER_AGENT]
 
-    def _values(self, row: Row, *, with_text: bool) -> exports.Values:
-        try:
-            shown, private = shown_values(row) if with_text else (), orjson.loads(row.private)
-            gone = [name for name in orjson.loads(row.body)["digests"] if name not in private]
-            erased = [name for name in gone if self._erasures.explain(row, name)]
-            return exports.Values(
-                {name: entry for name, entry in private.items() if name[0] == "@" or name in shown},
-                erased,
-                [name for name in gone if name not in erased],
-            )
-        except DAMAGE:
-            return exports.Values({"unreadable": None})  # The verifier stops at this line.
+        return self._writer.entries(pairs, shown, size if self._query.given() else None)
 
     async def _all_pairs(self, size: int) -> AsyncIterator[Pairs]:
         """Read every entry from the tree and the log, so that no read model can hide one."""
@@ -173,13 +198,9 @@ class _Export:
     async def _audiences_with_text(self, rows: list[Row]) -> set[str]:
         """Return those audiences of these rows whose text the export may include.
 
-        Access is checked again for each page. The token's expiry is not, since an export may take
-        longer than a token lasts.
+        Access is checked again for each page.
         """
-        unit = UnitOfWork(self._call.node.log.aggregates, self._call.unit.metadata)
-        caller = await authenticate(
-            unit, self._call.caller.claims._replace(expires_at=MAX_POSITION)
-        )
+        unit, caller = await caller_now(self._call)
         require(caller, Action.READ_AUDIT_LOG)
         audiences = {r.audience for r in rows if is_well_formed(r)} if self._query.include else ()
         return {a for a in audiences if await clearance(unit, caller, a) is not Clearance.WITHHELD}

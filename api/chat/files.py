@@ -81,7 +81,7 @@ async def file_response(request: Request, file: Attachment, *, checked: bool) ->
     try:
         if checked:
             content = await node.file_work.run(_read_verified, node.store.blobs, file)
-            chunks = _in_chunks(content[start:end])
+            chunks = in_chunks(content[start:end])
         else:
             chunks = _as_bytes(await node.store.blobs.stream(key, span))
     except FileNotFoundError:
@@ -95,7 +95,7 @@ def _read_verified(blobs: Blobs, file: Attachment) -> bytes:
     return content
 
 
-async def _in_chunks(content: bytes) -> AsyncIterator[bytes]:
+async def in_chunks(content: bytes) -> AsyncIterator[bytes]:
     for start in range(0, len(content), CHUNK_BYTES):
         yield content[start : start + CHUNK_BYTES]
 

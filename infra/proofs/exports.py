@@ -116,11 +116,12 @@ def verify(
     key: Verifier,
     earlier: Checkpoint | None,
     on_progress: Callable[[int], None],
+    on_entry: Callable[[dict[str, Any]], None] | None = None,
 ) -> Verified:
     """Verify an export, and return a summary. Raise `SetupError` that names the first bad line.
 
     If `earlier` is given, the export must extend that checkpoint. `on_progress` is called now and
-    then with the number of bytes read.
+    then with the number of bytes read, and `on_entry` with each event's line once it has passed.
     """
     check, number, size = None, 0, 0
     try:
@@ -129,6 +130,8 @@ def verify(
                 value = _parsed(line.removeprefix(codecs.BOM_UTF8).strip())
                 if check:
                     check.check_line(value)
+                    if on_entry and not check.ended:
+                        on_entry(value)
                 else:
                     check = _Check(value, key, earlier)
             size += len(line)

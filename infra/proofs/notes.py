@@ -46,6 +46,11 @@ class Verifier(NamedTuple):
     def id(self) -> bytes:
         return sha256(f"{self.name}\n".encode() + _ED25519 + self.key).digest()[:4]
 
+    @property
+    def fingerprint(self) -> str:
+        """Return a hash of the whole key and its name. `id` is too short to resist a forger."""
+        return f"SHA256:{sha256(str(self).encode()).hexdigest()}"
+
     def __str__(self) -> str:
         return f"{self.name}+{self.id.hex()}+{to_text(_ED25519 + self.key)}"
 
