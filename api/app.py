@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from api.agents import agents, approvals, models, routing_profiles
 from api.agents import providers as model_providers
 from api.agents import runs as chat_runs
-from api.audit import entries, erasure, export, holds, investigation, proofs, revisions
+from api.audit import bundles, entries, erasure, export, holds, investigation, proofs, revisions
 from api.chat import alerts, channels, files, messages, search, streams, threads
 from api.governance import budget, policy, prices, secrets, usage
 from api.http.call import Request
@@ -73,7 +73,7 @@ _MODULES = (
     *(agents, chat_runs, approvals, model_providers, models, routing_profiles),
     *(policy, usage, prices, budget, secrets),
     *(spaces, pages, knowledge_search),
-    *(holds, investigation),
+    *(holds, investigation, bundles),
     *(endpoint, discovery, code_flow, device_flow, token, access, voice, webhooks),
     auth,
     logins,

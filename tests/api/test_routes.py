@@ -89,6 +89,7 @@ ALLOWED = {
     Action.DELETE_PAGE: ADMINS,
     Action.APPROVE_AGENT_ACCESS: EVERYONE,
     Action.READ_AUDIT_LOG: ADMINS | {"auditor"},
+    Action.READ_OTHERS_TEXT: {"owner", "super admin"},
     Action.ERASE: {"owner", "super admin"},
     Action.MANAGE_HOLDS: {"owner", "super admin"},
     Action.INVESTIGATE: {"owner", "super admin", "auditor"},
