@@ -14,7 +14,17 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from api.agents import agents, approvals, models, routing_profiles
 from api.agents import providers as model_providers
 from api.agents import runs as chat_runs
-from api.audit import bundles, entries, erasure, export, holds, investigation, proofs, retention, revisions
+from api.audit import (
+    bundles,
+    entries,
+    erasure,
+    export,
+    holds,
+    investigation,
+    proofs,
+    retention,
+    revisions,
+)
 from api.chat import alerts, channels, files, messages, search, streams, threads
 from api.governance import budget, policy, prices, secrets, usage
 from api.http.call import Request

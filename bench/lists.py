@@ -83,6 +83,7 @@ def workloads(office):
         "policy rules": by(admins, "/api/policy/rules"),
         "secrets": by(admins, "/api/secrets"),
         "webhooks": by(admins, "/api/webhooks"),
+        "legal holds": by([owner], "/api/legal-holds"),
         "MCP clients": by(admins, "/api/mcp/agent-access"),
         "spaces": by(everyone, f"{KNOWLEDGE}/spaces"),
         "a space's pages": by(everyone, f"{KNOWLEDGE}/spaces/{office.spaces[0]}/pages"),

@@ -14,6 +14,7 @@ from tests.harness.governance import (
     new_rule,
     new_space,
 )
+from tests.harness.holds import place_hold
 from tests.harness.hooks import new_hook
 from tests.harness.model import ModelServer, call
 from tests.harness.people import data
@@ -86,6 +87,8 @@ class Office:
         for _ in range(MAX_WEBHOOKS):
             webhook = data(owner.post("/api/webhooks", json=IDLE_WEBHOOK))
             data(owner.post(f"/api/webhooks/{webhook['id']}/pause"))
+        for person in self.people[-30:]:
+            place_hold(owner, [person])
         config = {"name": "test", "backend": CHAT, "model": "unused", "base_url": model.url}
         config_id = body(owner.post("/model-configs", json=config))["config_id"]
         wanted = {"cwd": str(self.deployment.directory), "model_config_id": config_id}

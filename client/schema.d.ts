@@ -1291,6 +1291,87 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/legal-holds/{holdId}/bundle": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download all that a hold covers, as a zip that can be read and verified with no server
+         * @description The log records the read.
+         */
+        get: operations["download_hold_bundle"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/auth/me/bundle": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download what you wrote in this organization, and its events about you, as a zip
+         * @description The log records the request.
+         */
+        get: operations["download_own_bundle"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/users/{userId}/bundle": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Answer a subject access request for a member, who may have left
+         * @description The zip has what they wrote and the events about them. The log records the request.
+         */
+        get: operations["download_user_bundle"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/retention": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read how long messages are kept, and whether expired ones are being erased now */
+        get: operations["get_retention"];
+        /**
+         * Set how long messages are kept. Older ones are erased for good, starting within seconds
+         * @description Try it with `dryRun` first.
+         */
+        put: operations["set_retention"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/mcp": {
         parameters: {
             query?: never;
@@ -2398,6 +2479,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/audit-log/restores": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get the log's restores. Each `treeSize` is how many of the organization's events survived */
+        get: operations["get_restores"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/audit-log/verify": {
         parameters: {
             query?: never;
@@ -2439,7 +2537,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Read a resource as it was at a position in the log, or at a time */
+        /**
+         * Read a resource as it was at a position in the log, or at a time
+         * @description A channel also has `access`, which says who could read it then.
+         */
         get: operations["get_state"];
         put?: never;
         post?: never;
@@ -2490,7 +2591,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Count the entries that match the filters, grouped by `groupBy` */
+        /**
+         * Count the entries that match the filters, grouped by `groupBy`
+         * @description A group of an actor or a channel has its `name`. Days are those of `timeZone`.
+         */
         get: operations["summarize_audit_entries"];
         put?: never;
         post?: never;
@@ -3905,6 +4009,15 @@ export interface components {
             /** Actordisplayname */
             actorDisplayName: string;
         };
+        /** AnnouncedRestore */
+        AnnouncedRestore: {
+            /** Position */
+            position: number;
+            /** Lastposition */
+            lastPosition: number;
+            /** Treesize */
+            treeSize: number;
+        };
         /** ApprovalMode */
         ApprovalMode: {
             /**
@@ -4014,6 +4127,14 @@ export interface components {
             };
             /** Causedbyposition */
             causedByPosition: number | null;
+            /** Actorname */
+            actorName: string | null;
+            /** Targetid */
+            targetId: string | null;
+            /** Targetname */
+            targetName: string | null;
+            /** Channellabel */
+            channelLabel: string | null;
         };
         /** Author */
         Author: {
@@ -4209,6 +4330,23 @@ export interface components {
             /** @description It cannot be changed. */
             visibility?: components["schemas"]["Visibility"] | null;
         };
+        /** ChannelRetention */
+        ChannelRetention: {
+            /**
+             * Channelid
+             * Format: uuid
+             */
+            channelId: string;
+            /** Days */
+            days: number | null;
+        };
+        /** ChannelRetentionView */
+        ChannelRetentionView: {
+            /** Channelid */
+            channelId: string;
+            /** Days */
+            days: number | null;
+        };
         /** ChannelView */
         ChannelView: {
             /** Id */
@@ -4268,6 +4406,8 @@ export interface components {
             note: string;
             /** Publickey */
             publicKey: string;
+            /** Fingerprint */
+            fingerprint: string;
         };
         /** Child */
         Child: {
@@ -4396,6 +4536,8 @@ export interface components {
             note: string;
             /** Publickey */
             publicKey: string;
+            /** Fingerprint */
+            fingerprint: string;
             /** Fromsize */
             fromSize: number;
             /** Proof */
@@ -4568,10 +4710,6 @@ export interface components {
             data: components["schemas"]["DeviceToken"];
         };
         /** Data */
-        Data_ErasureView_: {
-            data: components["schemas"]["ErasureView"];
-        };
-        /** Data */
         Data_FollowView_: {
             data: components["schemas"]["FollowView"];
         };
@@ -4660,6 +4798,14 @@ export interface components {
             data: components["schemas"]["ResetLink"];
         };
         /** Data */
+        Data_Restores_: {
+            data: components["schemas"]["Restores"];
+        };
+        /** Data */
+        Data_RetentionView_: {
+            data: components["schemas"]["RetentionView"];
+        };
+        /** Data */
         Data_RuleView_: {
             data: components["schemas"]["RuleView"];
         };
@@ -4706,6 +4852,16 @@ export interface components {
         /** Data */
         Data_Union_BudgetView__NoneType__: {
             data: components["schemas"]["BudgetView"] | null;
+        };
+        /** Data */
+        Data_Union_ErasureView__DryRunView__: {
+            /** Data */
+            data: components["schemas"]["ErasureView"] | components["schemas"]["DryRunView"];
+        };
+        /** Data */
+        Data_Union_RetentionView__DryRunView__: {
+            /** Data */
+            data: components["schemas"]["RetentionView"] | components["schemas"]["DryRunView"];
         };
         /** Data */
         Data_UserView_: {
@@ -4824,6 +4980,18 @@ export interface components {
             /** Path */
             path: string;
         };
+        /** DryRunView */
+        DryRunView: {
+            /**
+             * Dryrun
+             * @constant
+             */
+            dryRun: true;
+            erased: components["schemas"]["ErasureCounts"];
+            held: components["schemas"]["ErasureCounts"];
+            /** Refusedbyhold */
+            refusedByHold: boolean;
+        };
         /** EmailChange */
         EmailChange: {
             /** Email */
@@ -4853,6 +5021,23 @@ export interface components {
             boundary: components["schemas"]["Boundary"];
             /** Events */
             events: components["schemas"]["Envelope"][];
+        };
+        /** ErasureCounts */
+        ErasureCounts: {
+            /** Messages */
+            messages: number;
+            /** Files */
+            files: number;
+            /** Pages */
+            pages: number;
+            /** Agentsessions */
+            agentSessions: number;
+            /** Approvals */
+            approvals: number;
+            /** Secrets */
+            secrets: number;
+            /** Invitations */
+            invitations: number;
         };
         /** ErasureView */
         ErasureView: {
@@ -5073,6 +5258,8 @@ export interface components {
             key: string | null;
             /** Count */
             count: number;
+            /** Name */
+            name?: string | null;
         };
         /** Health */
         Health: {
@@ -5222,6 +5409,8 @@ export interface components {
             note: string;
             /** Publickey */
             publicKey: string;
+            /** Fingerprint */
+            fingerprint: string;
             /** Position */
             position: number;
             /** Index */
@@ -5790,6 +5979,11 @@ export interface components {
         /** NewHold */
         NewHold: {
             /**
+             * Timezone
+             * @description An IANA name, for dates and for times with no offset. The default is UTC.
+             */
+            timeZone?: string | null;
+            /**
              * From
              * @description Inclusive.
              */
@@ -5933,6 +6127,20 @@ export interface components {
              * Format: uuid
              */
             teamId: string;
+        };
+        /** NewRetention */
+        NewRetention: {
+            /**
+             * Days
+             * @description How long messages are kept. Null keeps them for ever.
+             */
+            days: number | null;
+            /**
+             * Channels
+             * @description All the exceptions. Left out, they stay.
+             * @default []
+             */
+            channels?: components["schemas"]["ChannelRetention"][];
         };
         /** NewRule */
         NewRule: {
@@ -6517,6 +6725,32 @@ export interface components {
             newPassword: string;
         };
         /**
+         * PastAccess
+         * @description Who could read a channel: all active people of the organization, or its active members.
+         */
+        PastAccess: {
+            /**
+             * Readableby
+             * @enum {string}
+             */
+            readableBy: "organization" | "members";
+            /** Members */
+            members: components["schemas"]["PastMember"][];
+            /** Membercount */
+            memberCount: number;
+            /** Nextcursor */
+            nextCursor: string | null;
+        };
+        /** PastMember */
+        PastMember: {
+            /** Userid */
+            userId: string;
+            /** Displayname */
+            displayName: string | null;
+            /** Active */
+            active: boolean;
+        };
+        /**
          * Permission
          * @enum {string}
          */
@@ -6870,6 +7104,26 @@ export interface components {
             /** Lastposition */
             lastPosition: number;
         };
+        /** Restores */
+        Restores: {
+            /** Restores */
+            restores: components["schemas"]["AnnouncedRestore"][];
+        };
+        /** RetentionView */
+        RetentionView: {
+            /** Days */
+            days: number | null;
+            /** Channels */
+            channels: components["schemas"]["ChannelRetentionView"][];
+            /** Updatedat */
+            updatedAt: string | null;
+            /** Updatedby */
+            updatedBy: string | null;
+            /** Sweeping */
+            sweeping: boolean;
+            /** Paused */
+            paused: boolean;
+        };
         /** Reverted */
         Reverted: {
             /** Workspace Restored */
@@ -6924,6 +7178,14 @@ export interface components {
             };
             /** Causedbyposition */
             causedByPosition: number | null;
+            /** Actorname */
+            actorName: string | null;
+            /** Targetid */
+            targetId: string | null;
+            /** Targetname */
+            targetName: string | null;
+            /** Channellabel */
+            channelLabel: string | null;
             /** Changes */
             changes: components["schemas"]["FieldChange"][];
             /** Text */
@@ -7376,6 +7638,7 @@ export interface components {
             } | null;
             /** Withheld */
             withheld: boolean;
+            access?: components["schemas"]["PastAccess"];
         };
         /** Steering */
         Steering: {
@@ -9168,6 +9431,8 @@ export interface operations {
     search_messages: {
         parameters: {
             query: {
+                /** @description An IANA name, for dates and for times with no offset. The default is UTC. */
+                timeZone?: string | null;
                 /** @description Inclusive. */
                 from?: string | null;
                 /** @description Inclusive. A date covers its whole day. */
@@ -12204,6 +12469,8 @@ export interface operations {
     list_held_messages: {
         parameters: {
             query?: {
+                /** @description An IANA name, for dates and for times with no offset. The default is UTC. */
+                timeZone?: string | null;
                 /** @description Inclusive. */
                 from?: string | null;
                 /** @description Inclusive. A date covers its whole day. */
@@ -12280,6 +12547,210 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    download_hold_bundle: {
+        parameters: {
+            query?: {
+                /** @description Give an earlier checkpoint's size to add a consistency proof from it. */
+                consistentWith?: number | null;
+            };
+            header?: never;
+            path: {
+                holdId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/zip": string;
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    download_own_bundle: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/zip": string;
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    download_user_bundle: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                userId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/zip": string;
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_retention: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_RetentionView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    set_retention: {
+        parameters: {
+            query?: {
+                /** @description Count what would be erased, and change nothing. */
+                dryRun?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRetention"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_Union_RetentionView__DryRunView__"];
+                };
             };
             /** @description Refused. The code says why. */
             "4XX": {
@@ -15359,10 +15830,13 @@ export interface operations {
             query?: {
                 /** @description A super admin may give `instance`, to read the events of accounts. */
                 organizationId?: string | null;
+                /** @description An IANA name, for dates and for times with no offset. The default is UTC. */
+                timeZone?: string | null;
                 /** @description Inclusive. */
                 from?: string | null;
                 /** @description Inclusive. A date covers its whole day. */
                 to?: string | null;
+                /** @description An event's name, or a prefix such as `message.*`. */
                 action?: string | null;
                 actorId?: string | null;
                 /** @description Matches what was done by this person or to them. */
@@ -15537,6 +16011,47 @@ export interface operations {
             };
         };
     };
+    get_restores: {
+        parameters: {
+            query?: {
+                /** @description A super admin may give `instance`, to read the events of accounts. */
+                organizationId?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_Restores_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     verify_log: {
         parameters: {
             query?: {
@@ -15631,8 +16146,12 @@ export interface operations {
             query?: {
                 /** @description A super admin may give `instance`, to read the events of accounts. */
                 organizationId?: string | null;
+                /** @description An IANA name, for dates and for times with no offset. The default is UTC. */
+                timeZone?: string | null;
                 /** @description A position or a time. A date means the end of that day. The default is now. */
                 at?: string | null;
+                /** @description For a channel, the last answer's `access.nextCursor`. */
+                cursor?: string | null;
             };
             header?: never;
             path: {
@@ -15724,10 +16243,13 @@ export interface operations {
             query?: {
                 /** @description A super admin may give `instance`, to read the events of accounts. */
                 organizationId?: string | null;
+                /** @description An IANA name, for dates and for times with no offset. The default is UTC. */
+                timeZone?: string | null;
                 /** @description Inclusive. */
                 from?: string | null;
                 /** @description Inclusive. A date covers its whole day. */
                 to?: string | null;
+                /** @description An event's name, or a prefix such as `message.*`. */
                 action?: string | null;
                 actorId?: string | null;
                 /** @description Matches what was done by this person or to them. */
@@ -15784,10 +16306,13 @@ export interface operations {
             query?: {
                 /** @description A super admin may give `instance`, to read the events of accounts. */
                 organizationId?: string | null;
+                /** @description An IANA name, for dates and for times with no offset. The default is UTC. */
+                timeZone?: string | null;
                 /** @description Inclusive. */
                 from?: string | null;
                 /** @description Inclusive. A date covers its whole day. */
                 to?: string | null;
+                /** @description An event's name, or a prefix such as `message.*`. */
                 action?: string | null;
                 actorId?: string | null;
                 /** @description Matches what was done by this person or to them. */
@@ -15799,7 +16324,7 @@ export interface operations {
                 cursor?: string | null;
                 limit?: number;
                 direction?: "forward" | "backward";
-                groupBy?: "action" | "actorId" | "resourceType" | "outcome" | "day";
+                groupBy?: "action" | "actorId" | "channelId" | "resourceType" | "outcome" | "day";
             };
             header?: never;
             path?: never;
@@ -15841,10 +16366,13 @@ export interface operations {
             query?: {
                 /** @description A super admin may give `instance`, to read the events of accounts. */
                 organizationId?: string | null;
+                /** @description An IANA name, for dates and for times with no offset. The default is UTC. */
+                timeZone?: string | null;
                 /** @description Inclusive. */
                 from?: string | null;
                 /** @description Inclusive. A date covers its whole day. */
                 to?: string | null;
+                /** @description An event's name, or a prefix such as `message.*`. */
                 action?: string | null;
                 actorId?: string | null;
                 /** @description Matches what was done by this person or to them. */
@@ -15937,7 +16465,10 @@ export interface operations {
     };
     erase_user: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Count what would be erased, and change nothing. */
+                dryRun?: boolean;
+            };
             header?: never;
             path: {
                 userId: string;
@@ -15952,7 +16483,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Data_ErasureView_"];
+                    "application/json": components["schemas"]["Data_Union_ErasureView__DryRunView__"];
                 };
             };
             /** @description Also a success. */
@@ -15961,7 +16492,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Data_ErasureView_"];
+                    "application/json": components["schemas"]["Data_Union_ErasureView__DryRunView__"];
                 };
             };
             /** @description Refused. The code says why. */
@@ -15986,7 +16517,10 @@ export interface operations {
     };
     erase_message: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Count what would be erased, and change nothing. */
+                dryRun?: boolean;
+            };
             header?: never;
             path: {
                 messageId: string;
@@ -16001,7 +16535,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Data_ErasureView_"];
+                    "application/json": components["schemas"]["Data_Union_ErasureView__DryRunView__"];
                 };
             };
             /** @description Also a success. */
@@ -16010,7 +16544,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Data_ErasureView_"];
+                    "application/json": components["schemas"]["Data_Union_ErasureView__DryRunView__"];
                 };
             };
             /** @description Refused. The code says why. */
@@ -16035,7 +16569,10 @@ export interface operations {
     };
     erase_invitation: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Count what would be erased, and change nothing. */
+                dryRun?: boolean;
+            };
             header?: never;
             path: {
                 invitationId: string;
@@ -16050,7 +16587,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Data_ErasureView_"];
+                    "application/json": components["schemas"]["Data_Union_ErasureView__DryRunView__"];
                 };
             };
             /** @description Also a success. */
@@ -16059,7 +16596,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Data_ErasureView_"];
+                    "application/json": components["schemas"]["Data_Union_ErasureView__DryRunView__"];
                 };
             };
             /** @description Refused. The code says why. */

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import orjson
 
 from api.audit.export import Shown
-from api.audit.spreadsheet import _encoded
+from api.audit.spreadsheet import encoded
 from infra.log.codec import private_values
 from infra.log.row import Row
 from projections.audit.entries import filterable_fields
 from projections.audit.transcript import TranscriptMessage, attachment_path
 
-MESSAGE_HEADER = _encoded(
+MESSAGE_HEADER = encoded(
     [
         [
             *("channel", "author", "postedAt", "version", "versions", "writtenAt", "content"),
@@ -20,13 +20,13 @@ MESSAGE_HEADER = _encoded(
         ]
     ]
 )
-EVENT_HEADER = _encoded(
+EVENT_HEADER = encoded(
     [["position", "createdAt", "action", "actor", "resourceType", "resourceId", "details", "text"]]
 )
 
 
 def message_lines(messages: list[TranscriptMessage]) -> bytes:
-    return _encoded(line for message in messages for line in _versions(message))
+    return encoded(line for message in messages for line in _versions(message))
 
 
 def _versions(message: TranscriptMessage) -> Iterator[list[object]]:
@@ -56,4 +56,4 @@ def event_lines(rows: list[Row], actors: Mapping[str | None, str | None], shown:
             {name: values[name] for name in shown(row)} or None,
         ]
 
-    return _encoded(map(line, rows))
+    return encoded(map(line, rows))

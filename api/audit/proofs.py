@@ -39,6 +39,7 @@ class CheckpointView(TypedDict):
     rootHash: str
     note: str
     publicKey: str
+    fingerprint: str
 
 
 class Inclusion(CheckpointView):
@@ -193,4 +194,5 @@ def _view(tree: Tree, note: str, checkpoint: Checkpoint) -> CheckpointView:
         "rootHash": to_text(checkpoint.root),
         "note": note,
         "publicKey": str(tree.signer.verifier),
+        "fingerprint": tree.signer.verifier.fingerprint,
     }

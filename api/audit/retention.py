@@ -57,6 +57,7 @@ class RetentionView(TypedDict):
     updatedAt: str | None
     updatedBy: str | None
     sweeping: bool
+    paused: bool
 
 
 @routes("GET /api/retention", Action.READ_AUDIT_LOG)
@@ -99,4 +100,5 @@ async def _view(call: Call[Resource], policy: RetentionPolicy) -> RetentionView:
         "updatedBy": policy.changed_by,
         # A change of the policy must not depend on the sweep, which commits all the time.
         "sweeping": await retention.is_sweeping(call.node.log.aggregates, policy),
+        "paused": await retention.is_paused(call.unit, policy),
     }

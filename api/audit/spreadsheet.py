@@ -21,7 +21,7 @@ _NOT_PLAIN = re.compile(r"[\t\r\n']|\s*[=+\-@＝＋－＠]|[0-9]{16}")
 
 def header(with_content: bool) -> bytes:
     names = _columns([*AuditEntry.__annotations__], ["content"] * with_content)
-    return codecs.BOM_UTF8 + _encoded([names])
+    return codecs.BOM_UTF8 + encoded([names])
 
 
 def lines(rows: list[Row], entries: Sequence[AuditEntry], audiences: set[str] | None) -> bytes:
@@ -30,7 +30,7 @@ def lines(rows: list[Row], entries: Sequence[AuditEntry], audiences: set[str] | 
     If `audiences` is given, add a column for the events' text. That column is empty for a row whose
     audience is not among them.
     """
-    return _encoded(
+    return encoded(
         _columns([*entry.values()], [] if audiences is None else [_content(row, audiences)])
         for row, entry in zip(rows, entries, strict=True)
     )
@@ -46,7 +46,7 @@ def _content(row: Row, audiences: set[str]) -> object:
     return text.get("content", text or None) if row.audience in audiences else None
 
 
-def _encoded(rows: Iterable[list[object]]) -> bytes:
+def encoded(rows: Iterable[list[object]]) -> bytes:
     out = io.StringIO()
     csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in rows)
     return out.getvalue().encode()

@@ -71,8 +71,10 @@ def fence() -> None:
 def report_fence(position: int) -> None:
     print(f"The log goes on from position {position}, and every login has ended.")
     print("Webhooks are paused until you resume them, and hooks until you enable them.")
+    print("Retention is paused until an owner sets it again.")
     print(
-        "Any removal, erasure or legal hold that came after this copy was taken must be repeated."
+        "Run `threadlog log reapply` to repeat the removals, erasures and legal holds that came"
+        " after this copy was taken."
     )
     print(
         "Before you serve, run `threadlog log reapply` with the old store or a later audit export."

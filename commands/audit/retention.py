@@ -4,6 +4,7 @@ A sweep is one `Erasure` that takes a batch of messages in each commit. Each of 
 the policy and the holds, so it fails if either has changed since, on any node.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from commands.audit.erasure import ERASERS, Erasure, RetentionApplied
@@ -22,6 +23,7 @@ from commands.sessions.model.session import Session
 from infra import clock
 from infra.errors import Invalid
 from infra.ids import new_id
+from infra.log.history import history_of
 from infra.log.unit import Aggregates, UnitOfWork
 
 ACTOR_TYPE = "retention"
@@ -46,6 +48,12 @@ class Dated(NamedTuple):
 async def policy_of(aggregates: Aggregates, organization: str) -> RetentionPolicy:
     found = await aggregates.find(RetentionPolicy, organization)
     return found or RetentionPolicy(organization, organization)
+
+
+async def is_paused(aggregates: Aggregates, policy: RetentionPolicy) -> bool:
+    """A restore may have lost a hold or a longer period, so an owner must set the policy again."""
+    restored_at = (await history_of(aggregates)).revoked_at
+    return bool(policy.periods.finite()) and policy.changed_at_position < restored_at
 
 
 async def is_sweeping(aggregates: Aggregates, policy: RetentionPolicy) -> bool:
@@ -75,7 +83,7 @@ async def checked_periods(
 
 async def set_periods(unit: UnitOfWork, organization: str, periods: Periods) -> RetentionPolicy:
     policy = await policy_of(unit, organization)
-    if periods == policy.periods:
+    if periods == policy.periods and not await is_paused(unit, policy):
         return policy
     return unit.record(policy, RetentionChanged(days=periods.days, channel_days=periods.by_channel))
 
@@ -112,19 +120,29 @@ async def unerased(aggregates: Aggregates, key: str) -> Dated | None:
     return None
 
 
-async def _expire(unit: UnitOfWork, erasure: Erasure, keys: list[str]) -> bool:
-    """Erase those of these that are past their period and not held. Say whether any was."""
-    policy = await policy_of(unit, erasure.organization)
-    scopes, now, expired = await held_scopes(unit, erasure.organization), clock.now(), []
-    cutoffs = {days: cutoff(days, now) for days in policy.periods.finite()}
-    unit.metadata.actor_type, unit.metadata.cause = ACTOR_TYPE, policy.changed_at_position
+async def erase_batch(
+    unit: UnitOfWork, erasure: Erasure, keys: list[str], is_due: Callable[[Dated], bool]
+) -> bool:
+    """Erase those of these that are due and not held. Say whether any was."""
+    scopes, expired = await held_scopes(unit, erasure.organization), []
     for key in keys:
         it = await unerased(unit, key)
-        days = policy.periods.of(it.channel_id) if it else None
-        if it and days and it.created_at <= cutoffs[days] and not await it.is_held(unit, scopes):
+        if it and is_due(it) and not await it.is_held(unit, scopes):
             kind, _, id = key.partition(":")
             await ERASERS[kind](unit, id)
             expired.append(key)
     if expired:
         unit.record(erasure, RetentionApplied(resources=expired))
     return bool(expired)
+
+
+async def _expire(unit: UnitOfWork, erasure: Erasure, keys: list[str]) -> bool:
+    policy, now = await policy_of(unit, erasure.organization), clock.now()
+    cutoffs = {days: cutoff(days, now) for days in policy.periods.finite()}
+    unit.metadata.actor_type, unit.metadata.cause = ACTOR_TYPE, policy.changed_at_position
+
+    def has_expired(it: Dated) -> bool:
+        days = policy.periods.of(it.channel_id)
+        return days is not None and it.created_at <= cutoffs[days]
+
+    return not await is_paused(unit, policy) and await erase_batch(unit, erasure, keys, has_expired)

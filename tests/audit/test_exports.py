@@ -136,7 +136,7 @@ def test_the_manual(embedded):
     values = {"http://127.0.0.1:5454": server.url, "$TOKEN": owner.token}
     said = run_section(
         "docs/audit.md",
-        "Common questions",
+        "Common jobs",
         embedded,
         values
         | {
@@ -144,10 +144,12 @@ def test_the_manual(embedded):
             "${PERSON:?}": owner.id,
             "${CHANNEL:?}": channel.id,
             "$CHANNEL": channel.id,
+            "$PERSON": owner.id,
         },
     )
     assert all(
         part in said
         for part in ('"before":"before","after":"after"', '"valid":true', "They extend")
     )
+    assert all(part in said for part in ('"content":"before"', "by the key given", '"dryRun":true'))
     assert '"error"' not in said

@@ -17,6 +17,7 @@ from tests.harness.governance import KNOWLEDGE, new_page, new_space
 from tests.harness.holds import HOLDS, held_texts, place_hold, try_erase
 from tests.harness.in_process import InProcess
 from tests.harness.people import PASSWORD, data, refused
+from tests.harness.retention import RETENTION, retain, seed_old_message, try_retain
 from tests.harness.waiting import wait_for
 
 NEW_PASSWORD = {"currentPassword": PASSWORD, "newPassword": "another long password"}
@@ -248,3 +249,39 @@ def test_a_source_that_cannot_be_trusted_changes_nothing(story, tmp_path):
         "log", "reapply", story.deployment.data_dir, data_dir=story.old
     )
     assert "check which is which" in swapped and story.events() == before
+
+
+def test_a_restore_pauses_retention_until_its_lost_hold_is_back(story):
+    owner = story.owner
+    held, channel = owner.new_user(), owner.new_channel()
+    retain(owner, 365)
+    with story.deployment.store() as store:
+        seed_old_message(store, owner, channel, "zqxj expired", 100)
+        seed_old_message(store, held, channel, "evidence", 100)
+    story.back_up()
+    place_hold(owner, [held])
+    retain(owner, 30)
+    story.restore()
+    # By the restored policy this has expired, and only the lost hold keeps it.
+    with story.deployment.store() as store:
+        seed_old_message(store, held, channel, "older evidence", 400)
+
+    owner = story.serve()
+    assert data(owner.get(RETENTION))["paused"]
+    assert data(try_retain(owner, 365, dryRun=True))["erased"]["messages"] == 1
+    printed = story.reapply()
+    assert "Repeated:\n  batches of expired messages: 1\n  legal holds: 1\n" in printed
+    assert "taken something away:\n  retention.changed: 1" in printed
+    assert "Nothing was repeated" in story.reapply()
+    wait_for(lambda: "zqxj" not in everything_stored(story.deployment))
+
+    with story.deployment.store() as store:
+        seed_old_message(store, owner, channel, "expires once resumed", 400)
+    retain(owner, 365)
+    assert not data(owner.get(RETENTION))["paused"]
+    assert [one["content"] for one in owner.history(channel)] == [
+        "",
+        "evidence",
+        "older evidence",
+        "",
+    ]

@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from commands.audit.erasure import Erasure
 from commands.audit.held import held_scopes
-from commands.audit.retention import continue_sweep, is_sweeping, policy_of, start_sweep, unerased
+from commands.audit.retention import (
+    continue_sweep,
+    is_paused,
+    is_sweeping,
+    policy_of,
+    start_sweep,
+    unerased,
+)
 from commands.audit.retention_policy import cutoff
 from infra import clock
 from infra.ids import new_id
@@ -97,7 +104,10 @@ class Sweeper:
     async def _next_batch(self, organization: str, now: str) -> list[str]:
         """Propose the oldest of what has expired and is not held. The commit checks each again."""
         aggregates = self._log.aggregates
-        periods = (await policy_of(aggregates, organization)).periods
+        policy = await policy_of(aggregates, organization)
+        if await is_paused(aggregates, policy):
+            return []
+        periods = policy.periods
         scopes = await held_scopes(UnitOfWork(aggregates, EventMetadata(new_id())), organization)
         basis = (periods, scopes, (await history_of(aggregates)).epoch_id)
         passed = self._passed.get(organization, _Passed(None, -1, {}))

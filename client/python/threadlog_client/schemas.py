@@ -59,6 +59,12 @@ class AlertView(TypedDict):
     actorDisplayName: str
 
 
+class AnnouncedRestore(TypedDict):
+    position: int
+    lastPosition: int
+    treeSize: int
+
+
 class ApprovalView(TypedDict):
     id: str
     runId: str
@@ -105,6 +111,10 @@ class AuditEntry(TypedDict):
     userAgent: str | None
     metadata: dict[str, Any]
     causedByPosition: int | None
+    actorName: str | None
+    targetId: str | None
+    targetName: str | None
+    channelLabel: str | None
 
 
 class Author(TypedDict):
@@ -198,6 +208,16 @@ class ChangedFiles(TypedDict):
     total_deletions: int
 
 
+class ChannelRetention(TypedDict):
+    channelId: str
+    days: int | None
+
+
+class ChannelRetentionView(TypedDict):
+    channelId: str
+    days: int | None
+
+
 class Check(TypedDict):
     name: str
     ready: bool
@@ -209,6 +229,7 @@ class CheckpointView(TypedDict):
     rootHash: str
     note: str
     publicKey: str
+    fingerprint: str
 
 
 class Child(TypedDict):
@@ -242,6 +263,7 @@ class Consistency(TypedDict):
     rootHash: str
     note: str
     publicKey: str
+    fingerprint: str
     fromSize: int
     proof: list[str]
 
@@ -309,6 +331,16 @@ class Envelope(TypedDict):
 class Envelopes(TypedDict):
     boundary: Boundary
     events: list[Envelope]
+
+
+class ErasureCounts(TypedDict):
+    messages: int
+    files: int
+    pages: int
+    agentSessions: int
+    approvals: int
+    secrets: int
+    invitations: int
 
 
 class ErasureView(TypedDict):
@@ -386,6 +418,7 @@ class Grant(TypedDict):
 class Group(TypedDict):
     key: str | None
     count: int
+    name: NotRequired[str | None]
 
 
 class Health(TypedDict):
@@ -440,6 +473,7 @@ class Inclusion(TypedDict):
     rootHash: str
     note: str
     publicKey: str
+    fingerprint: str
     position: int
     index: int
     leafHash: str
@@ -642,6 +676,12 @@ class PageView(TypedDict):
     createdAt: str
 
 
+class PastMember(TypedDict):
+    userId: str
+    displayName: str | None
+    active: bool
+
+
 Permission: TypeAlias = Literal["use", "manage"]
 
 
@@ -741,6 +781,19 @@ class Restore(TypedDict):
     lastPosition: int
 
 
+class Restores(TypedDict):
+    restores: list[AnnouncedRestore]
+
+
+class RetentionView(TypedDict):
+    days: int | None
+    channels: list[ChannelRetentionView]
+    updatedAt: str | None
+    updatedBy: str | None
+    sweeping: bool
+    paused: bool
+
+
 class Reverted(TypedDict):
     workspace_restored: bool
     workspace_error: str | None
@@ -767,6 +820,10 @@ class Revision(TypedDict):
     userAgent: str | None
     metadata: dict[str, Any]
     causedByPosition: int | None
+    actorName: str | None
+    targetId: str | None
+    targetName: str | None
+    channelLabel: str | None
     changes: list[FieldChange]
     text: dict[str, str]
     withheld: list[str]
@@ -935,16 +992,6 @@ class SpaceView(TypedDict):
     name: str
     description: str | None
     createdAt: str
-
-
-class State(TypedDict):
-    resourceType: str
-    resourceId: str
-    version: int
-    position: int
-    changedAt: str
-    state: dict[str, Any] | None
-    withheld: bool
 
 
 class Summary(TypedDict):
@@ -1206,6 +1253,13 @@ class DiffSection(TypedDict):
     hunks: list[DiffHunk]
 
 
+class DryRunView(TypedDict):
+    dryRun: Literal[True]
+    erased: ErasureCounts
+    held: ErasureCounts
+    refusedByHold: bool
+
+
 class FileDiff(TypedDict):
     path: str
     old_path: str | None
@@ -1338,6 +1392,17 @@ class OrderedSessions(TypedDict):
     sessions: list[SessionSummary]
 
 
+class PastAccess(TypedDict):
+    """
+    Who could read a channel: all active people of the organization, or its active members.
+    """
+
+    readableBy: Literal["organization", "members"]
+    members: list[PastMember]
+    memberCount: int
+    nextCursor: str | None
+
+
 class PermissionRequest(TypedDict):
     id: str
     session_id: str
@@ -1379,6 +1444,17 @@ class Snapshot(TypedDict):
     lineage: Lineage | None
     threads: list[Workstream]
     thread_event_boundary: Boundary
+
+
+class State(TypedDict):
+    resourceType: str
+    resourceId: str
+    version: int
+    position: int
+    changedAt: str
+    state: dict[str, Any] | None
+    withheld: bool
+    access: NotRequired[PastAccess]
 
 
 class TranscriptOutput(TypedDict):

@@ -9,8 +9,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from commands.audit import erasure
-from commands.audit.erasure import ERASERS, Erasure, ErasureCompleted, ErasureRequested
+from commands.audit import erasure, retention
+from commands.audit.erasure import (
+    ERASERS,
+    Erasure,
+    ErasureCompleted,
+    ErasureRequested,
+    RetentionApplied,
+)
 from commands.audit.held import is_covered, require_no_held_message
 from commands.audit.hold import HoldPlaced, HoldReleased, LegalHold
 from commands.audit.holds import record_hold, release_hold
@@ -20,6 +26,7 @@ from commands.identity.invitation import Invitation
 from commands.identity.membership import Membership, UserReactivated, membership_id
 from commands.ops.reapplying.step import Absent, Restored, Step, existing
 from infra.errors import Conflict
+from infra.ids import new_id
 from infra.log.model import Event
 from infra.log.row import MAX_POSITION
 from infra.log.unit import UnitOfWork
@@ -28,13 +35,21 @@ _REQUESTED_KINDS = (Membership.KIND, Message.KIND, Invitation.KIND)
 
 
 class Evidence:
-    EVENTS = (HoldPlaced, HoldReleased, ErasureRequested, ErasureCompleted, MessageErased)
+    EVENTS = (
+        HoldPlaced,
+        HoldReleased,
+        ErasureRequested,
+        ErasureCompleted,
+        MessageErased,
+        RetentionApplied,
+    )
 
     def __init__(self, store: Restored) -> None:
         self._store = store
         self._holds: list[HoldPlaced] = []
         self._releases: dict[str, HoldReleased] = {}
         self._requests: dict[int, ErasureRequested] = {}
+        self._expiries: list[RetentionApplied] = []
         self._completed_at: dict[str, int] = {}
         self._messages: list[tuple[int, str, str, int | None]] = []
         """The position, organization, id and cause of each `message.erased`."""
@@ -45,6 +60,8 @@ class Evidence:
             self._holds.append(event)
         elif isinstance(event, HoldReleased):
             self._releases[event.id] = event
+        elif isinstance(event, RetentionApplied):
+            self._expiries.append(event)
         elif isinstance(event, ErasureCompleted):
             self._completed_at[event.id] = event.position
         elif isinstance(event, MessageErased):
@@ -73,6 +90,9 @@ class Evidence:
             else:
                 kind = f"erased {request.resource_type}s"
                 yield request.position, Step(kind, about, partial(self._erase_one, request))
+        for batch in self._expiries:
+            step = Step("batches of expired messages", batch.originator_id, partial(_expire, batch))
+            yield batch.position, step
         requested = {request.resource_id for request in self._requests.values()}
         for position, organization, id, cause in self._messages:
             later = [hold for hold in self._holds_of(organization) if hold.position > position]
@@ -94,7 +114,7 @@ class Evidence:
         if not _has_scope(lost):
             raise Conflict(
                 "The export does not show whom this hold covers. Use one that an owner took with"
-                " include=content, or place the hold again before retention runs."
+                " include=content, or place the hold again before you resume retention."
             )
         was, organization = lost.mutate(None), lost.organization
         people = [
@@ -156,6 +176,11 @@ class Evidence:
         for hold in self._holds_of(organization):
             if not (_has_scope(hold) or await unit.find(LegalHold, hold.id)):
                 raise Conflict(f"The hold {hold.id}, which may cover the same, was not placed.")
+
+
+async def _expire(lost: RetentionApplied, unit: UnitOfWork) -> None:
+    batch = Erasure(new_id(), lost.organization)
+    await retention.erase_batch(unit, batch, lost.resources, lambda _: True)
 
 
 def _has_scope(hold: HoldPlaced) -> bool:

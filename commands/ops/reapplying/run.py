@@ -8,6 +8,8 @@ from typing import Any
 
 import orjson
 
+from commands.audit import retention
+from commands.audit.erasure import RetentionApplied
 from commands.ops.reapplying import removals
 from commands.ops.reapplying.evidence import Evidence
 from commands.ops.reapplying.step import Absent, ChangedSince, Restored, Step
@@ -42,6 +44,7 @@ _MAY_RESTRICT = _ENDED_BY_A_FENCE | {
     "page.revised",
     "permission.mode_changed",
     "policy.rule_added",
+    "retention.changed",
     "secret.rotated",
 }
 
@@ -78,25 +81,26 @@ def plan(store: Restored, lost: Iterable[Row], report: Report) -> list[Step]:
             (report.to_review if is_to_review else report.others)[row.name] += 1
             continue
         try:
-            event, cause = decode(row), orjson.loads(row.body).get("cause")
+            event, body = decode(row), orjson.loads(row.body)
         except (UnknownEvent, *DAMAGE):
             report.refused.append(f"{row.name} at position {row.position} cannot be read.")
             continue
+        if body.get("actor_type") == retention.ACTOR_TYPE and row.name != RetentionApplied.TOPIC:
+            continue  # The step for its batch repeats it.
         if matter := removals.matter_of(event):
             last_of.pop(matter, None)  # This keeps the matters in the order of their last events.
             if removals.takes_away(event):
                 last_of[matter] = event
             else:
                 report.others[row.name] += 1
-        elif not evidence.add(event, cause):
+        elif not evidence.add(event, body.get("cause")):
             report.to_review[row.name] += 1
     # Erasing deletes and deactivates too, so it comes second and each is counted under its name.
     return [removals.step_for(store, event) for event in last_of.values()] + evidence.steps()
 
 
 def _may_restrict(name: str) -> bool:
-    is_named_so = name.endswith(("deleted", "revoked")) or name.startswith("retention")
-    return is_named_so or name in _MAY_RESTRICT
+    return name.endswith(("deleted", "revoked")) or name in _MAY_RESTRICT
 
 
 async def repeat(log: Log | Rehearsal, steps: list[Step], report: Report) -> None:

@@ -527,6 +527,7 @@ class AsyncOperations(AsyncBase):
     async def search_messages(
         self,
         *,
+        time_zone: str | None = None,
         from_: date | str | None = None,
         to: date | str | None = None,
         cursor: str | None = None,
@@ -541,6 +542,7 @@ class AsyncOperations(AsyncBase):
         `GET /api/messages/search`
 
         Args:
+            time_zone: An IANA name, for dates and for times with no offset. The default is UTC.
             from_: Inclusive.
             to: Inclusive. A date covers its whole day.
             q: Each word must be a word or the start of one. There are no operators.
@@ -550,6 +552,7 @@ class AsyncOperations(AsyncBase):
                 "GET",
                 "/api/messages/search",
                 query={
+                    "timeZone": time_zone,
                     "from": from_,
                     "to": to,
                     "cursor": cursor,
@@ -1770,6 +1773,7 @@ class AsyncOperations(AsyncBase):
     async def place_legal_hold(
         self,
         *,
+        time_zone: str | None = OMITTED,
         from_: str | None = OMITTED,
         to: str | None = OMITTED,
         name: str,
@@ -1782,6 +1786,7 @@ class AsyncOperations(AsyncBase):
         `POST /api/legal-holds`
 
         Args:
+            time_zone: An IANA name, for dates and for times with no offset. The default is UTC.
             from_: Inclusive.
             to: Inclusive. A date covers its whole day.
             user_ids: What they wrote, and their direct conversations.
@@ -1794,6 +1799,7 @@ class AsyncOperations(AsyncBase):
                 "/api/legal-holds",
                 body=given(
                     {
+                        "timeZone": time_zone,
                         "from": from_,
                         "to": to,
                         "name": name,
@@ -1838,6 +1844,7 @@ class AsyncOperations(AsyncBase):
         self,
         hold_id: str,
         *,
+        time_zone: str | None = None,
         from_: date | str | None = None,
         to: date | str | None = None,
         cursor: str | None = None,
@@ -1854,6 +1861,7 @@ class AsyncOperations(AsyncBase):
         `GET /api/legal-holds/{holdId}/messages`
 
         Args:
+            time_zone: An IANA name, for dates and for times with no offset. The default is UTC.
             from_: Inclusive.
             to: Inclusive. A date covers its whole day.
             q: Each word must begin a word of one version, or of the name of one file.
@@ -1863,6 +1871,7 @@ class AsyncOperations(AsyncBase):
                 "GET",
                 f"/api/legal-holds/{segment(hold_id)}/messages",
                 query={
+                    "timeZone": time_zone,
                     "from": from_,
                     "to": to,
                     "cursor": cursor,
@@ -1882,6 +1891,79 @@ class AsyncOperations(AsyncBase):
         """
         return await self._download(
             Call("GET", f"/api/legal-holds/{segment(hold_id)}/attachments/{segment(attachment_id)}")
+        )
+
+    async def download_hold_bundle(
+        self, hold_id: str, *, consistent_with: int | None = None
+    ) -> AsyncDownload:
+        """Download all that a hold covers, as a zip that can be read and verified with no server.
+
+        The log records the read.
+
+        `GET /api/legal-holds/{holdId}/bundle`
+
+        Args:
+            consistent_with: Give an earlier checkpoint's size to add a consistency proof from
+                it.
+        """
+        return await self._download(
+            Call(
+                "GET",
+                f"/api/legal-holds/{segment(hold_id)}/bundle",
+                query={"consistentWith": consistent_with},
+            )
+        )
+
+    async def download_own_bundle(self) -> AsyncDownload:
+        """Download what you wrote in this organization, and its events about you, as a zip.
+
+        The log records the request.
+
+        `GET /api/auth/me/bundle`
+        """
+        return await self._download(Call("GET", "/api/auth/me/bundle"))
+
+    async def download_user_bundle(self, user_id: str) -> AsyncDownload:
+        """Answer a subject access request for a member, who may have left.
+
+        The zip has what they wrote and the events about them. The log records the request.
+
+        `GET /api/users/{userId}/bundle`
+        """
+        return await self._download(Call("GET", f"/api/users/{segment(user_id)}/bundle"))
+
+    async def get_retention(self) -> Answer[schemas.RetentionView]:
+        """Read how long messages are kept, and whether expired ones are being erased now.
+
+        `GET /api/retention`
+        """
+        return await self._answer(Call("GET", "/api/retention"))
+
+    async def set_retention(
+        self,
+        *,
+        dry_run: bool | None = None,
+        days: int | None,
+        channels: list[schemas.ChannelRetention] = OMITTED,
+    ) -> Answer[schemas.RetentionView | schemas.DryRunView]:
+        """Set how long messages are kept. Older ones are erased for good, starting within seconds.
+
+        Try it with `dryRun` first.
+
+        `PUT /api/retention`
+
+        Args:
+            dry_run: Count what would be erased, and change nothing.
+            days: How long messages are kept. Null keeps them for ever.
+            channels: All the exceptions. Left out, they stay.
+        """
+        return await self._answer(
+            Call(
+                "PUT",
+                "/api/retention",
+                query={"dryRun": dry_run},
+                body=given({"days": days, "channels": channels}),
+            )
         )
 
     async def get_agent_authorization(self, *, request: str) -> Answer[schemas.AuthorizationView]:
@@ -2822,6 +2904,7 @@ class AsyncOperations(AsyncBase):
         self,
         *,
         organization_id: str | None = None,
+        time_zone: str | None = None,
         from_: date | str | None = None,
         to: date | str | None = None,
         action: str | None = None,
@@ -2843,8 +2926,10 @@ class AsyncOperations(AsyncBase):
 
         Args:
             organization_id: A super admin may give `instance`, to read the events of accounts.
+            time_zone: An IANA name, for dates and for times with no offset. The default is UTC.
             from_: Inclusive.
             to: Inclusive. A date covers its whole day.
+            action: An event's name, or a prefix such as `message.*`.
             user_id: Matches what was done by this person or to them.
             consistent_with: Give an earlier checkpoint's size to add a consistency proof from
                 it.
@@ -2855,6 +2940,7 @@ class AsyncOperations(AsyncBase):
                 "/api/audit-log/export",
                 query={
                     "organizationId": organization_id,
+                    "timeZone": time_zone,
                     "from": from_,
                     "to": to,
                     "action": action,
@@ -2922,6 +3008,19 @@ class AsyncOperations(AsyncBase):
             )
         )
 
+    async def get_restores(self, *, organization_id: str | None = None) -> Answer[schemas.Restores]:
+        """Get the log's restores. Each `treeSize` is how many of the organization's events
+        survived.
+
+        `GET /api/audit-log/restores`
+
+        Args:
+            organization_id: A super admin may give `instance`, to read the events of accounts.
+        """
+        return await self._answer(
+            Call("GET", "/api/audit-log/restores", query={"organizationId": organization_id})
+        )
+
     async def verify_log(
         self, *, organization_id: str | None = None
     ) -> Answer[schemas.VerdictOutput]:
@@ -2974,21 +3073,32 @@ class AsyncOperations(AsyncBase):
         resource_id: str,
         *,
         organization_id: str | None = None,
+        time_zone: str | None = None,
         at: str | None = None,
+        cursor: str | None = None,
     ) -> Answer[schemas.State]:
         """Read a resource as it was at a position in the log, or at a time.
+
+        A channel also has `access`, which says who could read it then.
 
         `GET /api/audit-log/state/{resourceType}/{resourceId}`
 
         Args:
             organization_id: A super admin may give `instance`, to read the events of accounts.
+            time_zone: An IANA name, for dates and for times with no offset. The default is UTC.
             at: A position or a time. A date means the end of that day. The default is now.
+            cursor: For a channel, the last answer's `access.nextCursor`.
         """
         return await self._answer(
             Call(
                 "GET",
                 f"/api/audit-log/state/{segment(resource_type)}/{segment(resource_id)}",
-                query={"organizationId": organization_id, "at": at},
+                query={
+                    "organizationId": organization_id,
+                    "timeZone": time_zone,
+                    "at": at,
+                    "cursor": cursor,
+                },
             )
         )
 
@@ -3005,6 +3115,7 @@ class AsyncOperations(AsyncBase):
         self,
         *,
         organization_id: str | None = None,
+        time_zone: str | None = None,
         from_: date | str | None = None,
         to: date | str | None = None,
         action: str | None = None,
@@ -3026,8 +3137,10 @@ class AsyncOperations(AsyncBase):
 
         Args:
             organization_id: A super admin may give `instance`, to read the events of accounts.
+            time_zone: An IANA name, for dates and for times with no offset. The default is UTC.
             from_: Inclusive.
             to: Inclusive. A date covers its whole day.
+            action: An event's name, or a prefix such as `message.*`.
             user_id: Matches what was done by this person or to them.
             after: Only the entries after this log position.
             order: It is `asc` with `after`, and otherwise `desc`.
@@ -3038,6 +3151,7 @@ class AsyncOperations(AsyncBase):
                 "/api/audit-log",
                 query={
                     "organizationId": organization_id,
+                    "timeZone": time_zone,
                     "from": from_,
                     "to": to,
                     "action": action,
@@ -3060,6 +3174,7 @@ class AsyncOperations(AsyncBase):
         self,
         *,
         organization_id: str | None = None,
+        time_zone: str | None = None,
         from_: date | str | None = None,
         to: date | str | None = None,
         action: str | None = None,
@@ -3072,16 +3187,21 @@ class AsyncOperations(AsyncBase):
         cursor: str | None = None,
         limit: int | None = None,
         direction: Literal["forward", "backward"] | None = None,
-        group_by: Literal["action", "actorId", "resourceType", "outcome", "day"] | None = None,
+        group_by: Literal["action", "actorId", "channelId", "resourceType", "outcome", "day"]
+        | None = None,
     ) -> AsyncPage[schemas.Group]:
         """Count the entries that match the filters, grouped by `groupBy`.
+
+        A group of an actor or a channel has its `name`. Days are those of `timeZone`.
 
         `GET /api/audit-log/summary`
 
         Args:
             organization_id: A super admin may give `instance`, to read the events of accounts.
+            time_zone: An IANA name, for dates and for times with no offset. The default is UTC.
             from_: Inclusive.
             to: Inclusive. A date covers its whole day.
+            action: An event's name, or a prefix such as `message.*`.
             user_id: Matches what was done by this person or to them.
         """
         return await self._page(
@@ -3090,6 +3210,7 @@ class AsyncOperations(AsyncBase):
                 "/api/audit-log/summary",
                 query={
                     "organizationId": organization_id,
+                    "timeZone": time_zone,
                     "from": from_,
                     "to": to,
                     "action": action,
@@ -3111,6 +3232,7 @@ class AsyncOperations(AsyncBase):
         self,
         *,
         organization_id: str | None = None,
+        time_zone: str | None = None,
         from_: date | str | None = None,
         to: date | str | None = None,
         action: str | None = None,
@@ -3128,8 +3250,10 @@ class AsyncOperations(AsyncBase):
 
         Args:
             organization_id: A super admin may give `instance`, to read the events of accounts.
+            time_zone: An IANA name, for dates and for times with no offset. The default is UTC.
             from_: Inclusive.
             to: Inclusive. A date covers its whole day.
+            action: An event's name, or a prefix such as `message.*`.
             user_id: Matches what was done by this person or to them.
             after: Replay the events after this log position. 0 replays them all.
         """
@@ -3139,6 +3263,7 @@ class AsyncOperations(AsyncBase):
                 "/api/audit-log/stream",
                 query={
                     "organizationId": organization_id,
+                    "timeZone": time_zone,
                     "from": from_,
                     "to": to,
                     "action": action,
@@ -3171,34 +3296,59 @@ class AsyncOperations(AsyncBase):
             )
         )
 
-    async def erase_user(self, user_id: str) -> Answer[schemas.ErasureView]:
+    async def erase_user(
+        self, user_id: str, *, dry_run: bool | None = None
+    ) -> Answer[schemas.ErasureView | schemas.DryRunView]:
         """Permanently remove a person's words, files and details.
 
         The answer is 202 if the erasure is still running after ten seconds. Send the same
         request again to learn its status.
 
         `POST /api/users/{userId}/erase`
-        """
-        return await self._answer(Call("POST", f"/api/users/{segment(user_id)}/erase"))
 
-    async def erase_message(self, message_id: str) -> Answer[schemas.ErasureView]:
+        Args:
+            dry_run: Count what would be erased, and change nothing.
+        """
+        return await self._answer(
+            Call("POST", f"/api/users/{segment(user_id)}/erase", query={"dryRun": dry_run})
+        )
+
+    async def erase_message(
+        self, message_id: str, *, dry_run: bool | None = None
+    ) -> Answer[schemas.ErasureView | schemas.DryRunView]:
         """Permanently remove every version of a message, and its files.
 
         The answer is 202 if the erasure is still running after ten seconds. Send the same
         request again to learn its status.
 
         `POST /api/messages/{messageId}/erase`
-        """
-        return await self._answer(Call("POST", f"/api/messages/{segment(message_id)}/erase"))
 
-    async def erase_invitation(self, invitation_id: str) -> Answer[schemas.ErasureView]:
+        Args:
+            dry_run: Count what would be erased, and change nothing.
+        """
+        return await self._answer(
+            Call("POST", f"/api/messages/{segment(message_id)}/erase", query={"dryRun": dry_run})
+        )
+
+    async def erase_invitation(
+        self, invitation_id: str, *, dry_run: bool | None = None
+    ) -> Answer[schemas.ErasureView | schemas.DryRunView]:
         """Permanently remove an invitation's address and name, which also revokes it.
 
         Erasing a person erases their invitations too, so this is for someone who never joined.
 
         `POST /api/invitations/{invitationId}/erase`
+
+        Args:
+            dry_run: Count what would be erased, and change nothing.
         """
-        return await self._answer(Call("POST", f"/api/invitations/{segment(invitation_id)}/erase"))
+        return await self._answer(
+            Call(
+                "POST",
+                f"/api/invitations/{segment(invitation_id)}/erase",
+                query={"dryRun": dry_run},
+            )
+        )
 
     async def list_projections(
         self,
