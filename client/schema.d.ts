@@ -1246,7 +1246,10 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Release a hold for good. What it covered can then be erased, and may expire at once */
+        /**
+         * Release a hold for good. What it covered can then be erased, and may expire at once
+         * @description `dryRun` counts what would expire.
+         */
         post: operations["release_legal_hold"];
         delete?: never;
         options?: never;
@@ -4859,6 +4862,11 @@ export interface components {
             data: components["schemas"]["ErasureView"] | components["schemas"]["DryRunView"];
         };
         /** Data */
+        Data_Union_HoldView__DryRunView__: {
+            /** Data */
+            data: components["schemas"]["HoldView"] | components["schemas"]["DryRunView"];
+        };
+        /** Data */
         Data_Union_RetentionView__DryRunView__: {
             /** Data */
             data: components["schemas"]["RetentionView"] | components["schemas"]["DryRunView"];
@@ -5322,7 +5330,7 @@ export interface components {
              */
             status: "active" | "released";
             /** Placedby */
-            placedBy: string;
+            placedBy: string | null;
             /** Placedat */
             placedAt: string;
             /** Releasedby */
@@ -6749,6 +6757,8 @@ export interface components {
             displayName: string | null;
             /** Active */
             active: boolean;
+            /** Leftat */
+            leftAt: string | null;
         };
         /**
          * Permission
@@ -12264,6 +12274,7 @@ export interface operations {
                 cursor?: string | null;
                 limit?: number;
                 direction?: "forward" | "backward";
+                status?: ("active" | "released") | null;
             };
             header?: never;
             path?: never;
@@ -12428,7 +12439,10 @@ export interface operations {
     };
     release_legal_hold: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Count what would be erased, and change nothing. */
+                dryRun?: boolean;
+            };
             header?: never;
             path: {
                 holdId: string;
@@ -12443,7 +12457,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Data_HoldView_"];
+                    "application/json": components["schemas"]["Data_Union_HoldView__DryRunView__"];
                 };
             };
             /** @description Refused. The code says why. */

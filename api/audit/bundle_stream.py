@@ -6,11 +6,14 @@ what the export and the transcript need in other orders.
 
 import codecs
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterable, Iterator
 from contextlib import ExitStack, aclosing
 from datetime import datetime
 from itertools import groupby, islice
 from typing import Any, Literal
+
+import orjson
 
 from api.audit import bundle_tables
 from api.audit.export import PAGE_ROWS, ExportWriter, caller_now
@@ -21,6 +24,7 @@ from api.http.call import Call
 from api.http.download import Download
 from commands.access.caller import Caller
 from commands.agents.agent import Agent
+from commands.audit import retention
 from commands.audit.hold import Scope
 from commands.chat.attachment import Attachment, file_key
 from commands.chat.channel import Channel
@@ -37,6 +41,7 @@ from infra.runtime.spool import Spool, sortable
 from projections.audit import transcript
 from projections.audit.scoped_messages import MessageRecord, held_message_views, messages_in
 from projections.audit.transcript import Page, TranscriptMessage
+from projections.chat import messages as read_model
 from projections.chat.views import AttachmentView
 from projections.frames.notices import channel_of
 from projections.identity.names import display_name, sender_of
@@ -183,12 +188,15 @@ class Bundle(ABC):
     async def _scan(self, positions: Spool, messages: Spool) -> AsyncIterator[bytes]:
         """Yield the CSV of messages, and fill the two spools."""
 
-        def keep(records: list[MessageRecord], placed: list[list[Any]]) -> bytes:
+        def keep(
+            records: list[MessageRecord], placed: list[list[Any]], reactions: list[Any]
+        ) -> bytes:
             views = [one[-1] for one in placed]
             ids = [id for record in records for id in record.message.attachment_ids.split()]
             rows = [*self._recorder.of_aggregates([f"{Attachment.KIND}:{id}" for id in ids])]
             rows += [row for record in records for row in record.rows]
             positions.extend(sortable(row.position) for row in rows if row.position <= head)
+            positions.extend(sortable(one.position) for one in reactions)
             messages.extend(placed)
             return bundle_tables.message_lines(views)
 
@@ -199,14 +207,26 @@ class Bundle(ABC):
             self._recorder, self._executor, organization, scope, 0, head
         ):
             self._message_count += len(records)
-            yield await self._executor.run(keep, records, await self._placed(records))
+            reactions = await self._reactions_to(records)
+            placed = await self._placed(records, reactions)
+            yield await self._executor.run(keep, records, placed, reactions)
 
-    async def _placed(self, records: list[MessageRecord]) -> list[list[Any]]:
+    async def _reactions_to(self, records: list[MessageRecord]) -> list[Any]:
+        """A person's own data has none that others gave."""
+        head, reader = self.call.head, self.call.node.readers[read_model.messages]
+        query = read_model.reactions_to([record.message.id for record in records])
+        found, _ = await reader.read(query, head, self._executor)
+        return [r for r in found if r.position <= head and self.events_about in (None, r.user_id)]
+
+    async def _placed(self, records: list[MessageRecord], reactions: list[Any]) -> list[list[Any]]:
         """Return each message's view, after the strings that give its place in the transcript."""
         aggregates, placed = self._aggregates, []
         views = await held_message_views(aggregates, self.call.organization, records)
         channels = {id: await channel_of(aggregates, id) for id in {v["channelId"] for v in views}}
         unnamed = {id for id, channel in channels.items() if not await self.may_name(channel)}
+        given = defaultdict(list)
+        for one in reactions:
+            given[one.message_id].append(f"{one.emoji} {await self._name_of(one.user_id)}")
         for (message, rows, _), held in zip(records, views, strict=True):
             channel = channels[message.channel_id]
             deleter = next((row.actor for row in rows if row.name == MessageDeleted.TOPIC), None)
@@ -214,6 +234,9 @@ class Bundle(ABC):
                 **held,
                 deletedBy=await self._name_of(deleter),
                 isInMainThread=message.thread_id == channel.default_thread_id,
+                isImported=rows[0].subject is not None,
+                hasExpired=message.erased and _is_by_retention(rows[-1]),
+                reactions=given[message.id],
             )
             if channel.id in unnamed:
                 view["channelLabel"] = f"A private channel ({channel.id})"
@@ -326,3 +349,7 @@ class Bundle(ABC):
         pieces = transcript.index_html(self._title, facts, others, contents, absences)
         async for chunk in self._in_threads(pieces):
             yield chunk
+
+
+def _is_by_retention(row: Row) -> bool:
+    return bool(orjson.loads(row.body)["actor_type"] == retention.ACTOR_TYPE)

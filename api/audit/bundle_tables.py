@@ -15,7 +15,8 @@ MESSAGE_HEADER = encoded(
     [
         [
             *("channel", "author", "postedAt", "version", "versions", "writtenAt", "content"),
-            *("deletedAt", "deletedBy", "erased", "fileNames", "filePaths"),
+            *("deletedAt", "deletedBy", "erased", "expired", "imported"),
+            *("reactions", "fileNames", "filePaths"),
             *("messageId", "rootMessageId", "threadId", "channelId", "authorId", "position"),
         ]
     ]
@@ -34,7 +35,12 @@ def _versions(message: TranscriptMessage) -> Iterator[list[object]]:
     author, files, versions = message["author"], message["attachments"], message["versions"]
     before = [message["channelLabel"], author["displayName"], message["createdAt"]]
     after = [
-        *(message["deletedAt"], message["deletedBy"], "true" if message["erased"] else "false"),
+        *(message["deletedAt"], message["deletedBy"]),
+        *(
+            str(it).lower()
+            for it in (message["erased"], message["hasExpired"], message["isImported"])
+        ),
+        "\n".join(message["reactions"]),
         "\n".join(file["filename"] for file in files),
         "\n".join(map(attachment_path, files)),
         *(message["id"], message["rootMessageId"], message["threadId"], message["channelId"]),

@@ -5,9 +5,8 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from api.audit.dry_runs import DryRunQuery, DryRunView, dry_run_view
+from api.audit.dry_runs import DryRunQuery, DryRunView, dry_run_view, refuse_body
 from api.http.call import Call
-from api.http.inputs import read_body
 from api.http.replies import Data, Reply, ok
 from api.http.route import Routes
 from commands.access import resources
@@ -20,7 +19,7 @@ from commands.audit.held import require_no_held_message
 from commands.chat.message import Message
 from commands.identity.invitation import Invitation
 from commands.identity.membership import Membership
-from infra.errors import Invalid, Unavailable
+from infra.errors import Unavailable
 from infra.runtime.waiting import wait_until
 
 routes = Routes("Revision log")
@@ -46,7 +45,7 @@ async def erase_user(call: Call[Owned[Membership]], query: DryRunQuery) -> Reply
     The answer is 202 if the erasure is still running after ten seconds. Send the same request
     again to learn its status.
     """
-    await _refuse_fields(call)
+    await refuse_body(call)
     if query.dry_run:
         dry_run = DryRun(call.node.log.aggregates)
         await dry_run.add_person(call.keys, call.node.log.recorder, call.resource.it)
@@ -64,7 +63,7 @@ async def erase_message(call: Call[Owned[Message]], query: DryRunQuery) -> Reply
     The answer is 202 if the erasure is still running after ten seconds. Send the same request
     again to learn its status.
     """
-    await _refuse_fields(call)
+    await refuse_body(call)
     if query.dry_run:
         return await _dry_run_of(call)
     return _once_done(
@@ -80,21 +79,12 @@ async def erase_invitation(call: Call[Owned[Invitation]], query: DryRunQuery) ->
 
     Erasing a person erases their invitations too, so this is for someone who never joined.
     """
-    await _refuse_fields(call)
+    await refuse_body(call)
     if query.dry_run:
         return await _dry_run_of(call)
     return _once_done(
         call, await erasure.request_for_invitation(call.unit, call.keys, call.resource.it)
     )
-
-
-async def _refuse_fields(call: Call[Any]) -> None:
-    """These routes take no body. If `dryRun` were sent in one and ignored, data would be lost."""
-    request = call.request
-    length = request.headers.get(b"content-length")
-    body = await request.once("body", lambda: read_body(request.receive, length))
-    if body.translate(None, b" \t\r\n") not in (b"", b"{}", b"null"):
-        raise Invalid.at("body", None, "An erasure takes no body. `dryRun` goes in the query.")
 
 
 async def _dry_run_of(call: Call[Owned[Any]]) -> Reply[Outcome]:

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from api.audit.dry_runs import DryRunQuery, DryRunView, refuse_body, would_expire
 from api.http.call import Call
-from api.http.inputs import Id, Input, Name, PageQuery, Strict
+from api.http.inputs import Id, Input, Keyword, Name, PageQuery, Strict
 from api.http.replies import Data, Paged, Reply, created, ok, paged
 from api.http.route import Routes
 from api.http.times import Period
@@ -14,13 +15,19 @@ from commands.access import resources
 from commands.access.resources import AtHold, Resource
 from commands.access.rules import Action
 from commands.audit import holds
+from commands.audit.held import held_scopes
 from commands.audit.hold import LegalHold, Scope
+from commands.audit.retention import policy_of
 
 routes = Routes("Legal holds")
 HOLDS = "/api/legal-holds"
 HOLD = f"{HOLDS}/{{holdId}}"
 
 Ids = Annotated[list[Id], Field(max_length=500)]
+
+
+class HoldQuery(PageQuery, Strict):
+    status: Keyword[Literal["active", "released"]] | None = None
 
 
 class NewHold(Period, Strict):
@@ -45,7 +52,7 @@ HoldView = TypedDict(
         "to": str | None,
         "investigatorIds": list[str],
         "status": Literal["active", "released"],
-        "placedBy": str,
+        "placedBy": str | None,
         "placedAt": str,
         "releasedBy": str | None,
         "releasedAt": str | None,
@@ -54,14 +61,15 @@ HoldView = TypedDict(
 
 
 @routes(f"GET {HOLDS}", Action.READ_AUDIT_LOG)
-async def list_legal_holds(call: Call[Resource], query: PageQuery) -> Reply[Paged[HoldView]]:
+async def list_legal_holds(call: Call[Resource], query: HoldQuery) -> Reply[Paged[HoldView]]:
     """List holds, oldest first: all of them for an owner, and otherwise those you investigate.
 
     A hold on you is left out, unless you placed it.
     """
     known = await holds.holds_known_to(call.unit, call.caller)
-    page = call.pager(query).page_of(known, key=lambda hold: [hold.placed_at, hold.id])
-    return paged(list(map(_view, page.rows)), page, call.head)
+    views = [view for view in map(_view, known) if query.status in (None, view["status"])]
+    page = call.pager(query).page_of(views, key=lambda view: [view["placedAt"], view["id"]])
+    return paged(page.rows, page, call.head)
 
 
 @routes(f"POST {HOLDS}", Action.MANAGE_HOLDS, status=201)
@@ -88,9 +96,20 @@ async def change_legal_hold(call: Call[AtHold], body: HoldChange) -> Reply[Data[
 
 
 @routes(f"POST {HOLD}/release", Action.MANAGE_HOLDS, resources.hold)
-async def release_legal_hold(call: Call[AtHold]) -> Reply[Data[HoldView]]:
-    """Release a hold for good. What it covered can then be erased, and may expire at once."""
-    return ok(_view(await holds.release_hold(call.unit, call.resource.hold)))
+async def release_legal_hold(
+    call: Call[AtHold], query: DryRunQuery
+) -> Reply[Data[HoldView | DryRunView]]:
+    """Release a hold for good. What it covered can then be erased, and may expire at once.
+
+    `dryRun` counts what would expire.
+    """
+    await refuse_body(call)
+    hold = call.resource.hold
+    if not query.dry_run:
+        return ok(_view(await holds.release_hold(call.unit, hold)))
+    policy = await policy_of(call.unit, hold.organization)
+    others = await held_scopes(call.unit, hold.organization, but_for=hold.id)
+    return ok(await would_expire(call, policy.periods, others))
 
 
 def _view(hold: LegalHold) -> HoldView:

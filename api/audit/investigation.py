@@ -17,7 +17,7 @@ from commands.access import resources
 from commands.access.resources import AtHold
 from commands.access.rules import Action
 from commands.audit.held import with_direct_channels
-from commands.audit.holds import read_held_file, record_hold_read
+from commands.audit.holds import is_author, read_held_file, record_hold_read, require_channel
 from commands.chat.uploads import BINARY
 from infra.errors import Invalid
 from infra.log.unit import Aggregates, UnitOfWork
@@ -57,6 +57,11 @@ async def list_held_messages(call: Call[AtHold], query: HeldQuery) -> Reply[Page
         raise Invalid.at("query", "q", "has no word to search for")
     # The people held may be busy, so the commit must not depend on their memberships.
     apart = UnitOfWork(aggregates, call.unit.metadata)
+    # A wrong id would match nothing, and so suggest that nothing was said.
+    if query.channel_id:
+        await require_channel(apart, hold.organization, "query", "channelId", query.channel_id)
+    if query.sender_id and not await is_author(apart, hold.organization, query.sender_id):
+        raise Invalid.at("query", "senderId", "is no person, agent or hook of this organization")
     scope = await with_direct_channels(apart, hold.organization, hold.scope)
 
     async def find(after: list[Any] | None, count: int) -> list[MessageRecord]:

@@ -1,11 +1,11 @@
 """The routes that read and set how long an organization's messages are kept."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 from typing_extensions import TypedDict
 
-from api.audit.dry_runs import DryRunQuery, DryRunView, dry_run_view
+from api.audit.dry_runs import DryRunQuery, DryRunView, would_expire
 from api.http.call import Call
 from api.http.inputs import Id, Input, Strict
 from api.http.replies import Data, Reply, ok
@@ -15,9 +15,6 @@ from commands.access.rules import Action
 from commands.audit import retention
 from commands.audit.held import held_scopes
 from commands.audit.retention_policy import RetentionPolicy
-from infra.readmodels.query import Query
-from projections.audit.expiry import count_expired
-from projections.chat.messages import messages
 
 routes = Routes("Retention")
 MAX_DAYS, MAX_EXCEPTIONS = 36_500, 1000
@@ -80,15 +77,7 @@ async def set_retention(
     if not query.dry_run:
         policy = await retention.set_periods(call.unit, call.organization, periods)
         return ok(await _view(call, policy))
-
-    async def read(page: Query[Any]) -> Any:
-        threads = call.share_of(call.node.reports)
-        return (await call.node.readers[messages].read(page, call.head, threads))[0]
-
-    scopes, aggregates = await held_scopes(call.unit, call.organization), call.node.log.aggregates
-    return ok(
-        dry_run_view(await count_expired(read, aggregates, call.organization, periods, scopes))
-    )
+    return ok(await would_expire(call, periods, await held_scopes(call.unit, call.organization)))
 
 
 async def _view(call: Call[Resource], policy: RetentionPolicy) -> RetentionView:

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import takewhile
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired
 
 import orjson
 from pydantic import AfterValidator, Field, ValidationInfo
@@ -17,7 +17,7 @@ from api.http.call import Call
 from api.http.inputs import Order, PageQuery
 from api.http.replies import Data, Paged, Reply, ok, paged
 from api.http.route import Routes
-from api.http.times import Zoned, end_of, zone_of
+from api.http.times import Zoned, end_of, start_of, zone_of
 from commands.access.resources import Resource
 from commands.access.rules import Action
 from commands.audit.reads import Clearance, clearance, read_attached_file, record_text_read
@@ -43,12 +43,22 @@ class RevisionQuery(PageQuery, AuditScope):
     order: Order = "asc"
 
 
-def _position_or_time(text: str, info: ValidationInfo) -> int | str:
-    return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else end_of(text, zone_of(info))
+class Moment(NamedTuple):
+    end: int | str
+    """A position or a time."""
+    start: str | None = None
+    """This is earlier than the end only for a bare date."""
+
+
+def _moment(text: str, info: ValidationInfo) -> Moment:
+    if re.fullmatch(r"[0-9]{1,18}", text):
+        return Moment(int(text))
+    start, end = start_of(text, zone_of(info)), end_of(text, zone_of(info))
+    return Moment(end, start if start < end else None)
 
 
 class StateQuery(Zoned, AuditScope):
-    at: Annotated[str, AfterValidator(_position_or_time)] | None = Field(
+    at: Annotated[str, AfterValidator(_moment)] | None = Field(
         None,
         description="A position or a time. A date means the end of that day. The default is now.",
     )
@@ -68,6 +78,8 @@ class PastMember(TypedDict):
     userId: str
     displayName: str | None
     active: bool
+    leftAt: str | None
+    """For a bare date, those who left during that day are listed too."""
 
 
 class PastAccess(TypedDict):
@@ -115,7 +127,8 @@ async def get_state(call: Call[Resource], query: StateQuery) -> Reply[Data[State
 
     A channel also has `access`, which says who could read it then.
     """
-    at: Any = call.head if query.at is None else query.at
+    moment: Any = query.at or Moment(call.head)
+    at = moment.end
     if isinstance(at, int) and at > call.head:
         raise Invalid.at(
             "query", "at", "is a position past the log's head; write a date as 2026-09-16"
@@ -139,11 +152,13 @@ async def get_state(call: Call[Resource], query: StateQuery) -> Reply[Data[State
                     state=revisions.state_of(step.after, kind, id),
                     withheld=step.is_partial,
                 )
-        raise NotFound("It did not exist yet.")
+        raise NotFound(
+            "It was not in the log yet. What was imported has no state before its import."
+        )
 
     found: State = await _replayed(call, query, page.rows[0].position, had_happened, view)
     if kind == Channel.KIND and found["state"]:
-        found["access"] = await _access(call, query, id, found["state"]["visibility"], at)
+        found["access"] = await _access(call, query, id, found["state"]["visibility"], moment)
     return ok(found)
 
 
@@ -160,18 +175,23 @@ async def download_audited_file(call: Call[Resource]) -> StreamingResponse:
 
 
 async def _access(
-    call: Call[Resource], query: StateQuery, channel_id: str, visibility: str, at: int | str
+    call: Call[Resource], query: StateQuery, channel_id: str, visibility: str, moment: Moment
 ) -> PastAccess:
     pager = Pager(
         call.keys.cursors, PAGE_MEMBERS, query.cursor, list_name=f"{channel_id} at {query.at}"
     )
-    listing = list_members_at(pager, query.organization(call), channel_id, at)
+    listing = list_members_at(pager, query.organization(call), channel_id, *moment)
     (page, _), names = await call.read(audit.audit, listing), query.names(call)
     return PastAccess(
         readableBy="organization" if visibility == Visibility.PUBLIC else "members",
         members=[
-            PastMember(userId=id, displayName=await names.of_actor(id), active=not is_inactive)
-            for id, is_inactive in page.rows
+            PastMember(
+                userId=id,
+                displayName=await names.of_actor(id),
+                active=not is_inactive,
+                leftAt=left_at,
+            )
+            for id, left_at, is_inactive in page.rows
         ],
         memberCount=page.total or 0,
         nextCursor=page.next_cursor,

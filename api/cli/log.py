@@ -73,10 +73,6 @@ def report_fence(position: int) -> None:
     print("Webhooks are paused until you resume them, and hooks until you enable them.")
     print("Retention is paused until an owner sets it again.")
     print(
-        "Run `threadlog log reapply` to repeat the removals, erasures and legal holds that came"
-        " after this copy was taken."
-    )
-    print(
         "Before you serve, run `threadlog log reapply` with the old store or a later audit export."
     )
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from commands.chat.message import Message
-from commands.ops.reapplying.run import Report, plan, repeat
+from commands.ops.reapplying.run import Named, Report, plan, repeat
 from commands.ops.reapplying.step import Restored, Step
 from infra.errors import SetupError
 from infra.log.log import following
@@ -23,6 +23,7 @@ from infra.store.opening import open_store
 from infra.store.store import Store
 
 SOME_REFUSED = 3
+MOST_NAMED = 10
 
 
 def reapply(
@@ -31,6 +32,9 @@ def reapply(
         typer.Argument(help="The old data directory or PostgreSQL URL, or a later audit export."),
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, but change nothing.")] = False,
+    name_all: Annotated[
+        bool, typer.Option("--all", help=f"Name more than {MOST_NAMED} things of each kind.")
+    ] = False,
 ) -> None:
     """Repeat the deactivations, removals, deletions, erasures and holds that a restore lost.
 
@@ -41,10 +45,10 @@ def reapply(
         with _opened(source, settings, store) as lost:
             steps = plan(Restored(store.recorder, store.keys, lost.shared_upto), lost.rows, report)
         asyncio.run(_run(store, steps, report, dry_run))
-    _print(report, dry_run)
+    _print(report, dry_run, None if name_all else MOST_NAMED)
     if Path(source).is_file():
-        print("An export has one organization's events, up to when it was taken.")
-        print("It lacks the events of accounts, so earlier passwords work again.")
+        print("An export has one organization's events, or those of accounts, up to its time.")
+        print("None has a password, so earlier passwords work again. One of accounts says whose.")
     if report.refused:
         print("threadlog: some steps were refused; see to them, and run it again", file=sys.stderr)
         sys.exit(SOME_REFUSED)
@@ -70,18 +74,18 @@ async def _run(store: Store, steps: list[Step], report: Report, dry_run: bool) -
         await repeat(Rehearsal(log.aggregates, {Message}) if dry_run else log, steps, report)
 
 
-def _print(report: Report, dry_run: bool) -> None:
+def _print(report: Report, dry_run: bool, most: int | None) -> None:
     if dry_run:
         print("This was a dry run, and nothing was changed.")
     print(f"The source has {report.lost:,} events that this store lacks.")
     if not report.repeated:
         print("Nothing was repeated.")
     sections = {
-        "Would be repeated" if dry_run else "Repeated": _counts(report.repeated),
+        "Would be repeated" if dry_run else "Repeated": _named(report.repeated, most),
         "Already so, or about something that the restore lost": _counts(report.unneeded),
         "Left alone, since someone has changed it after the restore": report.changed_since,
         "Other lost events, which are not repeated": _counts(report.others),
-        "Not repeated, but may have taken something away": _counts(report.to_review),
+        "Not repeated, but may have taken something away": _named(report.to_review, most),
         "To see to": report.advice,
         "Refused": report.refused,
     }
@@ -92,3 +96,11 @@ def _print(report: Report, dry_run: bool) -> None:
 
 def _counts(counts: Counter[str]) -> list[str]:
     return [f"{name}: {count:,}" for name, count in sorted(counts.items())]
+
+
+def _named(named: Named, most: int | None) -> list[str]:
+    lines = []
+    for kind, things in sorted(named.items()):
+        lines += [f"{kind}: {len(things):,}", *(f"  {thing}" for thing in things[:most])]
+        lines += ["  and more, which --all names"] if most and len(things) > most else []
+    return lines

@@ -45,7 +45,7 @@ def watch(
         typer.Option(metavar="POSITION", help="Accept the loss from a restore that was reported."),
     ] = None,
     max_outage: Annotated[
-        int, typer.Option(min=0, max=8760, metavar="HOURS", help="How long checks may fail.")
+        float, typer.Option(min=0, max=8760, metavar="HOURS", help="How long checks may fail.")
     ] = 24,
     token_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Read an access token from this file.")
@@ -64,6 +64,8 @@ def watch(
 
     if not state.parent.is_dir() or state.is_dir():
         raise SetupError(f"--state {state} must be a file in a directory that exists")
+    if token_file and not token_file.is_file():
+        raise SetupError(f"--token-file {token_file} is not a file")
     with file_lock(Path(f"{state}.lock")) as is_alone:
         if not is_alone:
             raise SetupError(f"another watcher is using {state}")
@@ -105,6 +107,7 @@ def _accept(state: State, positions: list[int]) -> None:
         if position not in reported:
             raise SetupError(f"this watcher has reported no restore at position {position}")
         reported[position].accepted_at = reported[position].accepted_at or clock.now()
+        _say(f"The loss from the restore at position {position} is accepted.")
 
 
 def _check_once(state: State, path: Path, server: Server, max_outage: timedelta) -> Status:
@@ -143,8 +146,8 @@ def _report(state: State, failure: CannotCheck | None, max_outage: timedelta) ->
         _alarm(f"Could not check: {failure}")
         if state.refusals >= MAX_REFUSALS or datetime.now(UTC) - state.failing_since > max_outage:
             _alarm(
-                f"The server has proved nothing since {state.failing_since:%Y-%m-%dT%H:%M:%SZ}."
-                " Treat its history as changed until it does."
+                f"Every check has failed since {state.failing_since:%Y-%m-%dT%H:%M:%SZ}."
+                " Treat the history as changed until one succeeds."
             )
             for kept in filter(None, [*state.checkpoints[-1:], state.unproven]):
                 _alarm(f"\nThe checkpoint seen at {kept.seen_at}:\n{kept.note}")
@@ -153,6 +156,9 @@ def _report(state: State, failure: CannotCheck | None, max_outage: timedelta) ->
         return Status.RESTORED if pending else Status.UNCHECKED
     first, last = state.checkpoints[0], state.checkpoints[-1]
     size = Verifier.parse(state.key or "").checkpoint(last.note).size
+    if len(state.checkpoints) == 1:
+        _say(f"Consistent: {size:,} events, as in the first checkpoint, seen at {first.seen_at}.")
+        return Status.CONSISTENT
     _say(f"Consistent: {size:,} events, which extend the checkpoint seen at {first.seen_at}.")
     return Status.CONSISTENT
 

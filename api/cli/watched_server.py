@@ -167,5 +167,5 @@ def _checked(url: str) -> str:
         if parsed.userinfo:
             raise SetupError(f"URL must hold no password, since others can see it; set {PASSWORD}")
         if parsed.scheme in ("http", "https") and parsed.host and not parsed.query:
-            return url.rstrip("/")
+            return url.partition("#")[0].rstrip("/").removesuffix("/api")
     raise SetupError("URL must be the server's address, such as https://chat.example.com")

@@ -4,6 +4,7 @@ A handler takes a `Call`, and may take a `query` and a `body`, each an `Input`. 
 write path, after the barrier and the access decision, and runs again if what it read has changed.
 """
 
+import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
@@ -38,7 +39,7 @@ from commands.identity.federation import keep_mirrored
 from commands.identity.login import Login
 from commands.identity.tokens import Claims
 from commands.integrations.hooks import hook_id_in
-from infra.errors import NotFound, Refusal
+from infra.errors import Invalid, NotFound, Refusal
 from infra.ids import new_id, parse_id
 from infra.log.codec import EventMetadata
 from infra.log.unit import UnitOfWork
@@ -48,6 +49,7 @@ H = TypeVar("H", bound=Handler)
 
 JSON, SSE, WEBSOCKET = "application/json", "text/event-stream", "application/websocket"
 MAX_USER_AGENT = 512
+_DRY_RUN = re.compile(rb"(?i)(^|&)dry[-_]?run")
 
 
 class Rate(Enum):
@@ -155,6 +157,8 @@ class DeclaredRoute(APIRoute):
         self.declaration = declaration
         hints = get_type_hints(declaration.handler)
         self._query, self._body = hints.get("query"), hints.get("body")
+        has_dry_run = self._query and "dry_run" in self._query.model_fields
+        self._refuses_dry_run = declaration.method != "GET" and not has_dry_run
         super().__init__(
             declaration.path,
             methods=[declaration.method],
@@ -199,6 +203,10 @@ class DeclaredRoute(APIRoute):
         if isinstance(bearer, Claims):
             request.scope[CLAIMED] = "user", bearer.user_id
         await self._limit(request, bearer)
+        # Someone who has used a dry run on one route must not make a real change on another.
+        query_string = request.scope["query_string"]
+        if query_string and self._refuses_dry_run and _DRY_RUN.search(query_string):
+            raise Invalid.at("query", "dryRun", "this route has no dry run, so nothing was done")
         if declared.media_type in (SSE, WEBSOCKET):
             await request.node.hub.wait_to_open()  # Only now, so that no stranger takes a turn.
         raw_body = b""

@@ -27,9 +27,9 @@ async def hold_roster_of(unit: UnitOfWork, organization: str) -> HoldRoster:
     return await unit.find(HoldRoster, organization) or HoldRoster(organization, organization)
 
 
-async def held_scopes(unit: UnitOfWork, organization: str) -> list[Scope]:
+async def held_scopes(unit: UnitOfWork, organization: str, but_for: str = "") -> list[Scope]:
     roster = await hold_roster_of(unit, organization)
-    return [(await unit.get(LegalHold, id)).scope for id in roster.active_ids]
+    return [(await unit.get(LegalHold, id)).scope for id in roster.active_ids if id != but_for]
 
 
 async def is_held(unit: UnitOfWork, message: Message) -> bool:

@@ -31,7 +31,7 @@ class LegalHold(Aggregate, kind="legal_hold"):
     name: str
     scope: Scope
     investigator_ids: tuple[str, ...]
-    placed_by: str
+    placed_by: str | None
     placed_at: str
     released_by: str | None = None
     released_at: str | None = None
@@ -55,7 +55,7 @@ class HoldPlaced(Event[LegalHold], name="legal_hold.placed"):
         )
         hold.name, hold.scope = self.name or "", Scope(people, channels, self.since, self.until)
         hold.investigator_ids = tuple(self.investigator_ids)
-        hold.placed_by, hold.placed_at = self.actor or "", self.at
+        hold.placed_by, hold.placed_at = self.actor, self.at
 
 
 class InvestigatorsChanged(Event[LegalHold], name="legal_hold.investigators_changed"):

@@ -7,6 +7,7 @@ from commands.access.caller import Caller
 from commands.access.decision import may, not_found, sees
 from commands.access.resources import AtHold
 from commands.access.rules import Action
+from commands.agents.agent import Agent
 from commands.audit.held import hold_roster_of, is_covered
 from commands.audit.hold import (
     HoldDelisted,
@@ -22,6 +23,7 @@ from commands.chat.attachment import Attachment
 from commands.chat.channel import Channel
 from commands.chat.message import Message
 from commands.identity.membership import Membership, membership_id
+from commands.integrations.hook import Hook
 from infra import clock
 from infra.errors import Conflict, Invalid
 from infra.ids import new_id
@@ -29,8 +31,8 @@ from infra.log.model import Event, EventScope, private
 from infra.log.unit import UnitOfWork
 
 MAX_ACTIVE = 1000
-SHORTEST_MILLISECONDS = 24 * 3600 * 1000 - 1
-"""A period includes both its ends, so one bare date is a millisecond short of a day."""
+SHORTEST_MILLISECONDS = 23 * 3600 * 1000 - 1
+"""The day on which clocks go forward has 23 hours, and a period includes both its ends."""
 
 
 class HoldRead(Event[AuditRead], name="audit.hold_read"):
@@ -46,7 +48,13 @@ class HoldRead(Event[AuditRead], name="audit.hold_read"):
 async def place_hold(
     unit: UnitOfWork, organization: str, name: str, scope: Scope, investigator_ids: list[str]
 ) -> LegalHold:
-    await _check_scope(unit, organization, scope)
+    if not (scope.user_ids or scope.channel_ids):
+        raise Invalid.at("body", None, "A hold needs a scope: give `userIds` or `channelIds`.")
+    for id in sorted(scope.user_ids):
+        await _member(unit, organization, "userIds", id)
+    for id in sorted(scope.channel_ids):
+        await require_channel(unit, organization, "body", "channelIds", id)
+    _check_period(scope)
     await _check_investigators(unit, organization, scope, investigator_ids)
     if len((await hold_roster_of(unit, organization)).active_ids) >= MAX_ACTIVE:
         raise Conflict(f"An organization has at most {MAX_ACTIVE:,} active holds.")
@@ -120,15 +128,24 @@ async def read_held_file(unit: UnitOfWork, hold: LegalHold, attachment_id: str) 
     return file
 
 
-async def _check_scope(unit: UnitOfWork, organization: str, scope: Scope) -> None:
-    if not (scope.user_ids or scope.channel_ids):
-        raise Invalid.at("body", None, "A hold needs a scope: give `userIds` or `channelIds`.")
-    for id in sorted(scope.user_ids):
-        await _member(unit, organization, "userIds", id)
-    for id in sorted(scope.channel_ids):
-        channel = await unit.find(Channel, id)
-        if channel is None or channel.organization != organization:
-            raise Invalid.at("body", "channelIds", f"{id} is not a channel of this organization")
+async def require_channel(
+    unit: UnitOfWork, organization: str, where: Literal["body", "query"], field: str, id: str
+) -> None:
+    channel = await unit.find(Channel, id)
+    if channel is None or channel.organization != organization:
+        raise Invalid.at(where, field, f"{id} is not a channel of this organization")
+
+
+async def is_author(unit: UnitOfWork, organization: str, id: str) -> bool:
+    person = await unit.find(Membership, membership_id(id, organization))
+    found = person or await unit.find(Agent, id) or await unit.find(Hook, id)
+    return found is not None and found.organization == organization
+
+
+def _check_period(scope: Scope) -> None:
+    # A mistyped year would otherwise hold nothing, and no one would notice.
+    if scope.since and scope.since > clock.now():
+        raise Invalid.at("body", "from", "is in the future, so nothing would be held yet")
     if scope.since and scope.until:
         length = clock.to_milliseconds(scope.until) - clock.to_milliseconds(scope.since)
         if length < SHORTEST_MILLISECONDS:

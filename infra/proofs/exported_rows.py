@@ -46,7 +46,9 @@ def _key_for(header: bytes, keys: KeyRing) -> Verifier:
     except BadNote:
         raise SetupError("the source is not of this store: another key signed it") from None
     except DAMAGE:
-        raise SetupError("the source is a file, but not an audit export in jsonl") from None
+        raise SetupError(
+            "the source is a file, but not an audit export in jsonl; for a store, give its folder"
+        ) from None
     return key
 
 

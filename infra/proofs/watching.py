@@ -181,6 +181,10 @@ class _Comparison:
                     one,
                     self._note,
                 )
+        # Whoever deletes the last events, and leaves the tree, causes a fence like a restore's.
+        if survivors and (size := self._open(kept[survivors - 1].note).size) > announced_size:
+            reason = f"the log was cut from {size:,} events to {announced_size:,}, under its tree"
+            raise _Changed(reason, kept[survivors - 1], self._note)
         restore = Restore(
             reason=self._loss(kept[:survivors], lost, announced_size),
             found_at=clock.now(),

@@ -13,39 +13,48 @@ from infra.readmodels.query import Parameter, Query
 from projections.audit.index import ENTRIES, MEMBER_ADDED, MEMBER_REMOVED
 
 
-def list_members_at(pager: Pager, organization: str, channel_id: str, at: int | str) -> Query[Page]:
-    """Page through each member's `user_id` and `is_inactive`, as of a position or a time."""
+def list_members_at(
+    pager: Pager, organization: str, channel_id: str, at: int | str, since: str | None = None
+) -> Query[Page]:
+    """Page through each member's `user_id`, `left_at` and `is_inactive`, at a position or a time.
+
+    Those who left at or after `since` are included.
+    """
     listing = _members("position" if isinstance(at, int) else "at")
-    return pager.page(listing, organization=organization, channel_id=channel_id, at=at)
+    return pager.page(listing, organization=organization, channel_id=channel_id, at=at, since=since)
 
 
 @cache
 def _members(column: str) -> Listing:
     entries = ENTRIES.c
 
-    def people_whose_last_is(wanted: Sequence[str], undoing: str) -> Select[Any]:
+    def people_whose_last_is(wanted: Sequence[str], undoing: str, since: Any = None) -> Select[Any]:
         """These events belong to a membership, so each one's resource is the person."""
         # Given the bare column, SQLite would read the whole index by resource, to save a sort.
         person = entries.resource_id.concat("").label("user_id")
         last_wanted = func.max(case((entries.action != undoing, entries.position)))
+        is_so, last_at = last_wanted == func.max(entries.position), func.max(entries.at)
+        left_at = case((is_so, None), else_=last_at).label("left_at")
         return (
-            select(person)
+            (select(person) if since is None else select(person, left_at))
             .where(
                 entries.organization == Parameter("organization"),
                 entries.action.in_([*wanted, undoing]),
                 entries[column] <= Parameter("at"),
             )
             .group_by(person)
-            .having(last_wanted == func.max(entries.position))
+            .having(is_so if since is None else is_so | (last_at >= since))
         )
 
     members = (
-        people_whose_last_is([MEMBER_ADDED], MEMBER_REMOVED)
+        people_whose_last_is([MEMBER_ADDED], MEMBER_REMOVED, Parameter("since"))
         .where(entries.channel_id == Parameter("channel_id"))
         .subquery("members")
     )
     inactive = people_whose_last_is(
         [UserDeactivated.TOPIC, UserErased.TOPIC], UserReactivated.TOPIC
     )
-    query = select(members.c.user_id, members.c.user_id.in_(inactive).label("is_inactive"))
+    query = select(
+        members.c.user_id, members.c.left_at, members.c.user_id.in_(inactive).label("is_inactive")
+    )
     return Listing(query, [members.c.user_id], total="count", is_costly=True)

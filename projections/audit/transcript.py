@@ -39,6 +39,10 @@ th, td { text-align: left; vertical-align: top; padding: .2em 1em .2em 0 }
 class TranscriptMessage(HeldMessage):
     deletedBy: str | None
     isInMainThread: bool
+    isImported: bool
+    hasExpired: bool
+    reactions: list[str]
+    """Each is an emoji and the name of the person who gave it."""
 
 
 class Page(NamedTuple):
@@ -108,7 +112,9 @@ def page_html(page: Page, absent: Mapping[str, str]) -> bytes:
             reply = f"In reply to message {escape(root_id)}, in an earlier part"
         else:
             reply = f"In reply to message {escape(root_id)}, which is not in this bundle"
-        parts.append(_article(message, reply, absent))
+        # Indented, a reply whose root is not here would seem to answer the message above it.
+        is_indented = bool(root_id) and root_id in (root and root["id"], page.open_root)
+        parts.append(_article(message, reply, is_indented, absent))
     return "".join([*parts, navigation]).encode()
 
 
@@ -143,18 +149,22 @@ def index_html(
     yield b"</table>\n"
 
 
-def _article(message: TranscriptMessage, reply: str, absent: Mapping[str, str]) -> str:
+def _article(
+    message: TranscriptMessage, reply: str, is_indented: bool, absent: Mapping[str, str]
+) -> str:
     id, versions = escape(message["id"]), message["versions"]
     notes = [_time(message["createdAt"]), f"message {id}"]
     if not message["isInMainThread"]:
         notes.append(f"in the separate thread {escape(message['threadId'])}")
+    if message["isImported"]:
+        notes.append("imported as it last stood, so any earlier version is unknown")
     lines = [
-        f'<article id="{id}" class="{"reply" if reply else "root"}">',
+        f'<article id="{id}" class="{"reply" if is_indented else "root"}">',
         f"<p><b>{_name(message['author']['displayName'])}</b>"
         f' <span class="note">{" · ".join(notes)}</span></p>',
     ]
     if reply:
-        lines.append(f'<p class="note">{reply}</p>')
+        lines.append(f'<p class="{"note" if is_indented else "mark"}">{reply}</p>')
     for number, version in enumerate(versions, 1):
         if len(versions) > 1:
             which = "Last version" if number == len(versions) else "Earlier version"
@@ -167,11 +177,16 @@ def _article(message: TranscriptMessage, reply: str, absent: Mapping[str, str]) 
         else:
             link = f'<a href="../{escape(attachment_path(file))}">{_name(file["filename"])}</a>'
             lines.append(f'<p class="note">File: {link}, {file["sizeBytes"]:,} bytes</p>')
-    if message["deletedAt"]:
+    if message["reactions"]:
+        lines.append(
+            f'<p class="note">Reactions: {"; ".join(map(_name, message["reactions"]))}</p>'
+        )
+    if message["deletedAt"] and (message["deletedBy"] or not message["hasExpired"]):
         by = f" by {_name(message['deletedBy'])}" if message["deletedBy"] else ""
         lines.append(f'<p class="mark">Deleted {_time(message["deletedAt"])}{by}</p>')
     if message["erased"]:
-        lines.append('<p class="mark">Erased: its text and files no longer exist</p>')
+        why = "Expired under the retention policy" if message["hasExpired"] else "Erased"
+        lines.append(f'<p class="mark">{why}: its text and files no longer exist</p>')
     return "\n".join([*lines, "</article>\n"])
 
 

@@ -133,6 +133,10 @@ _LIST = Listing(
     filters=[MESSAGES.c.user_id == Parameter("sender_id")],
     total=select(TOTALS.c["count"]).where(TOTALS.c.parent_id == _PARENT),
 )
+_REACTIONS_TO = Statement(
+    select(REACTIONS).where(among(REACTIONS.c.message_id, "ids")).order_by(REACTIONS.c.position),
+    is_costly=True,
+)
 _LATEST_IDS = Statement(
     select(MESSAGES.c.id)
     .where(MESSAGES.c.parent_id == _PARENT, MESSAGES.c.position <= Parameter("upto"))
@@ -203,3 +207,8 @@ def reactions_of(row: Any) -> list[ReactionView]:
         ReactionView(emoji=emoji, count=len(users), userIds=users)
         for emoji, users in users_by_emoji.items()
     ]
+
+
+def reactions_to(message_ids: list[str]) -> Query[list[Any]]:
+    """Each row has a `message_id`, an `emoji`, a `user_id` and the `position` of its event."""
+    return _REACTIONS_TO.rows(ids=message_ids)

@@ -42,6 +42,7 @@ def test_a_whole_case(auditor):
         *evidence[0],
         *evidence[1],
     ]
+    assert {line["imported"] for line in table(files["messages.csv"])} == {"true"}
     assert f"{MARKER} figures".encode() in files.values()
     kept = (
         "--key",
@@ -56,6 +57,7 @@ def test_a_whole_case(auditor):
     wait_for_retention(owner)
     assert investigator.get(f"{hold}/messages").is_client_error
     assert MARKER not in everything_stored(deployment) + str(auditor.sql("SELECT * FROM events"))
+    assert b"Expired under" in b"".join(files_in(download(suspect, "/api/auth/me")).values())
     assert auditor.get("verify")["valid"]
     assert auditor.offline(auditor.export(), earlier, against=True).startswith("Valid")
     assert verified(deployment, bundle, *kept).startswith("Valid")

@@ -72,6 +72,7 @@ def test_a_holds_bundle_has_what_it_covers_and_nothing_else(owner, in_process, p
     held.say(channel, "an answer to another", rootMessageId=outside["id"])
     held.say(channel, "an answer to myself", rootMessageId=root["id"])
     data(held.edit(channel, root, "second thoughts"))
+    data(friend.put(f"{channel.messages}/{root['id']}/reactions/👍"))
     data(friend.remove(direct, with_file(friend, direct, "CON.html", b"<script>")))
     with_file(friend, channel, "other.txt", b"not covered")
     data(try_erase(owner, held.say(channel, "erased before")))
@@ -87,6 +88,10 @@ def test_a_holds_bundle_has_what_it_covers_and_nothing_else(owner, in_process, p
         *(("1", "an answer to another"), ("1", "an answer to myself"), ("1", "see this"), ("", "")),
     ]
     assert (lines[0]["author"], lines[0]["channel"]) == ("<b>=Held", "<i>plans")
+    assert lines[0]["reactions"] == f"👍 {lines[4]['author']}"
+    assert b"message.reacted" in files["export.jsonl"]
+    indented = re.findall(rb'<article id="(.*?)" class="reply"', b"".join(files.values()))
+    assert indented == [lines[3]["messageId"].encode()]
     assert lines[4]["filePaths"].endswith("_CON_html.txt")
     assert files[lines[4]["filePaths"]] == b"<script>"
     text = "".join(page.text for page in pages_in(files).values())

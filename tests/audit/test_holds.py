@@ -103,11 +103,16 @@ def test_what_is_refused(owner, member, outsider):
         assert refused(answer) == (400, "VALIDATION_ERROR")
         return answer.json()["error"]["message"]
 
-    auditor, short = owner.new_user("auditor"), {"from": "2026-01-01", "to": "2026-01-01T23:00Z"}
+    auditor, short = owner.new_user("auditor"), {"from": "2026-01-01", "to": "2026-01-01T22:00Z"}
     assert "needs a scope" in fault(**{"from": "2026-01-01"})
     assert f"{outsider.id} is not a person" in fault([outsider])
     assert "is not a channel" in fault(channels=[outsider.new_channel()])
     assert "at least a day" in fault([member], **short)
+    assert "in the future" in fault([member], **{"from": "2999-01-01"})
+    short_day = {"from": "2025-03-09", "to": "2025-03-09", "timeZone": "America/Los_Angeles"}
+    hold = place_hold(owner, [member], **short_day)
+    for wrong in ({"channelId": member.id}, {"senderId": outsider.id}):
+        assert refused(owner.get(f"{hold}/messages", params=wrong)) == (400, "VALIDATION_ERROR")
     assert "auditor, admin or owner" in fault([auditor], investigators=[member])
     assert "one of the people held" in fault([auditor], investigators=[auditor])
     assert "Did you mean userIds" in fault(userId=member.id)

@@ -125,6 +125,10 @@ def test_who_could_read_a_channel_then(owner, channel):
     for at in (changes[1]["createdAt"], "2999-01-01"):
         last = next(one for one in changes if one["createdAt"] <= at)
         assert ("Bob" in access(at=at)[1]) == (last["action"] == "channel.member_added")
+    left = ann.delete(f"{private.path}/members/{bob.id}")
+    day = auditor.everything(AUDIT, action="channel.member_removed")[0]["createdAt"][:10]
+    assert "Bob" in access(at=day)[1] and "Bob" not in access(at=position(left))[1]
+    add()
     assert access(direct_channel(ann, owner.new_user(name="Cy")))[1] == {"Ann": True, "Cy": True}
     assert access(channel)[0] == "organization"
     data(owner.post(f"/api/users/{bob.id}/erase"))

@@ -19,7 +19,7 @@ from tests.harness.agents import Agent, body
 from tests.harness.auditing import AUDIT
 from tests.harness.deployment import everything_stored
 from tests.harness.governance import new_bot, new_page, new_space
-from tests.harness.holds import direct_channel, place_hold, try_erase
+from tests.harness.holds import HOLDS, direct_channel, place_hold, try_erase
 from tests.harness.invitations import invite
 from tests.harness.model import call
 from tests.harness.people import data, position, refused
@@ -289,3 +289,21 @@ def test_setting_a_policy(in_process):
     assert position(try_retain(owner, 30, {channel: None})) == position(first)
     assert data(try_retain(owner, 60))["channels"] == [exception]
     assert data(try_retain(owner, None, {}))["channels"] == []
+
+
+def test_a_dry_run_never_makes_a_real_change(auditor):
+    owner = auditor.person
+    held, channel = owner.new_user(), owner.new_channel()
+    with auditor.deployment.store() as store:
+        seed_old_message(store, held, channel, "evidence")
+    hold = place_hold(owner, [held])
+    retain(owner, 30)
+    assert counted(owner.post(f"{hold}/release?dryRun=true")) == ({"messages": 1}, {}, False)
+    for answer in (
+        owner.post(f"{hold}/release", json={"dryRun": True}),
+        owner.post(f"{held.path}/deactivate?dry_run=1"),
+        owner.post(f"{HOLDS}?dryRun=true", json={"name": "Another", "userIds": [held.id]}),
+    ):
+        assert refused(answer) == (400, "VALIDATION_ERROR")
+    assert [len(owner.everything(HOLDS, status=it)) for it in ("active", "released")] == [1, 0]
+    assert data(owner.get(held.path))["active"] and texts(owner, channel) == ["evidence"]

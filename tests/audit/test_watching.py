@@ -210,3 +210,15 @@ def test_old_checkpoints_are_thinned_but_the_first_stays(watched):
     check(state, server)
     assert len(state.checkpoints) < watching.MAX_KEPT and state.checkpoints[0] == first
     assert state.checkpoints[-1].note == server.checkpoint()[0]
+
+
+def test_events_that_are_deleted_under_their_tree_are_not_a_harmless_restore(embedded):
+    owner = (server := embedded.serve()).bootstrap()
+    at = position(owner.try_say(owner.new_channel(), "evidence"))
+    assert watch(embedded, server, owner).returncode == 0
+    server.stop()
+    assert Auditor(embedded, server, owner).sql(
+        f"DELETE FROM events WHERE position >= {at} RETURNING 1"
+    )
+    caught = watch(embedded, embedded.serve(), owner)
+    assert caught.returncode == 3 and "was cut from" in caught.stderr

@@ -18,6 +18,7 @@ NOT_STORED = {
     "/readyz",
     # This is a report on the log itself, and reads no read model.
     f"{AUDIT}/verify",
+    f"{AUDIT}/restores",
     # This needs an installed package. tests/read_models/ compares its rows with a rebuild.
     "/api/read-models/{name}/{table}",
     # These list what is on a disk.

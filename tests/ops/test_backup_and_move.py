@@ -54,7 +54,7 @@ def test_backup_and_restore(embedded):
     printed = run_section(MANUAL, "Restore", embedded)
     server = embedded.serve()
     server.wait_until_ready()
-    assert "must be repeated" in printed and "damaged" not in printed + server.output
+    assert "Repeated:" in printed and "damaged" not in printed + server.output
     assert refused(signed_out.on(server).get("/api/auth/me")) == (401, "TOKEN_REVOKED")
     assert refused(owner.on(server).post("/api/auth/refresh")) == (401, "REFRESH_INVALID")
     owner = server.stranger().sign_in(owner.email)

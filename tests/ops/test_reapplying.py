@@ -1,6 +1,7 @@
 """`threadlog log reapply`. tests/ops/test_backup_and_move.py runs it in both restore runbooks."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -122,7 +123,8 @@ def test_the_net_effect_of_removals_is_repeated_once_and_no_right_is_given(story
     assert story.events() == before
     printed = story.reapply()
     assert rehearsed.replace("Would be repeated", "Repeated").endswith(printed)
-    assert "taken something away:\n  secret.rotated: 1\nTo see to" in printed
+    assert re.search(r"something away:\n  secret.rotated: 1\n    secret:.*\nTo see to", printed)
+    assert f"  deactivations: 1\n    user:{left.id}:" in printed
     added = story.events()[len(before) :]
     assert {(one["actor"], one["body"]["actor_type"]) for one in added} == {(None, "operator")}
     names = [one["name"] for one in added]
@@ -270,8 +272,10 @@ def test_a_restore_pauses_retention_until_its_lost_hold_is_back(story):
     assert data(owner.get(RETENTION))["paused"]
     assert data(try_retain(owner, 365, dryRun=True))["erased"]["messages"] == 1
     printed = story.reapply()
-    assert "Repeated:\n  batches of expired messages: 1\n  legal holds: 1\n" in printed
-    assert "taken something away:\n  retention.changed: 1" in printed
+    assert re.search(
+        r"Repeated:\n  batches of expired messages: 1\n.*\n  legal holds: 1\n", printed
+    )
+    assert "taken something away:\n  retention.changed: 1" in printed and '"days":30' in printed
     assert "Nothing was repeated" in story.reapply()
     wait_for(lambda: "zqxj" not in everything_stored(story.deployment))
 
@@ -285,3 +289,13 @@ def test_a_restore_pauses_retention_until_its_lost_hold_is_back(story):
         "older evidence",
         "",
     ]
+
+
+def test_a_source_that_was_itself_restored_is_pointed_out(story):
+    story.back_up()
+    story.restore()
+    first_old = story.old.rename(story.old.with_name("first"))
+    story.serve()
+    story.restore()
+    assert "was itself restored" in story.reapply()
+    assert "was itself restored" not in story.reapply(source=first_old)

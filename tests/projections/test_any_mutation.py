@@ -17,6 +17,7 @@ from tests.harness.model import call
 from tests.harness.people import Frame, data
 from tests.harness.receiver import IDLE_WEBHOOK
 from tests.harness.repositories import new_repository
+from tests.harness.retention import try_retain
 from tests.harness.waiting import wait_for
 from tests.released import sessions, workspace
 
@@ -129,6 +130,7 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
         data(owner.delete(f"{left.path}/members/{owner.id}"))
         data(resolve(owner, approval))
         place_hold(owner, channels=[lost])
+        data(try_retain(owner, 365, {channel: None}))
         webhook = data(owner.post("/api/webhooks", json=IDLE_WEBHOOK))
         data(owner.post(f"/api/webhooks/{webhook['id']}/pause"))
         bot.ended(run_id)

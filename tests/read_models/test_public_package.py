@@ -78,9 +78,9 @@ def test_every_event_reaches_a_fold_with_its_documented_fields_and_no_secret():
         )
         assert set(got._fields) == {*fields["plain"], *fields["private"]}
         for name in stored.keys() & fields["private"]:
-            of_a_session = row.audience.startswith("session:")
-            assert got[name] == (None if of_a_session else stored[name][2])
-            withheld += of_a_session
+            is_withheld = row.audience.startswith(("session:", "legal_hold:"))
+            assert got[name] == (None if is_withheld else stored[name][2])
+            withheld += is_withheld
         secrets += len(stored.keys() & fields["secret"])
     assert secrets and withheld
 

@@ -436,7 +436,7 @@ HoldView = TypedDict(
         "to": str | None,
         "investigatorIds": list[str],
         "status": Literal["active", "released"],
-        "placedBy": str,
+        "placedBy": str | None,
         "placedAt": str,
         "releasedBy": str | None,
         "releasedAt": str | None,
@@ -680,6 +680,7 @@ class PastMember(TypedDict):
     userId: str
     displayName: str | None
     active: bool
+    leftAt: str | None
 
 
 Permission: TypeAlias = Literal["use", "manage"]

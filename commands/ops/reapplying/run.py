@@ -1,6 +1,6 @@
 """Working out what to repeat from the rows that a restore lost, and repeating it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,19 +10,26 @@ import orjson
 
 from commands.audit import retention
 from commands.audit.erasure import RetentionApplied
+from commands.audit.retention_policy import RetentionChanged
 from commands.ops.reapplying import removals
 from commands.ops.reapplying.evidence import Evidence
 from commands.ops.reapplying.step import Absent, ChangedSince, Restored, Step
 from infra.errors import Refusal, SetupError, Unavailable
 from infra.ids import new_id
 from infra.log.codec import EventMetadata, UnknownEvent, decode
+from infra.log.erasures import ERASED
 from infra.log.fence import read_history
+from infra.log.history import LogRestored
 from infra.log.log import Log
 from infra.log.model import Event
 from infra.log.rehearsal import Rehearsal
 from infra.log.row import DAMAGE, Row
 from infra.log.unit import UnitOfWork
 
+_RESTORED_TOO = (
+    "The source was itself restored, so it lacks what that restore lost. Unless that was repeated"
+    " then, run this again with the store that it replaced."
+)
 _EVIDENCE = {event.TOPIC for event in Evidence.EVENTS}
 _ENDED_BY_A_FENCE = {
     "account.tokens_revoked",
@@ -42,23 +49,29 @@ _MAY_RESTRICT = _ENDED_BY_A_FENCE | {
     "message.edited",
     "model_config.key_changed",
     "page.revised",
+    "password_reset.accepted",
     "permission.mode_changed",
     "policy.rule_added",
     "retention.changed",
     "secret.rotated",
+    "user.email_changed",
 }
+
+
+Named = defaultdict[str, list[str]]
+"""The things that a report names, by the kind of step or of event."""
 
 
 @dataclass
 class Report:
     lost: int = 0
-    repeated: Counter[str] = field(default_factory=Counter)
+    repeated: Named = field(default_factory=lambda: defaultdict(list))
     unneeded: Counter[str] = field(default_factory=Counter)
     """The steps whose aggregate is as it should be already, or is not in the restored store."""
     changed_since: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
-    to_review: Counter[str] = field(default_factory=Counter)
+    to_review: Named = field(default_factory=lambda: defaultdict(list))
     """The lost events that no step repeats, and that may have taken something away, by name."""
     others: Counter[str] = field(default_factory=Counter)
 
@@ -77,8 +90,12 @@ def plan(store: Restored, lost: Iterable[Row], report: Report) -> list[Step]:
             )
         report.lost += 1
         if row.name not in removals.MATTERS and row.name not in _EVIDENCE:
-            is_to_review = _may_restrict(row.name) and row.name not in ended
-            (report.to_review if is_to_review else report.others)[row.name] += 1
+            if row.name == LogRestored.TOPIC:
+                report.advice.append(_RESTORED_TOO)
+            elif _may_restrict(row.name) and row.name not in ended:
+                report.to_review[row.name].append(_described(row))
+            elif not row.name.endswith(ERASED):  # The step for their erasure repeats those.
+                report.others[row.name] += 1
             continue
         try:
             event, body = decode(row), orjson.loads(row.body)
@@ -94,9 +111,16 @@ def plan(store: Restored, lost: Iterable[Row], report: Report) -> list[Step]:
             else:
                 report.others[row.name] += 1
         elif not evidence.add(event, body.get("cause")):
-            report.to_review[row.name] += 1
+            report.to_review[row.name].append(_described(row))
     # Erasing deletes and deactivates too, so it comes second and each is counted under its name.
     return [removals.step_for(store, event) for event in last_of.values()] + evidence.steps()
+
+
+def _described(row: Row) -> str:
+    """No private value is shown, but a retention policy's periods are."""
+    is_policy = row.name == RetentionChanged.TOPIC
+    periods = f": {orjson.dumps(orjson.loads(row.body)['fields']).decode()}" if is_policy else ""
+    return f"{row.aggregate} at position {row.position}{periods}"
 
 
 def _may_restrict(name: str) -> bool:
@@ -122,7 +146,10 @@ async def repeat(log: Log | Rehearsal, steps: list[Step], report: Report) -> Non
         except Refusal as refusal:
             report.refused.append(f"{label}: {refusal}")
         else:
-            (report.repeated if is_repeated else report.unneeded)[step.kind] += 1
+            if is_repeated:
+                report.repeated[step.kind].append(step.about)
+            elif not advice:
+                report.unneeded[step.kind] += 1
             report.advice += [f"{step.about} {advice}"] if advice else []
 
 

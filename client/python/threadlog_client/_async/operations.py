@@ -1755,6 +1755,7 @@ class AsyncOperations(AsyncBase):
         cursor: str | None = None,
         limit: int | None = None,
         direction: Literal["forward", "backward"] | None = None,
+        status: Literal["active", "released"] | None = None,
     ) -> AsyncPage[schemas.HoldView]:
         """List holds, oldest first: all of them for an owner, and otherwise those you investigate.
 
@@ -1766,7 +1767,7 @@ class AsyncOperations(AsyncBase):
             Call(
                 "GET",
                 "/api/legal-holds",
-                query={"cursor": cursor, "limit": limit, "direction": direction},
+                query={"cursor": cursor, "limit": limit, "direction": direction, "status": status},
             )
         )
 
@@ -1833,12 +1834,21 @@ class AsyncOperations(AsyncBase):
             )
         )
 
-    async def release_legal_hold(self, hold_id: str) -> Answer[schemas.HoldView]:
+    async def release_legal_hold(
+        self, hold_id: str, *, dry_run: bool | None = None
+    ) -> Answer[schemas.HoldView | schemas.DryRunView]:
         """Release a hold for good. What it covered can then be erased, and may expire at once.
 
+        `dryRun` counts what would expire.
+
         `POST /api/legal-holds/{holdId}/release`
+
+        Args:
+            dry_run: Count what would be erased, and change nothing.
         """
-        return await self._answer(Call("POST", f"/api/legal-holds/{segment(hold_id)}/release"))
+        return await self._answer(
+            Call("POST", f"/api/legal-holds/{segment(hold_id)}/release", query={"dryRun": dry_run})
+        )
 
     async def list_held_messages(
         self,

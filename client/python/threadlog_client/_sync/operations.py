@@ -1747,6 +1747,7 @@ class Operations(Base):
         cursor: str | None = None,
         limit: int | None = None,
         direction: Literal["forward", "backward"] | None = None,
+        status: Literal["active", "released"] | None = None,
     ) -> Page[schemas.HoldView]:
         """List holds, oldest first: all of them for an owner, and otherwise those you investigate.
 
@@ -1758,7 +1759,7 @@ class Operations(Base):
             Call(
                 "GET",
                 "/api/legal-holds",
-                query={"cursor": cursor, "limit": limit, "direction": direction},
+                query={"cursor": cursor, "limit": limit, "direction": direction, "status": status},
             )
         )
 
@@ -1825,12 +1826,21 @@ class Operations(Base):
             )
         )
 
-    def release_legal_hold(self, hold_id: str) -> Answer[schemas.HoldView]:
+    def release_legal_hold(
+        self, hold_id: str, *, dry_run: bool | None = None
+    ) -> Answer[schemas.HoldView | schemas.DryRunView]:
         """Release a hold for good. What it covered can then be erased, and may expire at once.
 
+        `dryRun` counts what would expire.
+
         `POST /api/legal-holds/{holdId}/release`
+
+        Args:
+            dry_run: Count what would be erased, and change nothing.
         """
-        return self._answer(Call("POST", f"/api/legal-holds/{segment(hold_id)}/release"))
+        return self._answer(
+            Call("POST", f"/api/legal-holds/{segment(hold_id)}/release", query={"dryRun": dry_run})
+        )
 
     def list_held_messages(
         self,
