@@ -11,7 +11,16 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from api.agents import agents, approvals, models, routing_profiles
+from api.agents import (
+    agent_projects,
+    agent_servers,
+    agents,
+    approvals,
+    deliveries,
+    models,
+    routing_profiles,
+    triggers,
+)
 from api.agents import providers as model_providers
 from api.agents import runs as chat_runs
 from api.audit import (
@@ -81,6 +90,7 @@ _MODULES = (
     files,
     hooks,
     *(agents, chat_runs, approvals, model_providers, models, routing_profiles),
+    *(triggers, deliveries, agent_servers, agent_projects),
     *(policy, usage, prices, budget, secrets),
     *(spaces, pages, knowledge_search),
     *(holds, investigation, bundles, retention),

@@ -24,6 +24,7 @@ from bench import (
     retention,
     searching,
     sessions,
+    triggers,
     webhooks,
     wide_feeds,
 )
@@ -53,6 +54,7 @@ MODULES = (
     read_models,
     flooding,
     agents,
+    triggers,
     checkpoints,
     bypasses,
 )

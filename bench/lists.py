@@ -77,6 +77,8 @@ def workloads(office):
         "agents": by(everyone, "/api/agents"),
         "runs": by(everyone, "/api/runs"),
         "approvals": by(everyone, "/api/approvals"),
+        "triggers": by(admins, "/api/triggers"),
+        "a trigger's history": by(admins, f"{office.trigger.path}/history"),
         "providers": by(admins, "/api/inference/providers"),
         "models": by(admins, "/api/inference/models"),
         "routing profiles": by(admins, "/api/inference/routing-profiles"),

@@ -20,6 +20,7 @@ from tests.harness.model import ModelServer, call
 from tests.harness.people import data
 from tests.harness.receiver import IDLE_WEBHOOK
 from tests.harness.seeding import seed_messages
+from tests.harness.triggers import new_trigger
 
 MESSAGES, PEOPLE, CHANNELS, SESSIONS = 196_000, 300, 100, 500
 ROWS = 60
@@ -80,10 +81,14 @@ class Office:
             owner.again()
             bot = new_bot(owner, model, channel, publish, "done")
             data(new_rule(owner, "tool read_page", "deny", f"agent:{bot.id}"))
+            trigger = new_trigger(bot, "manual")
             bot.ask(owner)
             bot.approval()
             root = owner.say(self.public[2], name)
             self.people[number].say(self.public[2], name, rootMessageId=root["id"])
+        self.trigger = trigger
+        for _ in range(ROWS):
+            data(trigger.fire())
         for _ in range(MAX_WEBHOOKS):
             webhook = data(owner.post("/api/webhooks", json=IDLE_WEBHOOK))
             data(owner.post(f"/api/webhooks/{webhook['id']}/pause"))

@@ -861,6 +861,203 @@ export interface paths {
         patch: operations["change_routing_profile"];
         trace?: never;
     };
+    "/api/triggers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the triggers in the channels that you can read, oldest first */
+        get: operations["list_triggers"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agents/{agentId}/triggers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List an agent's triggers in the channels that you can read, oldest first */
+        get: operations["list_agent_triggers"];
+        put?: never;
+        /** Create a trigger, which runs with your rights. Only this response has a webhook's secret */
+        post: operations["create_trigger"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/triggers/{triggerId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a trigger */
+        get: operations["get_trigger"];
+        /** Change a trigger, which then runs with your rights. A field that is left out is kept */
+        put: operations["change_trigger"];
+        post?: never;
+        /** Delete a trigger. Its runs stop at their next step */
+        delete: operations["delete_trigger"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/triggers/{triggerId}/pause": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Stop a trigger from firing. The runs that it has started go on */
+        post: operations["pause_trigger"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/triggers/{triggerId}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Resume a paused trigger, with your rights. The times that it missed are not made up */
+        post: operations["resume_trigger"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/triggers/{triggerId}/fire": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Fire a trigger of any type now. Its schedule is not affected */
+        post: operations["fire_trigger"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/triggers/{triggerId}/webhook": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Fire a trigger of the type `webhook`. The body is any text, signed with its secret
+         * @description GitHub's headers work too, and its `ping` starts nothing.
+         */
+        post: operations["post_to_trigger"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/triggers/{triggerId}/history": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a trigger's firings with their runs, newest first */
+        get: operations["list_trigger_history"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agents/{agentId}/mcp-servers": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List an agent's MCP servers, by name */
+        get: operations["list_agent_mcp_servers"];
+        put?: never;
+        /** Give an agent some of an MCP server's tools. This connects to the server, to list them */
+        post: operations["add_agent_mcp_server"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/agents/{agentId}/mcp-servers/{serverId}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Take a server away from an agent. Its runs can no longer call it */
+        delete: operations["remove_agent_mcp_server"];
+        options?: never;
+        head?: never;
+        /** Change a server, and list its tools again. Its secrets are then used by your grants */
+        patch: operations["change_agent_mcp_server"];
+        trace?: never;
+    };
+    "/api/agents/{agentId}/project": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read which project an agent may start coding sessions in, if any */
+        get: operations["get_agent_project"];
+        /** Let an agent start coding sessions in a project. Its channels can then learn the code */
+        put: operations["link_agent_project"];
+        post?: never;
+        /** Take the project away from an agent. Its coding sessions stop at their next step */
+        delete: operations["unlink_agent_project"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/policy/rules": {
         parameters: {
             query?: never;
@@ -3951,6 +4148,47 @@ export interface components {
              */
             routingProfileId?: string | null;
         };
+        /** AgentServerChange */
+        AgentServerChange: {
+            /** Url */
+            url?: string | null;
+            /** Allowedtools */
+            allowedTools?: string[] | null;
+            /** Credentials */
+            credentials?: components["schemas"]["SecretReference"][] | null;
+            /** Timeoutseconds */
+            timeoutSeconds?: number | null;
+        };
+        /** AgentServerView */
+        AgentServerView: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Url */
+            url: string;
+            /** Allowedtools */
+            allowedTools: string[];
+            /** Tools */
+            tools: components["schemas"]["AgentToolView"][];
+            /** Credentials */
+            credentials: components["schemas"]["SecretReferenceView"][];
+            /** Timeoutseconds */
+            timeoutSeconds: number;
+            /** Savedby */
+            savedBy: string;
+            /** Createdat */
+            createdAt: string;
+        };
+        /** AgentToolView */
+        AgentToolView: {
+            /** Name */
+            name: string;
+            /** Policyaction */
+            policyAction: string;
+            /** Description */
+            description: string;
+        };
         /** AgentView */
         AgentView: {
             /** Id */
@@ -3986,17 +4224,19 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "mention" | "direct_message" | "reply" | "approval";
+            kind: "mention" | "direct_message" | "reply" | "approval" | "trigger_paused";
             /** Createdat */
             createdAt: string;
             /** Readat */
             readAt: string | null;
             /** Messageid */
-            messageId: string;
+            messageId: string | null;
             /** Rootmessageid */
             rootMessageId: string | null;
             /** Approvalid */
             approvalId: string | null;
+            /** Triggerid */
+            triggerId: string | null;
             /** Threadid */
             threadId: string;
             /** Channelid */
@@ -4577,6 +4817,46 @@ export interface components {
             /** Url */
             url: string;
         };
+        /** CreatedTrigger */
+        CreatedTrigger: {
+            /** Id */
+            id: string;
+            /** Agentid */
+            agentId: string;
+            /**
+             * Type
+             * @enum {string}
+             */
+            type: "scheduled" | "interval" | "webhook" | "manual";
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "active" | "paused";
+            /** Pausedby */
+            pausedBy: ("admin" | "restore" | "access_lost" | "agent_unbound" | "channel_archived") | null;
+            /** Name */
+            name: string | null;
+            /** Prompt */
+            prompt: string;
+            config: components["schemas"]["TriggerConfigView"];
+            /** Targetchannelid */
+            targetChannelId: string;
+            /** Runsas */
+            runsAs: string;
+            /** Createdby */
+            createdBy: string;
+            /** Createdat */
+            createdAt: string;
+            /** Lastfiredat */
+            lastFiredAt: string | null;
+            /** Nextrunat */
+            nextRunAt: string | null;
+            /** Webhookurl */
+            webhookUrl: string | null;
+            /** Secret */
+            secret: string | null;
+        };
         /** CreatedWebhook */
         CreatedWebhook: {
             /** Id */
@@ -4653,6 +4933,10 @@ export interface components {
             data: components["schemas"]["AgentBindingView"];
         };
         /** Data */
+        Data_AgentServerView_: {
+            data: components["schemas"]["AgentServerView"];
+        };
+        /** Data */
         Data_AgentView_: {
             data: components["schemas"]["AgentView"];
         };
@@ -4705,12 +4989,20 @@ export interface components {
             data: components["schemas"]["CreatedHook"];
         };
         /** Data */
+        Data_CreatedTrigger_: {
+            data: components["schemas"]["CreatedTrigger"];
+        };
+        /** Data */
         Data_CreatedWebhook_: {
             data: components["schemas"]["CreatedWebhook"];
         };
         /** Data */
         Data_DeviceToken_: {
             data: components["schemas"]["DeviceToken"];
+        };
+        /** Data */
+        Data_FiredView_: {
+            data: components["schemas"]["FiredView"];
         };
         /** Data */
         Data_FollowView_: {
@@ -4789,6 +5081,10 @@ export interface components {
             data: components["schemas"]["ProfileView"];
         };
         /** Data */
+        Data_ProjectLinkView_: {
+            data: components["schemas"]["ProjectLinkView"];
+        };
+        /** Data */
         Data_ProjectionStatus_: {
             data: components["schemas"]["ProjectionStatus"];
         };
@@ -4853,6 +5149,10 @@ export interface components {
             data: components["schemas"]["Transcribed"];
         };
         /** Data */
+        Data_TriggerView_: {
+            data: components["schemas"]["TriggerView"];
+        };
+        /** Data */
         Data_Union_BudgetView__NoneType__: {
             data: components["schemas"]["BudgetView"] | null;
         };
@@ -4902,6 +5202,53 @@ export interface components {
              * @description The default is every scope that the client asked for.
              */
             scopes?: string[] | null;
+        };
+        /** DeliveryView */
+        DeliveryView: {
+            /** Id */
+            id: string;
+            /** Triggerid */
+            triggerId: string;
+            /**
+             * Source
+             * @enum {string}
+             */
+            source: "schedule" | "webhook" | "manual";
+            /** Key */
+            key: string | null;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "started" | "skipped";
+            /** Runid */
+            runId: string | null;
+            /** Createdat */
+            createdAt: string;
+        };
+        /** DeliveryWithRun */
+        DeliveryWithRun: {
+            /** Id */
+            id: string;
+            /** Triggerid */
+            triggerId: string;
+            /**
+             * Source
+             * @enum {string}
+             */
+            source: "schedule" | "webhook" | "manual";
+            /** Key */
+            key: string | null;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "started" | "skipped";
+            /** Runid */
+            runId: string | null;
+            /** Createdat */
+            createdAt: string;
+            run: components["schemas"]["RunView"] | null;
         };
         /** DeviceCode */
         DeviceCode: {
@@ -5086,6 +5433,19 @@ export interface components {
             old_path: string | null;
             /** Sections */
             sections: components["schemas"]["DiffSection"][];
+        };
+        /** FiredView */
+        FiredView: {
+            delivery: components["schemas"]["DeliveryView"] | null;
+            /** Existing */
+            existing: boolean;
+            /** Runid */
+            runId: string | null;
+        };
+        /** Firing */
+        Firing: {
+            /** @description The model is given it as outside data. */
+            payload?: components["schemas"]["JsonValue"];
         };
         /** FirstOwner */
         FirstOwner: {
@@ -5505,6 +5865,7 @@ export interface components {
              */
             delivery: "steer" | "queue";
         };
+        JsonValue: unknown;
         /** Line */
         Line: {
             /** Text */
@@ -5886,6 +6247,28 @@ export interface components {
              * @description Null means the default profile.
              */
             routingProfileId?: string | null;
+        };
+        /** NewAgentServer */
+        NewAgentServer: {
+            /** Name */
+            name: string;
+            /**
+             * Url
+             * @description A streamable HTTP server. A private one takes a super admin.
+             */
+            url: string;
+            /** Allowedtools */
+            allowedTools: string[];
+            /**
+             * Credentials
+             * @default []
+             */
+            credentials?: components["schemas"]["SecretReference"][];
+            /**
+             * Timeoutseconds
+             * @default 120
+             */
+            timeoutSeconds?: number;
         };
         /** NewBinding */
         NewBinding: {
@@ -6298,6 +6681,29 @@ export interface components {
             /** Title */
             title?: string | null;
         };
+        /** NewTrigger */
+        NewTrigger: {
+            /**
+             * Type
+             * @enum {string}
+             */
+            type: "scheduled" | "interval" | "webhook" | "manual";
+            /** Name */
+            name?: string | null;
+            /**
+             * Prompt
+             * @description What the agent is asked to do each time.
+             */
+            prompt: string;
+            /** @default {} */
+            config?: components["schemas"]["TriggerConfig"];
+            /**
+             * Targetchannelid
+             * Format: uuid
+             * @description A channel that the agent is bound to.
+             */
+            targetChannelId: string;
+        };
         /** NewUser */
         NewUser: {
             /** Email */
@@ -6514,6 +6920,12 @@ export interface components {
             meta: components["schemas"]["PageMeta"];
         };
         /** Paged */
+        Paged_AgentServerView_: {
+            /** Data */
+            data: components["schemas"]["AgentServerView"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
         Paged_AgentView_: {
             /** Data */
             data: components["schemas"]["AgentView"][];
@@ -6541,6 +6953,12 @@ export interface components {
         Paged_ChannelView_: {
             /** Data */
             data: components["schemas"]["ChannelView"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
+        Paged_DeliveryWithRun_: {
+            /** Data */
+            data: components["schemas"]["DeliveryWithRun"][];
             meta: components["schemas"]["PageMeta"];
         };
         /** Paged */
@@ -6697,6 +7115,12 @@ export interface components {
         Paged_ThreadView_: {
             /** Data */
             data: components["schemas"]["ThreadView"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
+        Paged_TriggerView_: {
+            /** Data */
+            data: components["schemas"]["TriggerView"][];
             meta: components["schemas"]["PageMeta"];
         };
         /** Paged */
@@ -6873,6 +7297,22 @@ export interface components {
             modelIds: string[];
             /** Default */
             default: boolean;
+        };
+        /** ProjectLink */
+        ProjectLink: {
+            /**
+             * Projectid
+             * Format: uuid
+             * @description A project of `/projects`, at the top of a git repository.
+             */
+            projectId: string;
+        };
+        /** ProjectLinkView */
+        ProjectLinkView: {
+            /** Agentid */
+            agentId: string;
+            /** Projectid */
+            projectId: string | null;
         };
         /** ProjectionStatus */
         ProjectionStatus: {
@@ -7267,7 +7707,13 @@ export interface components {
             /** Threadid */
             threadId: string;
             /** Triggermessageid */
-            triggerMessageId: string;
+            triggerMessageId: string | null;
+            /** Triggerid */
+            triggerId: string | null;
+            /** Deliveryid */
+            deliveryId: string | null;
+            /** Codingsessionid */
+            codingSessionId: string | null;
             /** Askedby */
             askedBy: string;
             /** Status */
@@ -7320,6 +7766,34 @@ export interface components {
          * @enum {string}
          */
         ScopeType: "personal" | "channel" | "project" | "team" | "organization";
+        /** SecretReference */
+        SecretReference: {
+            /**
+             * Secretid
+             * Format: uuid
+             * @description You need a `use` grant on it.
+             */
+            secretId: string;
+            /**
+             * Header
+             * @default Authorization
+             */
+            header?: string;
+            /**
+             * Prefix
+             * @description By default `Bearer ` for Authorization, and else none.
+             */
+            prefix?: string | null;
+        };
+        /** SecretReferenceView */
+        SecretReferenceView: {
+            /** Secretid */
+            secretId: string;
+            /** Header */
+            header: string;
+            /** Prefix */
+            prefix: string;
+        };
         /** SecretView */
         SecretView: {
             /** Id */
@@ -7749,6 +8223,81 @@ export interface components {
             total: number;
             /** Has Older */
             has_older: boolean;
+        };
+        /** TriggerChange */
+        TriggerChange: {
+            /**
+             * Type
+             * @description It cannot change.
+             */
+            type?: ("scheduled" | "interval" | "webhook" | "manual") | null;
+            /** Name */
+            name?: string | null;
+            /** Prompt */
+            prompt?: string | null;
+            config?: components["schemas"]["TriggerConfig"] | null;
+            /** Targetchannelid */
+            targetChannelId?: string | null;
+        };
+        /** TriggerConfig */
+        TriggerConfig: {
+            /**
+             * Cron
+             * @description Five fields, as in a crontab.
+             */
+            cron?: string | null;
+            /**
+             * Timezone
+             * @description The IANA zone of `cron`. The default is UTC.
+             */
+            timezone?: string | null;
+            /** Interval Minutes */
+            interval_minutes?: number | null;
+        };
+        /** TriggerConfigView */
+        TriggerConfigView: {
+            /** Cron */
+            cron?: string;
+            /** Timezone */
+            timezone?: string;
+            /** Interval Minutes */
+            interval_minutes?: number;
+        };
+        /** TriggerView */
+        TriggerView: {
+            /** Id */
+            id: string;
+            /** Agentid */
+            agentId: string;
+            /**
+             * Type
+             * @enum {string}
+             */
+            type: "scheduled" | "interval" | "webhook" | "manual";
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "active" | "paused";
+            /** Pausedby */
+            pausedBy: ("admin" | "restore" | "access_lost" | "agent_unbound" | "channel_archived") | null;
+            /** Name */
+            name: string | null;
+            /** Prompt */
+            prompt: string;
+            config: components["schemas"]["TriggerConfigView"];
+            /** Targetchannelid */
+            targetChannelId: string;
+            /** Runsas */
+            runsAs: string;
+            /** Createdby */
+            createdBy: string;
+            /** Createdat */
+            createdAt: string;
+            /** Lastfiredat */
+            lastFiredAt: string | null;
+            /** Nextrunat */
+            nextRunAt: string | null;
         };
         /** Turn */
         Turn: {
@@ -10981,6 +11530,768 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Data_ProfileView_"];
                 };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_triggers: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_TriggerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_agent_triggers: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+            };
+            header?: never;
+            path: {
+                agentId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_TriggerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    create_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                agentId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewTrigger"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_CreatedTrigger_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                triggerId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_TriggerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    change_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                triggerId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TriggerChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_TriggerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    delete_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                triggerId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    pause_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                triggerId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_TriggerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    resume_trigger: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                triggerId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_TriggerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    fire_trigger: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Required. A repeat of a key starts nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                triggerId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Firing"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_FiredView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    post_to_trigger: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description The HMAC-SHA256 of the body, in hex, with or without `sha256=`. */
+                "X-Nessie-Signature"?: string;
+                /** @description A repeat of an id starts nothing. */
+                "X-Nessie-Delivery-Id"?: string;
+            };
+            path: {
+                triggerId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_FiredView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_trigger_history: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+            };
+            header?: never;
+            path: {
+                triggerId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_DeliveryWithRun_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    list_agent_mcp_servers: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+            };
+            header?: never;
+            path: {
+                agentId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_AgentServerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    add_agent_mcp_server: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                agentId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewAgentServer"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_AgentServerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    remove_agent_mcp_server: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                agentId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    change_agent_mcp_server: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                agentId: string;
+                serverId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AgentServerChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_AgentServerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    get_agent_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                agentId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_ProjectLinkView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    link_agent_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                agentId: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ProjectLink"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_ProjectLinkView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    unlink_agent_project: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                agentId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description Refused. The code says why. */
             "4XX": {

@@ -3,7 +3,8 @@
 # ruff: noqa: F401
 from commands import unique_keys
 from commands.access import denials
-from commands.agents import agent, approval, inference
+from commands.agents import agent, agent_tools, approval, coding, inference
+from commands.agents.triggers import trigger
 from commands.audit import erasure, hold, holds, reads
 from commands.chat import (
     alert,

@@ -38,6 +38,7 @@ RATE_LIMITS = {
     "THREAD_MESSAGE_IP": "60/minute",
     "HOOK": "600/minute",
     "HOOK_IP": "30/10minutes",
+    "TRIGGER": "60/minute",
     "SEARCH_ACCOUNT": "300/minute",
     "SUBJECT_ACCESS_ACCOUNT": "5/hour",
     "AGENT_WRITE_IP": "60/minute",

@@ -11,6 +11,7 @@ import projections.agents.agents
 import projections.agents.approvals
 import projections.agents.inference
 import projections.agents.runs
+import projections.agents.triggers
 import projections.audit.expiry
 import projections.chat.follows
 import projections.governance.policy

@@ -10,7 +10,6 @@ from api.http.call import Call
 from api.http.inputs import Order, PageQuery
 from api.http.replies import Data, Paged, Reply, ok, paged
 from api.http.route import SSE, Routes
-from api.http.times import zone_named
 from api.streams.access import StreamAccess
 from api.streams.sse import RESUMING, EventSource, last_event_id
 from api.streams.stream import Stream
@@ -21,6 +20,7 @@ from commands.access.rules import Action
 from commands.audit.reads import audited_organization
 from infra.log.row import MAX_POSITION
 from infra.log.unit import UnitOfWork
+from infra.runtime.zones import zone_named
 from projections.audit import index as audit
 from projections.audit.entries import AuditEntry, entry_id, entry_view, position_of_entry
 from projections.frames.entries import AUDIT, EntryScope

@@ -76,7 +76,9 @@ async def list_alerts(call: Call[Resource], query: AlertQuery) -> Reply[Paged[Al
     views = []
     for row in page.rows:
         channel = await call.unit.get(Channel, row.channel_id)
-        views.append(await alert_view(aggregates, channel, row, row.created_at, row.read_at))
+        views.append(
+            await alert_view(aggregates, channel, row.id, row, row.created_at, row.read_at)
+        )
     return paged(views, page, position)
 
 

@@ -70,7 +70,9 @@ def fence() -> None:
 
 def report_fence(position: int) -> None:
     print(f"The log goes on from position {position}, and every login has ended.")
-    print("Webhooks are paused until you resume them, and hooks until you enable them.")
+    print(
+        "Webhooks and triggers are paused until you resume them, and hooks until you enable them."
+    )
     print("Retention is paused until an owner sets it again.")
     print(
         "Before you serve, run `threadlog log reapply` with the old store or a later audit export."

@@ -91,12 +91,10 @@ class Request:
         except UnicodeDecodeError:
             raise Invalid.at("headers", name, "is not valid UTF-8") from None
 
-    def idempotency_key(self) -> str | None:
-        key = self.header("Idempotency-Key")
+    def idempotency_key(self, header: str = "Idempotency-Key") -> str | None:
+        key = self.header(header)
         if key and len(key) > MAX_KEY_CHARACTERS:
-            raise Invalid.at(
-                "headers", "Idempotency-Key", f"at most {MAX_KEY_CHARACTERS} characters"
-            )
+            raise Invalid.at("headers", header, f"at most {MAX_KEY_CHARACTERS} characters")
         return key
 
     def cookie(self, name: str) -> str | None:

@@ -2,46 +2,17 @@
 
 import re
 from datetime import UTC, date, datetime, time, tzinfo
-from functools import cache
-from importlib import resources
 from typing import Annotated, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from api.http.inputs import Input
 from infra import clock
-from infra.text import MAX_NAME, nearest
+from infra.runtime.zones import known_zone, zone_named
 
 _DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
 # In a URL, an offset's unescaped + arrives as a space.
 _LOST_PLUS = re.compile(r"([:T]\d\d(?:[.,]\d+)?) +(\d\d(?::?\d\d)?)$")
-
-
-@cache
-def _zone_names() -> dict[str, str]:
-    """Map each zone's name in lower case to the name itself."""
-    names = resources.files("tzdata").joinpath("zones").read_text().split()
-    return {name.lower(): name for name in names}
-
-
-@cache
-def zone_named(name: str) -> ZoneInfo:
-    """Load a zone from the `tzdata` package, so that nodes agree whatever their systems have."""
-    with resources.files("tzdata").joinpath(f"zoneinfo/{name}").open("rb") as file:
-        return ZoneInfo.from_file(file, key=name)
-
-
-def _known_zone(typed: str) -> str:
-    # In a URL, the unescaped + of Etc/GMT+5 arrives as a space.
-    names, wanted = _zone_names(), re.sub(r" (?=\d)", "+", typed.strip().lower()).replace(" ", "_")
-    if wanted in names:
-        return names[wanted]
-    # Someone who types only a city is nearest to that city's zone, however long its region is.
-    cities = {name.rpartition("/")[2]: name for name in names.values() if "/" in name}
-    city = nearest(wanted[:MAX_NAME].rpartition("/")[2], cities) if wanted[-1:].isalpha() else None
-    hint = f"Did you mean {cities[city]}?" if city else "Give an IANA name, such as Europe/Berlin."
-    raise ValueError(f"{typed[:MAX_NAME]} is not a known time zone. {hint}")
 
 
 def _parse(text: str, bare_date_at: time, zone: tzinfo) -> str:
@@ -92,7 +63,7 @@ Until = Annotated[str, AfterValidator(lambda text, info: end_of(text, zone_of(in
 class Zoned(Input):
     """An input with a time zone. Fields are validated in order, so its times must come later."""
 
-    time_zone: Annotated[str, AfterValidator(_known_zone)] | None = Field(
+    time_zone: Annotated[str, AfterValidator(known_zone)] | None = Field(
         None,
         description="An IANA name, for dates and for times with no offset. The default is UTC.",
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from api.http.call import PublicCall
 from commands.sessions.mcp_library import McpServer
-from infra.mcp.types import McpFailed, vault_ids
+from infra.mcp.types import Address, McpFailed, vault_ids
 from infra.models.calls import Tool
 from infra.runtime.imports import imported
 
@@ -27,17 +27,11 @@ class RequestConnector:
         address = server.address(self.call.keys)
 
         async def connect() -> list[Tool] | McpFailed:
-            client = await imported("infra.mcp.client")
-            connection = client.Connection(address, await self.authorization(server))
+            seconds = min(server.timeout_seconds, CONNECT_SECONDS)
             try:
-                tools: list[Tool] = await connection.tools(
-                    min(server.timeout_seconds, CONNECT_SECONDS)
-                )
-                return tools
+                return await tools_at(address, await self.authorization(server), seconds)
             except McpFailed as failed:
                 return failed
-            finally:
-                connection.close()
 
         return await self.call.request.once(f"check {asdict(address)}", connect)
 
@@ -49,3 +43,14 @@ class RequestConnector:
         oauth = await imported("infra.mcp.oauth")
         authorization: Authorization = oauth.Authorization(self.call.node.store.vault, server.id)
         return authorization
+
+
+async def tools_at(
+    address: Address, authorization: "Authorization | None" = None, seconds: float = CONNECT_SECONDS
+) -> list[Tool]:
+    connection = (await imported("infra.mcp.client")).Connection(address, authorization)
+    try:
+        tools: list[Tool] = await connection.tools(seconds)
+        return tools
+    finally:
+        connection.close()

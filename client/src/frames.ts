@@ -41,7 +41,7 @@ interface WorkspaceData {
     agentId: string;
     channelId: string;
     threadId: string;
-    triggerMessageId: string;
+    triggerMessageId: string | null;
     status: string;
     replyMessageId: string | null;
   };

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from commands.access.caller import Caller
 from commands.access.denials import Denied
-from commands.access.governed import ALWAYS_NEED_APPROVAL, GOVERNED, TOOL
+from commands.access.governed import ALWAYS_NEED_APPROVAL, GOVERNED, OUTSIDE_TOOL, TOOL
 from commands.access.resources import (
     AtFile,
     AtHold,
@@ -143,10 +143,9 @@ def agent_sees(run: Session, it: Channel | Page) -> bool:
 
 def agent_may(policy: Policy, agent_id: str, tool: str, channel: Channel) -> Verdict:
     """Decide whether an agent may call a tool in a channel. It may, unless a rule denies it."""
-    verdict = (
-        _policy_verdict(policy, (TOOL, tool), channel, {f"agent:{agent_id}", f"agent:{EVERYONE}"})
-        or _YES
-    )
+    names = {f"agent:{agent_id}", f"agent:{EVERYONE}"}
+    by_default = Verdict(True, requires_approval=bool(OUTSIDE_TOOL.fullmatch(tool)))
+    verdict = _policy_verdict(policy, (TOOL, tool), channel, names) or by_default
     return (
         verdict._replace(requires_approval=True)
         if verdict.allowed and tool in ALWAYS_NEED_APPROVAL

@@ -1,5 +1,6 @@
 """The actions and agent tools that policy rules can govern, with the names that rules use."""
 
+import re
 from typing import NamedTuple
 
 from commands.access.rules import Action
@@ -47,8 +48,12 @@ TOOLS = (
     "list_spaces",
     "draft_page",
     "publish_page",
+    "read_attachment",
+    "start_coding_session",
 )
-ALWAYS_NEED_APPROVAL = ("publish_page",)
+OUTSIDE_TOOL = re.compile(r"mcp__[\w-]{1,59}", re.ASCII)
+"""This matches the name of an MCP server's tool, which needs approval unless a rule allows it."""
+ALWAYS_NEED_APPROVAL = ("publish_page", "start_coding_session")
 """The tools whose every call needs a person's approval, whatever the policy says."""
 
 
@@ -57,14 +62,14 @@ def action_named(resource_type: str, name: str) -> Action | None:
 
     Raise `Invalid` if it names neither.
     """
-    if resource_type == TOOL and name in TOOLS:
+    if resource_type == TOOL and (name in TOOLS or OUTSIDE_TOOL.fullmatch(name)):
         return None
     for action, governed in GOVERNED.items():
         if governed.act == (resource_type, name):
             return action
     known = [
         *(" ".join(governed.act) for governed in GOVERNED.values()),
-        *(f"{TOOL} {tool}" for tool in TOOLS),
+        *(f"{TOOL} {tool}" for tool in (*TOOLS, "mcp__<server>__<tool>")),
     ]
     raise Invalid(
         f"No rule governs that. The resource types and actions are: {', '.join(known)}.",

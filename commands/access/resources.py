@@ -11,6 +11,7 @@ from commands.access.caller import Caller
 from commands.agents.agent import Agent
 from commands.agents.approval import Approval
 from commands.agents.inference import Inference, inference_of
+from commands.agents.triggers.trigger import Trigger
 from commands.audit.hold import LegalHold
 from commands.chat.attachment import Attachment
 from commands.chat.channel import Channel
@@ -107,6 +108,11 @@ class AtRun(InChannel):
 @dataclass(slots=True)
 class AtApproval(InChannel):
     approval: Approval
+
+
+@dataclass(slots=True)
+class AtTrigger(InChannel):
+    trigger: Trigger
 
 
 @dataclass(slots=True)
@@ -240,6 +246,13 @@ async def secret(unit: UnitOfWork, caller: Caller, ids: Ids) -> AtSecret | None:
 async def agent(unit: UnitOfWork, caller: Caller, ids: Ids) -> Owned[Agent] | None:
     found = await unit.find(Agent, ids["agentId"])
     return Owned(found) if found and not found.deleted else None
+
+
+async def trigger(unit: UnitOfWork, caller: Caller, ids: Ids) -> AtTrigger | None:
+    found = await unit.find(Trigger, ids["triggerId"])
+    if found is None or found.deleted or (await unit.get(Agent, found.agent_id)).deleted:
+        return None
+    return AtTrigger(await unit.get(Channel, found.channel_id), found)
 
 
 async def hold(unit: UnitOfWork, caller: Caller, ids: Ids) -> AtHold | None:

@@ -1,4 +1,6 @@
-"""Starting and restarting the run in which an agent answers a message."""
+"""Starting and restarting the run in which an agent answers a message or a trigger."""
+
+from typing import NamedTuple
 
 from commands.access.caller import Caller
 from commands.access.decision import require
@@ -17,6 +19,18 @@ from infra.log.unit import UnitOfWork
 from infra.secrets.keys import KeyRing
 
 
+class Question(NamedTuple):
+    """What a run answers: a message, or a trigger's prompt. `RunQueued` explains the fields."""
+
+    thread_id: str
+    root_message_id: str | None = None
+    trigger_message_id: str | None = None
+    prompt: str = ""
+    trigger_id: str | None = None
+    delivery_id: str | None = None
+    after_run_id: str | None = None
+
+
 async def start_agent_run(
     unit: UnitOfWork,
     keys: KeyRing,
@@ -27,7 +41,9 @@ async def start_agent_run(
 ) -> Session:
     """Queue the run in which an agent answers a message, or return the one that exists already."""
     id = derived_id(keys.ids, "run", agent.id, message.id)
-    return await unit.find(Session, id) or _queue(unit, id, caller, agent, channel, message)
+    return await unit.find(Session, id) or queue_run(
+        unit, id, caller.id, agent.id, channel, _question_in(channel, message)
+    )
 
 
 async def restart_run(unit: UnitOfWork, caller: Caller, run: Session) -> Session:
@@ -39,31 +55,29 @@ async def restart_run(unit: UnitOfWork, caller: Caller, run: Session) -> Session
         raise Conflict(
             "Only a run that failed or was cancelled restarts, once.", code="NOT_RESTARTABLE"
         )
-    agent = await unit.get(Agent, chat.agent_id)
-    if channel.id not in agent.channels:
+    if chat.trigger_message_id is None:
+        raise Conflict("A trigger started this run. Fire it again.", code="NOT_RESTARTABLE")
+    if channel.id not in (await unit.get(Agent, chat.agent_id)).channels:
         raise Conflict("The agent is no longer in this channel.", code="NOT_RESTARTABLE")
-    again = _queue(
-        unit, new_id(), caller, agent, channel, await unit.get(Message, chat.trigger_message_id)
-    )
+    question = _question_in(channel, await unit.get(Message, chat.trigger_message_id))
+    again = queue_run(unit, new_id(), caller.id, chat.agent_id, channel, question)
     unit.record(run, RunRestarted(restarted_as=again.id))
     return again
 
 
-def _queue(
-    unit: UnitOfWork, id: str, caller: Caller, agent: Agent, channel: Channel, message: Message
+def queue_run(
+    unit: UnitOfWork, id: str, asked_by: str, agent_id: str, channel: Channel, question: Question
 ) -> Session:
     require_open(channel)
+    fields = question._asdict()
+    prompt = fields.pop("prompt")
+    fields |= {"channel_id": channel.id, "is_private": channel.is_private}
+    queued = RunQueued(agent_id=agent_id, asked_by=asked_by, **fields)
+    run = unit.record(Session(id, channel.organization), queued)
+    return steps.begin_run(unit, run, "trigger" if question.trigger_id else "mention", prompt)
+
+
+def _question_in(channel: Channel, message: Message) -> Question:
     if message.channel_id != channel.id or message.run_id or message.deleted_at:
         raise Invalid("An agent answers only a person's message that stands in its channel.")
-    queued = RunQueued(
-        agent_id=agent.id,
-        channel_id=channel.id,
-        is_private=channel.is_private,
-        thread_id=message.thread_id,
-        root_message_id=message.root_message_id,
-        trigger_message_id=message.id,
-        asked_by=caller.id,
-    )
-    return steps.begin_run(
-        unit, unit.record(Session(id, channel.organization), queued), "mention", ""
-    )
+    return Question(message.thread_id, message.root_message_id, message.id)

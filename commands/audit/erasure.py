@@ -23,7 +23,7 @@ from commands.knowledge.page import PageVersion, VersionErased
 from commands.sessions.delegation.delegates import family_of
 from commands.sessions.lifecycle import delete_session
 from commands.sessions.model.session import Session
-from commands.sessions.model.session_events import SessionErased
+from commands.sessions.model.session_events import SessionDeleted, SessionErased
 from commands.sessions.runs.runs import cancel
 from commands.unique_keys import release_unique_key
 from infra.ids import derived_id
@@ -192,10 +192,7 @@ async def _erase_chat_run(unit: UnitOfWork, run: Session) -> list[Aggregate]:
     await cancel(unit, run)
     parts = [await _erase_approval(unit, id) for id in run.in_chat.approval_ids]
     parts += [await _erase_page_version(unit, id) for id in run.in_chat.drafted_version_ids]
-    return [
-        *(one for (one,) in parts),
-        run if run.erased else unit.record(run, SessionErased()),
-    ]
+    return [*(one for (one,) in parts), *await _erase_family(unit, run)]
 
 
 async def _erase_approval(unit: UnitOfWork, id: str) -> list[Aggregate]:
@@ -234,8 +231,18 @@ async def _erase_session(unit: UnitOfWork, id: str) -> list[Aggregate]:
         return await (_erase_message(unit, reply_id) if reply_id else _erase_chat_run(unit, root))
     if not root.deleted:
         await delete_session(unit, root)
+    return await _erase_family(unit, root)
+
+
+async def _erase_family(unit: UnitOfWork, root: Session) -> list[Aggregate]:
     family = await family_of(unit, unit.latest(root))
-    return [one if one.erased else unit.record(one, SessionErased()) for one in family]
+    for one in family:
+        # A coding session from chat is not deleted with its run, which is never listed.
+        if one.for_agent_id and not one.deleted:
+            unit.record(one, SessionDeleted())
+        if not one.erased:
+            unit.record(one, SessionErased())
+    return [unit.latest(one) for one in family]
 
 
 ERASERS: dict[str, Callable[[UnitOfWork, str], Awaitable[list[Aggregate]]]] = {

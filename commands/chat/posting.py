@@ -7,6 +7,7 @@ from commands.access.decision import may
 from commands.access.resources import InChannel
 from commands.access.rules import Action
 from commands.agents.agent import Agent
+from commands.agents.coding import steer_with, steered_by
 from commands.agents.runs import start_agent_run
 from commands.chat.alerts import alert_to_post
 from commands.chat.channel import Channel
@@ -14,6 +15,7 @@ from commands.chat.mentions import NO_MENTIONS, Mentions, has_at_sign, mentions_
 from commands.chat.messages import MAX_CHARACTERS, Draft, Posting, post_message
 from commands.chat.thread import Thread
 from infra.log.unit import UnitOfWork
+from infra.mcp.types import AGENT_IN_CHAT
 from infra.secrets.keys import KeyRing
 
 MAX_MENTIONS = 20
@@ -47,13 +49,26 @@ async def post_with_alerts(
 async def post_with_mentions(
     unit: UnitOfWork, keys: KeyRing, caller: Caller, thread: Thread, draft: Draft, key: str | None
 ) -> Posted:
-    """Post a person's message, and start the agents that it calls on."""
+    """Post a person's message, and start or steer the agents that it calls on."""
     posting, mentions = await post_with_alerts(unit, keys, caller.id, thread, draft, key)
     channel, unbound = await unit.get(Channel, thread.channel_id), []
     if posting.mismatched:
         return Posted(posting, [])
     asked = dict.fromkeys([*mentions.agent_ids, *channel.with_agents])
-    for id in asked if asked and may(caller, Action.INVOKE_AGENT, InChannel(channel)) else ():
+    sessions = await steered_by(unit, posting.message) if draft.root_message_id else []
+    # An agent that was given Threadlog's own MCP server posts as a person, and could loop.
+    is_by_agent = unit.metadata.user_agent == AGENT_IN_CHAT
+    if (
+        not (asked or sessions)
+        or is_by_agent
+        or not may(caller, Action.INVOKE_AGENT, InChannel(channel))
+    ):
+        return Posted(posting, [])
+    for session in sessions:
+        asked.pop(session.for_agent_id or "", None)
+        if not posting.repeated:
+            steer_with(unit, session, posting.message)
+    for id in asked:
         agent = await unit.get(Agent, id)
         if channel.id not in agent.channels:
             unbound += [agent] if id in mentions.agent_ids else []

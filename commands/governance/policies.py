@@ -8,7 +8,14 @@ from collections.abc import Iterable
 from commands.access import resources
 from commands.access.caller import Caller
 from commands.access.decision import not_found, readable
-from commands.access.governed import ALWAYS_NEED_APPROVAL, GOVERNED, TOOL, Governed, action_named
+from commands.access.governed import (
+    ALWAYS_NEED_APPROVAL,
+    GOVERNED,
+    OUTSIDE_TOOL,
+    TOOL,
+    Governed,
+    action_named,
+)
 from commands.access.resources import Locator, Resource
 from commands.access.rules import Action
 from commands.governance.policy import EVERYONE, Rule, RuleAdded, RuleDeleted
@@ -107,7 +114,9 @@ def _check_for_agents(rule: Rule) -> None:
         raise _no_effect("what is denied is never asked about")
     if rule.effect == "allow" and rule.action in ALWAYS_NEED_APPROVAL:
         raise _no_effect("this tool always needs approval")
-    if rule.effect == "allow" and not rule.requires_approval:
+    if rule.effect == "allow" and not (
+        rule.requires_approval or OUTSIDE_TOOL.fullmatch(rule.action)
+    ):
         raise _no_effect("agents may use this tool already")
 
 

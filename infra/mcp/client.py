@@ -15,8 +15,16 @@ from mcp.client.streamable_http import streamable_http_client
 
 from infra.mcp.oauth import Authorization
 from infra.mcp.results import text_of
-from infra.mcp.types import Address, McpFailed, NeedsAuthorization, cause_of
+from infra.mcp.types import (
+    AGENT_IN_CHAT,
+    Address,
+    GuardedAddress,
+    McpFailed,
+    NeedsAuthorization,
+    cause_of,
+)
 from infra.models.calls import Tool
+from infra.net.public import PublicOnly
 
 T = TypeVar("T")
 MAX_LISTED_TOOLS = 1000
@@ -28,12 +36,15 @@ logging.getLogger("mcp").setLevel(logging.CRITICAL + 1)
 class _Bearer(httpx2.Auth):
     """HTTP authentication that sends the access token, and renews it once after a 401."""
 
-    def __init__(self, authorization: Authorization) -> None:
+    def __init__(self, authorization: Authorization | None) -> None:
         self._authorization, self.refused, self.last = authorization, False, ""
 
     async def async_auth_flow(
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        if self._authorization is None:
+            self.refused = (yield request).status_code == 401
+            return
         if token := await self._authorization.token():
             request.headers["Authorization"] = f"Bearer {token}"
         response = yield request
@@ -51,7 +62,7 @@ class Connection:
     same task.
     """
 
-    def __init__(self, address: Address, authorization: Authorization) -> None:
+    def __init__(self, address: Address, authorization: Authorization | None = None) -> None:
         self.address, self._auth = address, _Bearer(authorization)
         self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._stderr = b""
@@ -74,7 +85,9 @@ class Connection:
                 if not (cursor := page.next_cursor):
                     return found
 
-        return await self._request(every_page, seconds)
+        clean = self.address.without_secrets
+        listed = await self._request(every_page, seconds)
+        return [Tool(name, clean(about), _cleaned(schema, clean)) for name, about, schema in listed]
 
     async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> tuple[str, bool]:
         """Call a tool. Return its result as text, without secrets, and whether it is an error."""
@@ -105,7 +118,7 @@ class Connection:
         except Exception as error:
             self.close()
             if self._auth.refused:
-                raise NeedsAuthorization from None
+                raise NeedsAuthorization(self.address) from None
             message = f"{cause_of(error)} {self._stderr.decode(errors='replace')}"
             cause = self.address.without_secrets(message, self._auth.last).strip()
             raise McpFailed(f"The MCP server failed: {cause[-1000:]}") from None
@@ -126,7 +139,13 @@ class Connection:
     async def _transport(self, stack: AsyncExitStack) -> Any:
         address = self.address
         if address.url:
-            http = httpx2.AsyncClient(headers=address.headers, auth=self._auth, timeout=None)
+            headers, transport = address.headers, None
+            if isinstance(address, GuardedAddress):
+                headers = headers | {"User-Agent": AGENT_IN_CHAT}
+                transport = PublicOnly(address.url) if address.public_only else None
+            http = httpx2.AsyncClient(
+                headers=headers, auth=self._auth, timeout=None, transport=transport
+            )
             await stack.enter_async_context(http)
             return streamable_http_client(address.url, http_client=http)
         program = StdioServerParameters(
@@ -140,3 +159,11 @@ class Connection:
 
     def _read_stderr(self, pipe: int) -> None:
         self._stderr = (self._stderr + os.read(pipe, 65536))[-8192:]
+
+
+def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _cleaned(inner, clean) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(inner, clean) for inner in value]
+    return clean(value) if isinstance(value, str) else value

@@ -10,6 +10,8 @@ from urllib.parse import quote
 from infra.errors import BadGateway
 
 SHORTEST_SECRET = 16
+AGENT_IN_CHAT = "threadlog-agent"
+"""The user agent of calls by an agent in chat. If they reach Threadlog, they start no run."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,28 @@ class Address:
         words = (word for value in self.headers.values() for word in re.split(r"[\s;,=]", value))
         for secret in (*self.env.values(), *self.headers.values(), *words, *more):
             if len(secret) >= SHORTEST_SECRET and not os.path.exists(secret):  # noqa: PTH110
-                in_json = json.dumps(secret, ensure_ascii=False)[1:-1]
-                for spelling in (secret, in_json, quote(secret, safe="")):
-                    text = text.replace(spelling, "[secret]")
+                text = _without(secret, text)
         return text
+
+
+@dataclass(frozen=True)
+class GuardedAddress(Address):
+    """The address of a server that an admin chose, and whose credentials are stored secrets."""
+
+    secrets: tuple[str, ...] = field(repr=False)
+    """These are known to be secret, so they are replaced however short they are."""
+    public_only: bool
+
+    def without_secrets(self, text: str, *more: str) -> str:
+        for secret in filter(None, self.secrets):
+            text = _without(secret, text)
+        return super().without_secrets(text, *more)
+
+
+def _without(secret: str, text: str) -> str:
+    for spelling in (secret, json.dumps(secret, ensure_ascii=False)[1:-1], quote(secret, safe="")):
+        text = text.replace(spelling, "[secret]")
+    return text
 
 
 def qualified_name(server: str, tool: str) -> str:
@@ -55,8 +75,11 @@ class McpFailed(BadGateway):
 
 
 class NeedsAuthorization(McpFailed):
-    def __init__(self) -> None:
-        super().__init__("The MCP server wants authorization. Use oauth/start, or set its headers.")
+    def __init__(self, address: Address) -> None:
+        remedy = "Use oauth/start, or set its headers."
+        if isinstance(address, GuardedAddress):
+            remedy = "An admin can check its credentials."
+        super().__init__(f"The MCP server wants authorization. {remedy}")
 
 
 def cause_of(error: BaseException) -> str:

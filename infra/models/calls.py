@@ -12,8 +12,12 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Kind = Literal["configuration", "authentication", "rejected", "context", "quota", "transient"]
 
 Message = dict[str, Any]
-"""A message in OpenAI's chat format. A reply may also have an `Original`, under `original`."""
+"""A message in OpenAI's chat format. A reply may also have an `Original`, under `original`.
 
+A prompt or a tool's result may have `pictures`, which is a list of JPEG files.
+"""
+
+PICTURE_TOKENS = 1000
 CHARACTERS_A_TOKEN = 3
 """A low figure, so that estimates of tokens are high, since they are used to enforce limits."""
 
@@ -118,6 +122,7 @@ class ModelFailure(Exception):
 def size_of(message: Message) -> int:
     """Return the approximate size of a message, in characters."""
     size = 20 + len(message["content"])
+    size += len(message.get("pictures", ())) * PICTURE_TOKENS * CHARACTERS_A_TOKEN
     size += sum(50 + len(call["function"]["arguments"]) for call in message.get("tool_calls", ()))
     for part in message["original"]["parts"] if "original" in message else ():
         if part["type"] == "reasoning":

@@ -1,6 +1,7 @@
 """One streamed model call, through pydantic-ai's direct API. This module is slow to import."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from pydantic_ai import messages as ai
@@ -19,7 +20,7 @@ from infra.models.calls import (
     tokens_in,
 )
 from infra.models.failures import UnusableReasoning, check_ending, check_fit, failure_of
-from infra.models.history import history_for, original_of
+from infra.models.history import history_for, original_of, without_pictures
 from infra.models.ollama import window_of
 from infra.models.providers import http_for, model_for, settings_for
 
@@ -28,6 +29,8 @@ MAX_TOKENS = 10**8
 """The most tokens that one call could use. A provider's report of more is ignored."""
 PINGS_ONLY = 12
 """How long a provider may send nothing but pings, as a multiple of the silence timeout."""
+
+_ABOUT_PICTURES = re.compile("image|vision|multimodal", re.IGNORECASE)
 
 Listener = Callable[[str], Awaitable[None]]
 
@@ -54,7 +57,13 @@ async def ask(
         plain = [{k: v for k, v in message.items() if k != "original"} for message in messages]
         if plain == messages:
             raise
-        return await _ask(endpoint, instructions, plain, *rest)
+        return await ask(endpoint, instructions, plain, *rest)
+    except ModelFailure as failure:
+        # No list says which models take pictures, and each server refuses them in its own way.
+        is_refusal = failure.kind == "rejected" or _ABOUT_PICTURES.search(failure.detail or "")
+        if failure.usage or not (is_refusal and any(one.get("pictures") for one in messages)):
+            raise
+        return await ask(endpoint, instructions, [*map(without_pictures, messages)], *rest)
 
 
 async def _ask(

@@ -61,7 +61,8 @@ def history_for(
             marked = "Error: " * message["is_error"] + (
                 content if content.strip() else "(no output)"
             )
-            request_parts.append(ai.ToolReturnPart(call.tool_name, marked, call.tool_call_id))
+            result = _with_pictures(marked, message)
+            request_parts.append(ai.ToolReturnPart(call.tool_name, result, call.tool_call_id))
         elif message["role"] == "user":
             if (
                 request_parts
@@ -70,10 +71,24 @@ def history_for(
             ):
                 # Mistral refuses a prompt that comes straight after a tool's result.
                 add_reply([ai.TextPart("OK.")])
-            request_parts.append(ai.UserPromptPart(content))
+            request_parts.append(ai.UserPromptPart(_with_pictures(content, message)))
         elif content.strip() or message["tool_calls"]:
             add_reply(replies.parts_of(message))
     return [*history, ai.ModelRequest(request_parts)]
+
+
+def without_pictures(message: Message) -> Message:
+    if not message.get("pictures"):
+        return message
+    note = "[The pictures were left out, since this model does not take them.]"
+    return message | {"content": f"{message['content']}\n{note}", "pictures": []}
+
+
+def _with_pictures(text: str, message: Message) -> str | list[ai.UserContent]:
+    pictures = [
+        ai.BinaryContent(one, media_type="image/jpeg") for one in message.get("pictures", ())
+    ]
+    return [text, *pictures] if pictures else text
 
 
 class _Replies:

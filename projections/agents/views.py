@@ -28,7 +28,10 @@ class RunView(TypedDict):
     agentId: str
     channelId: str
     threadId: str
-    triggerMessageId: str
+    triggerMessageId: str | None
+    triggerId: str | None
+    deliveryId: str | None
+    codingSessionId: str | None
     askedBy: str
     status: str
     failure: str | None
@@ -58,8 +61,9 @@ class ApprovalView(TypedDict):
 
 def run_view(session: Session) -> RunView:
     chat, run = session.in_chat, session.run
+    is_running = chat.coding or (run and run.worker)
     under_way = run and (
-        "waiting_approval" if run.waiting else "running" if run.worker else "queued"
+        "running" if is_running else "waiting_approval" if run.waiting else "queued"
     )
     return {
         "id": session.id,
@@ -67,6 +71,9 @@ def run_view(session: Session) -> RunView:
         "channelId": chat.channel_id,
         "threadId": chat.thread_id,
         "triggerMessageId": chat.trigger_message_id,
+        "triggerId": chat.trigger_id,
+        "deliveryId": chat.delivery_id,
+        "codingSessionId": chat.coding.session_id if chat.coding else None,
         "askedBy": chat.asked_by,
         "status": under_way or chat.status or "queued",
         "failure": chat.failure,

@@ -8,6 +8,7 @@ from commands.access.decision import may
 from commands.access.resources import InChannel
 from commands.access.rules import Action
 from commands.agents.agent import Agent
+from commands.agents.triggers.trigger import Trigger
 from commands.chat.channel import Channel
 from commands.identity.membership import Membership, membership_id
 from commands.integrations.hook import Hook
@@ -58,7 +59,7 @@ class Names:
         return entries
 
     async def of_actor(self, id: str | None) -> str | None:
-        """Return the name of one of the organization's people, agents or hooks."""
+        """Return the name of one of the organization's people, agents, triggers or hooks."""
         if not id:
             return None
         find = self._aggregates.find
@@ -67,6 +68,11 @@ class Names:
                 return display_name(person)
             if agent := await find(Agent, id):
                 return agent.name if agent.organization == self._organization else None
+            if trigger := await find(Trigger, id):
+                is_shown = (its := await find(Channel, trigger.channel_id)) and self._shows_text_of(
+                    its
+                )
+                return trigger.name if is_shown else None
             hook = await find(Hook, id)
             channel = await find(Channel, hook.channel_id) if hook else None
             return hook.name if hook and channel and self._shows_text_of(channel) else None

@@ -16,9 +16,10 @@ class AlertFacts(Protocol):
     user_id: str
     kind: AlertKind
     thread_id: str
-    message_id: str
+    message_id: str | None
     root_message_id: str | None
     approval_id: str | None
+    trigger_id: str | None
     actor_user_id: str | None
     actor_agent_id: str | None
 
@@ -28,9 +29,10 @@ class AlertView(TypedDict):
     kind: AlertKind
     createdAt: str
     readAt: str | None
-    messageId: str
+    messageId: str | None
     rootMessageId: str | None
     approvalId: str | None
+    triggerId: str | None
     threadId: str
     channelId: str
     channelLabel: str
@@ -43,6 +45,7 @@ class AlertView(TypedDict):
 async def alert_view(
     aggregates: Aggregates,
     channel: Channel,
+    id: str,
     alert: AlertFacts,
     created_at: str,
     read_at: str | None,
@@ -50,13 +53,14 @@ async def alert_view(
     actor_id = alert.actor_user_id or alert.actor_agent_id or ""
     actor = await sender_of(aggregates, channel.organization, actor_id, not alert.actor_user_id)
     return {
-        "id": alert.approval_id or alert.message_id,
+        "id": id,
         "kind": alert.kind,
         "createdAt": created_at,
         "readAt": read_at,
         "messageId": alert.message_id,
         "rootMessageId": alert.root_message_id,
         "approvalId": alert.approval_id,
+        "triggerId": alert.trigger_id,
         "threadId": alert.thread_id,
         "channelId": channel.id,
         "channelLabel": await channel_label(aggregates, channel, alert.user_id),

@@ -39,11 +39,9 @@ class Alerts:
                 Column(name, TEXT, nullable=False)
                 for name in ("organization", "kind", "created_at")
             ),
-            *(
-                Column(name, TEXT, nullable=False)
-                for name in ("channel_id", "thread_id", "message_id")
-            ),
-            *(Column(name, TEXT) for name in ("root_message_id", "approval_id", "read_at")),
+            *(Column(name, TEXT, nullable=False) for name in ("channel_id", "thread_id")),
+            *(Column(name, TEXT) for name in ("message_id", "root_message_id", "read_at")),
+            *(Column(name, TEXT) for name in ("approval_id", "trigger_id")),
             *(Column(name, TEXT) for name in ("actor_user_id", "actor_agent_id")),
             Index("alerts_by_age", "user_id", "organization", "position"),
             Index("alerts_unread", "user_id", "organization", "read_at", "position"),

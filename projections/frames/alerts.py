@@ -10,7 +10,7 @@ from projections.frames.notices import Notice, channel_of, renders
 @renders(AlertCreated)
 async def _created(event: AlertCreated, aggregates: Aggregates) -> list[Notice]:
     channel = await channel_of(aggregates, event.channel_id)
-    view = await alert_view(aggregates, channel, event, event.at, None)
+    view = await alert_view(aggregates, channel, event.source_id, event, event.at, None)
     return [Notice("alert.created", dict(view), channel, only_for=event.user_id)]
 
 

@@ -137,6 +137,15 @@ _WITHOUT_HANDLE = Statement(
 )
 
 
+_IDS = Statement(
+    select(USERS.c.id).where(USERS.c.organization == Parameter("organization")), is_costly=True
+)
+
+
+def user_ids(organization: str) -> Query[list[str]]:
+    return _IDS.scalars(organization=organization)
+
+
 def users_without_handle() -> Query[list[Any]]:
     return _WITHOUT_HANDLE.rows()
 

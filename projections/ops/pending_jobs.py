@@ -3,15 +3,23 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import Boolean, Column, Table, select
+from sqlalchemy import Boolean, Column, Index, Table, select, union_all
 
 from commands.agents.approval import ApprovalRequested, ApprovalResolved
+from commands.agents.triggers.trigger import (
+    TriggerConfigured,
+    TriggerDeleted,
+    TriggerFired,
+    TriggerPaused,
+    TriggerResumed,
+)
 from commands.audit.erasure import ErasureCompleted, ErasureRequested, RetentionApplied
 from commands.audit.retention_policy import Periods, RetentionChanged
 from commands.chat.alert import AlertingCompleted, AlertingRequested
 from commands.ops.projection_control import RebuildRequested, RebuildStarted
 from commands.sessions.cleanup import CleanupCompleted, CleanupRequested
 from commands.sessions.model import run_events as run
+from commands.sessions.model.chat_events import CodingStarted
 from commands.sessions.model.session_events import SessionDeleted
 from commands.sessions.model.transcript_events import RUN_BEGINNINGS, RUN_ENDINGS
 from commands.sessions.model.workspace_events import (
@@ -28,7 +36,7 @@ from infra.readmodels.query import Parameter, Query, Statement
 pending_jobs = Projection("owed", version=2)
 
 REBUILD, RUN, ERASURE, EXPIRY = "rebuild", "run", "erasure", "expiry"
-ALERTING, RETENTION = "alerting", "retention"
+ALERTING, RETENTION, TRIGGER = "alerting", "retention", "trigger"
 REVISION, SESSION_CLEANUP, WORKDIR_DELETION = "revision", "session_cleanup", "workdir_deletion"
 
 PENDING_JOBS = Table(
@@ -43,6 +51,9 @@ PENDING_JOBS = Table(
 )
 # These jobs are never done, so they are kept apart from those whose age shows that one is stuck.
 STANDING_JOBS = PENDING_JOBS.to_metadata(pending_jobs.tables, name="standing_jobs")
+# These jobs are due only at their `since`. The index spares each poll those that are not.
+TIMED_JOBS = PENDING_JOBS.to_metadata(pending_jobs.tables, name="timed_jobs")
+Index("timed_jobs_by_time", TIMED_JOBS.c.since)
 
 
 def _pending(
@@ -59,8 +70,8 @@ pending_jobs.on(ErasureRequested)(lambda e: [_pending(ERASURE, e.id, e)])
 pending_jobs.on(ErasureCompleted)(lambda e: [Delete(PENDING_JOBS, (ERASURE, e.id))])
 pending_jobs.on(AlertingRequested)(lambda e: [_pending(ALERTING, e.id, e)])
 pending_jobs.on(AlertingCompleted)(lambda e: [Delete(PENDING_JOBS, (ALERTING, e.id))])
-pending_jobs.on(ApprovalRequested)(lambda e: [_pending(EXPIRY, e.id, e, e.expires_at)])
-pending_jobs.on(ApprovalResolved)(lambda e: [Delete(PENDING_JOBS, (EXPIRY, e.id))])
+pending_jobs.on(ApprovalRequested)(lambda e: [_pending(EXPIRY, e.id, e, e.expires_at, TIMED_JOBS)])
+pending_jobs.on(ApprovalResolved)(lambda e: [Delete(TIMED_JOBS, (EXPIRY, e.id))])
 pending_jobs.on(CleanupRequested)(lambda e: [_pending(SESSION_CLEANUP, e.id, e)])
 pending_jobs.on(CleanupCompleted)(lambda e: [Delete(PENDING_JOBS, (SESSION_CLEANUP, e.id))])
 pending_jobs.on(WorkdirDeletionRequested)(lambda e: [_pending(WORKDIR_DELETION, e.id, e)])
@@ -73,14 +84,25 @@ for _closing in (RevisionRecorded, RevisionFailed, SessionDeleted):
 for _beginning in RUN_BEGINNINGS:
     pending_jobs.on(_beginning)(lambda e: [_pending(RUN, e.id, e)])
 pending_jobs.on(run.RunClaimed)(lambda e: [Update(PENDING_JOBS, (RUN, e.id), {"worker": e.worker})])
-pending_jobs.on(run.RunSuspended)(
-    lambda e: [Update(PENDING_JOBS, (RUN, e.id), {"worker": None, "waiting": True})]
-)
+for _waiting in (run.RunSuspended, CodingStarted):
+    pending_jobs.on(_waiting)(
+        lambda e: [Update(PENDING_JOBS, (RUN, e.id), {"worker": None, "waiting": True})]
+    )
 pending_jobs.on(run.RunResumed)(
     lambda e: [Update(PENDING_JOBS, (RUN, e.id), {"waiting": False, "since": e.at})]
 )
 for _ending in RUN_ENDINGS:
     pending_jobs.on(_ending)(lambda e: [Delete(PENDING_JOBS, (RUN, e.id))])
+
+
+def _rescheduled(event: Event[Any]) -> Iterator[Change]:
+    yield Delete(TIMED_JOBS, (TRIGGER, event.id))
+    if due := getattr(event, "next_run_at", None):
+        yield _pending(TRIGGER, event.id, event, due, TIMED_JOBS)
+
+
+for _event in (TriggerConfigured, TriggerResumed, TriggerFired, TriggerPaused, TriggerDeleted):
+    pending_jobs.on(_event)(_rescheduled)
 
 
 @pending_jobs.on(RetentionChanged)
@@ -117,11 +139,10 @@ class PendingJob(NamedTuple):
     waiting: bool
 
 
-_DUE = Statement(
-    select(PENDING_JOBS)
-    .where((PENDING_JOBS.c.job != EXPIRY) | (PENDING_JOBS.c.since <= Parameter("now")))
-    .order_by(PENDING_JOBS.c.since)
-)
+_ALL_DUE = union_all(
+    select(PENDING_JOBS), select(TIMED_JOBS).where(TIMED_JOBS.c.since <= Parameter("now"))
+).subquery("due")
+_DUE = Statement(select(_ALL_DUE).order_by(_ALL_DUE.c.since))
 _STANDING = Statement(select(STANDING_JOBS))
 
 

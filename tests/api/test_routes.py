@@ -11,13 +11,14 @@ from commands.access.credentials import CredentialKind
 from commands.access.resources import own_organization
 from commands.access.rules import RULES, Action
 from tests.harness.devices import Device, new_installation, voice_token
-from tests.harness.governance import new_bot, new_inference, new_page, new_rule, new_space
+from tests.harness.governance import Bot, new_bot, new_inference, new_page, new_rule, new_space
 from tests.harness.holds import try_hold
 from tests.harness.hooks import new_hook
 from tests.harness.invitations import invite
 from tests.harness.model import call
 from tests.harness.people import Person, data, refused
 from tests.harness.receiver import IDLE_WEBHOOK
+from tests.harness.triggers import new_trigger
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -54,7 +55,7 @@ def test_every_route_declares_its_action_resource_and_counter():
 
 
 FRESH = ("agentId", "ruleId", "itemId", "pageId", "installationId", "voiceSessionId", "accessId")
-FRESH += ("webhookId", "holdId")
+FRESH += ("webhookId", "holdId", "triggerId")
 EVERYONE = {"viewer", "auditor", "member", "admin", "owner", "super admin"}
 ADMINS = {"admin", "owner", "super admin"}
 # Written out again, so that a wrong rule does not agree with itself. Resources are someone else's.
@@ -130,6 +131,7 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
         "provider": "none",
         "token": hook.token,
         "hookId": hook.id,
+        "serverId": author.id,
     }
     bot = new_bot(owner, model, channel, call("publish_page", page_id=author.id, revision=1))
     ids |= {
@@ -166,6 +168,7 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
             "holdId": lambda: data(try_hold(keeper, [author], investigators=[people["auditor"]]))[
                 "id"
             ],
+            "triggerId": lambda: new_trigger(Bot(keeper, channel), "manual").id,
             "accessId": lambda: Device(server).approved_by(mine)["id"],
         }[name]()
 
@@ -215,6 +218,8 @@ def test_every_route_as_a_stranger_an_outsider_and_each_role(in_process, model):
         }
         if "{voiceSessionId}" in route.path:
             expected = dict.fromkeys(EVERYONE, "NOT_FOUND")
+        if "{serverId}" in route.path:  # The agent has no such server.
+            expected |= dict.fromkeys(ADMINS, "NOT_FOUND") if route.method == "DELETE" else {}
         if "{holdId}" in route.path:
             expected |= dict.fromkeys(["viewer", "member", "admin"], "NOT_FOUND")
         names_ours = re.search(r"{(?!session)\w+Id}", route.path)

@@ -98,3 +98,22 @@ def new_page(person, space_id, body="text", title="Title"):
         person.post(f"{KNOWLEDGE}/spaces/{space_id}/pages", json={"title": title, "body": body}),
         201,
     )
+
+
+def granted_secret(admin, value, **scope):
+    """Store a secret that the admin may use, and return its id."""
+    wanted = {"name": secrets.token_hex(4), "value": value, "scopeType": "organization"} | scope
+    id = data(admin.post("/api/secrets", json=wanted))["id"]
+    data(admin.post(f"/api/secrets/{id}/grants", json={"userId": admin.id, "permission": "use"}))
+    return id
+
+
+def try_give_server(bot, remote, secret_id, **more):
+    wanted = {"name": "notes", "url": remote.url, "allowedTools": ["note"]}
+    wanted |= {"credentials": [{"secretId": secret_id}]}
+    return bot.admin.post(f"{bot.path}/mcp-servers", json=wanted | more)
+
+
+def give_server(bot, *given, **more):
+    """Return the server's path."""
+    return f"{bot.path}/mcp-servers/{data(try_give_server(bot, *given, **more), 201)['id']}"

@@ -15,6 +15,7 @@ from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions
 from mcp.server.mcpserver import MCPServer
 from mcp.shared.auth import OAuthToken
 from mcp.types import CallToolResult
+from starlette.responses import Response
 
 
 def build(**options):
@@ -123,6 +124,9 @@ class HttpMcpServer:
             validate_token_resource=False,
         )
         app = build(auth_server_provider=self.issuer, auth=settings).streamable_http_app()
+        self._serve(app, listener)
+
+    def _serve(self, app, listener):
         self._server = uvicorn.Server(uvicorn.Config(app, log_config=None))
         thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         thread.name = "stand-in"  # As in `stand_ins.py`, which a program cannot import.
@@ -133,6 +137,35 @@ class HttpMcpServer:
 
     def __exit__(self, *_):
         self._server.should_exit = self._server.force_exit = True
+
+
+class KeyedMcpServer(HttpMcpServer):
+    """On loopback, behind the bearer tokens in `keys`. `calls` has the text of each `note`."""
+
+    def __init__(self, *keys):
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        self.keys, self.calls, self.last_key = set(keys), [], None
+        server = build()
+
+        @server.tool()
+        async def note(text: str) -> str:
+            """Keep a note."""
+            self.calls.append(text)
+            if text == "hang":
+                await asyncio.Event().wait()
+            return f"noted for {self.last_key}"
+
+        app = server.streamable_http_app()
+
+        async def guarded(scope, receive, send):
+            given = dict(scope.get("headers", ())).get(b"authorization", b"").decode()
+            if scope["type"] == "http" and given not in {f"Bearer {key}" for key in self.keys}:
+                return await Response(status_code=401)(scope, receive, send)
+            self.last_key = given.removeprefix("Bearer ")
+            return await app(scope, receive, send)
+
+        self._serve(guarded, listener)
 
 
 if __name__ == "__main__":

@@ -197,7 +197,7 @@ class Messages:
             else (message["role"], block["text"])
             for message in body["messages"]
             for block in message["content"]
-            if block["type"] != "thinking"
+            if block["type"] not in ("thinking", "image")
         ]
         return Asked(_text(body["system"]), turns, [t["name"] for t in body.get("tools", ())])
 

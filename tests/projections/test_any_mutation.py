@@ -7,17 +7,18 @@ from hypothesis import strategies as st
 from tests.harness.agents import body, new_agent
 from tests.harness.alerts import follow, mute, wait_for_alerts
 from tests.harness.devices import Device
-from tests.harness.governance import new_space, resolve
+from tests.harness.governance import give_server, granted_secret, new_bot, new_space, resolve
 from tests.harness.holds import place_hold
 from tests.harness.hooks import new_hook
 from tests.harness.lists import Lists
-from tests.harness.mcp_server import HttpMcpServer
+from tests.harness.mcp_server import HttpMcpServer, KeyedMcpServer
 from tests.harness.mirror import apply_frames, mirrored
 from tests.harness.model import call
 from tests.harness.people import Frame, data
 from tests.harness.receiver import IDLE_WEBHOOK
 from tests.harness.repositories import new_repository
 from tests.harness.retention import try_retain
+from tests.harness.triggers import new_trigger
 from tests.harness.waiting import wait_for
 from tests.released import sessions, workspace
 
@@ -156,6 +157,18 @@ def test_a_use_of_every_feature_fills_every_list(deployment, model, tmp_path):
         revert_and_fork(owner, model, tmp_path / "repository")
         with HttpMcpServer() as remote:
             sessions.add_mcp_servers(owner, remote)
+        equip_an_agent(owner, model, channel)
+
+
+def equip_an_agent(owner, model, channel):
+    bot = new_bot(owner, model, channel, "Done.")
+    hook, timed = new_trigger(bot, "webhook"), new_trigger(bot, "interval", interval_minutes=60)
+    bot.ended(data(hook.post(b"{}"))["runId"])
+    data(owner.post(f"{timed.path}/pause"))
+    data(owner.post(f"{timed.path}/resume"))
+    data(owner.delete(new_trigger(bot, "manual").path))
+    with KeyedMcpServer("key") as remote:
+        give_server(bot, remote, granted_secret(owner, "key"))
 
 
 def alert_and_follow(deployment, owner, member, lost):

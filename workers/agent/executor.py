@@ -7,7 +7,14 @@ import orjson
 
 from commands.sessions.loading import session_named
 from commands.sessions.mcp_library import McpServerRemoved, McpServerSaved
-from commands.sessions.model.run_events import RunCancelled, RunFailed, RunResumed
+from commands.sessions.model.chat_events import CodingStarted
+from commands.sessions.model.run_events import (
+    ENDINGS,
+    RunCancelled,
+    RunFailed,
+    RunResumed,
+    RunSuspended,
+)
 from commands.sessions.model.session import Session
 from commands.sessions.model.session_events import SessionDeleted
 from commands.sessions.model.transcript_events import RUN_BEGINNINGS
@@ -25,6 +32,7 @@ from infra.settings import Settings
 from infra.store.store import Store
 from projections.ops.pending_jobs import RUN
 from workers.agent.chat.chat_run import ChatRun
+from workers.agent.chat.coding import CodingFromChat
 from workers.agent.coding_run import CodingRun
 from workers.agent.loop import AgentLoop
 from workers.agent.mcp import McpConnections
@@ -34,6 +42,7 @@ from workers.agent.strategy import RunServices
 
 MAX_RUNS = 1000
 _WAKING = {event.TOPIC for event in (*RUN_BEGINNINGS, RunResumed)}
+_YIELDING = {event.TOPIC for event in (*ENDINGS, RunSuspended, CodingStarted)}
 
 
 class RunExecutor:
@@ -47,6 +56,7 @@ class RunExecutor:
         self._leases = Leases(store.database)
         self._runs: dict[asyncio.Task[None], tuple[str, str]] = {}
         self._claiming: set[str] = set()
+        self._next_after: dict[str, str] = {}
         self._waking = LongJob(RUN, self.wake)
         self._closing = False
         log.tail.listen(self._watch)
@@ -87,19 +97,28 @@ class RunExecutor:
         if run is None or run.waiting:
             return None
         if run.worker is None:
-            return runs.claim(unit, session, self.id)
+            return None if await self._awaits_turn(session) else runs.claim(unit, session, self.id)
         if run.worker == self.id:
             alive = self.is_executing(session_id)
         else:
             alive = run.worker in await asyncio.to_thread(self._leases.holders)
         return None if alive else await runs.take_over(unit, session, self.id)
 
+    async def _awaits_turn(self, session: Session) -> bool:
+        """A trigger's runs take turns, so that each one's cost is known before the next begins."""
+        id = session.chat.after_run_id if session.chat and session.message_count == 1 else None
+        earlier = await self._log.aggregates.find(Session, id) if id else None
+        if earlier and earlier.is_at_work:
+            self._next_after[earlier.key] = session.id
+        return bool(earlier and earlier.is_at_work)
+
     def _start(self, session: Session) -> None:
         run: RevertRun | AgentLoop
         if session.running.revert:
             run = RevertRun(self._services, session)
         else:
-            strategy = (ChatRun if session.chat else CodingRun)(self._services, session)
+            coding = CodingFromChat if session.for_agent_id else CodingRun
+            strategy = (ChatRun if session.chat else coding)(self._services, session)
             run = AgentLoop(self._services, session, strategy)
         task = asyncio.create_task(run.execute())
         self._runs[task] = (session.id, session.running.id)
@@ -108,6 +127,8 @@ class RunExecutor:
     def _watch(self, rows: list[Row]) -> None:
         """React to new events at once. The dispatcher makes up for any that are missed here."""
         for row in rows:
+            if row.name in _YIELDING and (waiting := self._next_after.pop(row.aggregate, None)):
+                self._waking.start(waiting)
             if row.name in _WAKING:
                 self._waking.start(row.aggregate.partition(":")[2])
             elif row.name in (McpServerSaved.TOPIC, McpServerRemoved.TOPIC, SessionDeleted.TOPIC):

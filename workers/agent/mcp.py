@@ -1,13 +1,15 @@
 """The tools of connected MCP servers, and this worker's connections to those servers."""
 
 import asyncio
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
+from commands.agents.agent_tools import AgentServer
 from commands.sessions.mcp_library import McpLibrary, McpServer
 from infra.crypto.blanking import blanked
 from infra.errors import Invalid
-from infra.mcp.types import McpFailed, qualified_name
+from infra.mcp.types import Address, McpFailed, qualified_name
 from infra.models.calls import Tool
 from infra.runtime.imports import imported
 from infra.runtime.outages import when_available
@@ -17,20 +19,21 @@ IDLE_SECONDS = 300
 
 
 class Offered(NamedTuple):
-    server: McpServer
+    server: McpServer | AgentServer
     tool: Tool
 
 
 def offered_by(library: McpLibrary) -> dict[str, Offered]:
-    """Return the offered tools by the names that the model is given, sorted by those names.
+    servers = library.servers.values()
+    return by_qualified_name(Offered(one, tool) for one in servers for tool in one.offered_tools)
+
+
+def by_qualified_name(offered: Iterable[Offered]) -> dict[str, Offered]:
+    """Return the tools by the names that the model is given, sorted by those names.
 
     A server may list its tools in any order, and a change of order defeats prompt caching.
     """
-    found = {
-        qualified_name(server.name, tool.name): Offered(server, tool)
-        for server in library.servers.values()
-        for tool in server.offered_tools
-    }
+    found = {qualified_name(one.server.name, one.tool.name): one for one in offered}
     return {name: found[name] for name in sorted(found)}
 
 
@@ -57,11 +60,25 @@ class McpConnections:
         self._open: dict[tuple[str, str], tuple[Any, asyncio.TimerHandle]] = {}
 
     async def call(self, session_id: str, offered: Offered, arguments: dict[str, Any]) -> str:
-        (server, tool), client = offered, await imported("infra.mcp.client")
-        key, address = (session_id, server.name), server.address(self._store.keys)
+        """Call a tool of a server in the library."""
+        server, client = offered.server, await imported("infra.mcp.client")
+        assert isinstance(server, McpServer)
+        address = server.address(self._store.keys)
         authorization = _WaitingAuthorization(client.Authorization(self._store.vault, server.id))
         if address.url:
             await authorization.token()  # A wait here does not use up the call's timeout.
+        return await self.call_at(address, session_id, offered, arguments, authorization)
+
+    async def call_at(
+        self,
+        address: Address,
+        session_id: str,
+        offered: Offered,
+        arguments: dict[str, Any],
+        authorization: _WaitingAuthorization | None = None,
+    ) -> str:
+        (server, tool), client = offered, await imported("infra.mcp.client")
+        key = (session_id, server.name)
         connection = self._take(key)
         if not (connection and connection.is_open and connection.address == address):
             if connection:

@@ -9,6 +9,7 @@ from commands.chat.alert import Alerting, AlertingRequested
 from commands.chat.alerts import Recipients
 from commands.chat.mentions import NO_MENTIONS, mentions_in
 from commands.chat.message import Message
+from commands.identity.membership import Membership, Role, membership_id
 from infra.ids import new_id
 from infra.jobs.long_job import LongJob
 from infra.log.codec import EventMetadata
@@ -19,6 +20,7 @@ from infra.secrets.keys import KeyRing
 from projections.chat.channels import MEMBERS, channels
 from projections.chat.follows import followers_of
 from projections.chat.messages import messages
+from projections.identity.directory import directory, user_ids
 from projections.ops.pending_jobs import ALERTING
 from workers.agent.read_models import ReadModels
 
@@ -61,24 +63,35 @@ class Alerter:
     async def _recipients(self, alerting: Alerting) -> Recipients:
         unit, at = UnitOfWork(self._log.aggregates, EventMetadata(new_id())), alerting.position
         source = await alerts.source_of(unit, alerting)
-        channel, message, approval = source
+        channel, message = source.channel, source.message if source.is_message else None
         mentions, members, followers = NO_MENTIONS, [], []
-        if not approval:
+        if message:
             mentions = await mentions_in(
                 unit, self._keys, channel.organization, message.first_content or ""
             )
             # An agent can be talked into anything, so it cannot call a whole channel.
             mentions = mentions._replace(everyone=mentions.everyone and not message.run_id)
-        if approval or mentions.everyone:
+        if source.trigger_id:
+            members = await self._admins_of(channel.organization)
+        elif source.approval_id or mentions.everyone:
             members = await self._read_models.read(
                 channels, MEMBERS.user_ids(channel.id, before=at)
             )
-        if message.root_message_id and not approval:
+        if message and message.root_message_id:
             root = await unit.get(Message, message.root_message_id)
             followers = await self._read_models.read(
                 messages, followers_of(root.id, root.user_id, at)
             )
         return alerts.recipients_of(source, mentions, members, followers)
+
+    async def _admins_of(self, organization: str) -> list[str]:
+        """This only proposes people, so that not every member takes a place in a commit."""
+        ids, find = (
+            await self._read_models.read(directory, user_ids(organization)),
+            self._log.aggregates.find,
+        )
+        people = [await find(Membership, membership_id(id, organization)) for id in ids]
+        return [one.user_id for one in people if one and one.role in (Role.OWNER, Role.ADMIN)]
 
 
 async def _raise(alerting: Alerting, people: Recipients, is_last: bool, unit: UnitOfWork) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 
 from commands.agents import approvals
 from commands.agents.approval import Approval
+from commands.agents.triggers.firing import fire_if_due
 from commands.ops.projection_control import (
     ProjectionControl,
     RebuildRequested,
@@ -29,6 +30,7 @@ from projections.ops.pending_jobs import (
     REVISION,
     RUN,
     SESSION_CLEANUP,
+    TRIGGER,
     WORKDIR_DELETION,
 )
 from projections.registry import all_projections
@@ -52,8 +54,13 @@ def all_jobs(settings: Settings, store: Store, log: Log, executor: RunExecutor) 
         REVISION: LongJob(REVISION, partial(close_revision, settings, log)),
         SESSION_CLEANUP: LongJob(SESSION_CLEANUP, partial(clean_up, settings, log)),
         WORKDIR_DELETION: LongJob(WORKDIR_DELETION, partial(finish_deletion, log)),
+        TRIGGER: partial(_fire_trigger, log),
         EXPIRY: partial(_expire_approval, log),
     }
+
+
+async def _fire_trigger(log: Log, id: str) -> None:
+    await log.execute(partial(fire_if_due, id=id), EventMetadata(new_id()))
 
 
 async def _expire_approval(log: Log, id: str) -> None:

@@ -77,7 +77,7 @@ class RunUpdated(InRun):
     agentId: str
     channelId: str
     threadId: str
-    triggerMessageId: str
+    triggerMessageId: str | None
     status: str
     replyMessageId: str | None
 

@@ -29,6 +29,12 @@ class AgentBindingView(TypedDict):
     runId: str | None
 
 
+class AgentToolView(TypedDict):
+    name: str
+    policyAction: str
+    description: str
+
+
 class AgentView(TypedDict):
     id: str
     name: str
@@ -44,12 +50,13 @@ class AlertSummary(TypedDict):
 
 class AlertView(TypedDict):
     id: str
-    kind: Literal["mention", "direct_message", "reply", "approval"]
+    kind: Literal["mention", "direct_message", "reply", "approval", "trigger_paused"]
     createdAt: str
     readAt: str | None
-    messageId: str
+    messageId: str | None
     rootMessageId: str | None
     approvalId: str | None
+    triggerId: str | None
     threadId: str
     channelId: str
     channelLabel: str
@@ -301,6 +308,16 @@ class CreatedWebhook(TypedDict):
     secret: str
 
 
+class DeliveryView(TypedDict):
+    id: str
+    triggerId: str
+    source: Literal["schedule", "webhook", "manual"]
+    key: str | None
+    status: Literal["started", "skipped"]
+    runId: str | None
+    createdAt: str
+
+
 class DeviceToken(TypedDict):
     token: str
     expiresAt: str
@@ -356,6 +373,12 @@ class FieldChange(TypedDict):
     field: str
     before: Any
     after: Any
+
+
+class FiredView(TypedDict):
+    delivery: DeliveryView | None
+    existing: bool
+    runId: str | None
 
 
 class FollowView(TypedDict):
@@ -500,6 +523,9 @@ class Invite(TypedDict):
 InviteOutcome: TypeAlias = Literal[
     "invited", "already_invited", "already_member", "duplicate", "refused", "invalid", "header"
 ]
+
+
+JsonValue: TypeAlias = Any
 
 
 class Line(TypedDict):
@@ -715,6 +741,11 @@ class ProfileView(TypedDict):
     default: bool
 
 
+class ProjectLinkView(TypedDict):
+    agentId: str
+    projectId: str | None
+
+
 class ProjectionStatus(TypedDict):
     name: str
     version: int
@@ -867,7 +898,10 @@ class RunView(TypedDict):
     agentId: str
     channelId: str
     threadId: str
-    triggerMessageId: str
+    triggerMessageId: str | None
+    triggerId: str | None
+    deliveryId: str | None
+    codingSessionId: str | None
     askedBy: str
     status: str
     failure: str | None
@@ -898,6 +932,24 @@ class SandboxSettings(TypedDict):
 
 
 ScopeType: TypeAlias = Literal["personal", "channel", "project", "team", "organization"]
+
+
+class SecretReference(TypedDict):
+    secretId: str
+    """
+    You need a `use` grant on it.
+    """
+    header: NotRequired[str]
+    prefix: NotRequired[str | None]
+    """
+    By default `Bearer ` for Authorization, and else none.
+    """
+
+
+class SecretReferenceView(TypedDict):
+    secretId: str
+    header: str
+    prefix: str
 
 
 class SecretView(TypedDict):
@@ -1038,6 +1090,41 @@ class TranscriptPage(TypedDict):
     end: int
     total: int
     has_older: bool
+
+
+class TriggerConfig(TypedDict):
+    cron: NotRequired[str | None]
+    """
+    Five fields, as in a crontab.
+    """
+    timezone: NotRequired[str | None]
+    """
+    The IANA zone of `cron`. The default is UTC.
+    """
+    interval_minutes: NotRequired[int | None]
+
+
+class TriggerConfigView(TypedDict):
+    cron: NotRequired[str]
+    timezone: NotRequired[str]
+    interval_minutes: NotRequired[int]
+
+
+class TriggerView(TypedDict):
+    id: str
+    agentId: str
+    type: Literal["scheduled", "interval", "webhook", "manual"]
+    status: Literal["active", "paused"]
+    pausedBy: Literal["admin", "restore", "access_lost", "agent_unbound", "channel_archived"] | None
+    name: str | None
+    prompt: str
+    config: TriggerConfigView
+    targetChannelId: str
+    runsAs: str
+    createdBy: str
+    createdAt: str
+    lastFiredAt: str | None
+    nextRunAt: str | None
 
 
 class Turn(TypedDict):
@@ -1205,6 +1292,18 @@ class Workstream(TypedDict):
     updated_at: str
 
 
+class AgentServerView(TypedDict):
+    id: str
+    name: str
+    url: str
+    allowedTools: list[str]
+    tools: list[AgentToolView]
+    credentials: list[SecretReferenceView]
+    timeoutSeconds: float
+    savedBy: str
+    createdAt: str
+
+
 class Browsed(TypedDict):
     path: str
     parent: str | None
@@ -1231,6 +1330,36 @@ class ChannelView(TypedDict):
     archivedAt: str | None
     viewerCanManage: bool
     viewerIsMember: bool
+
+
+class CreatedTrigger(TypedDict):
+    id: str
+    agentId: str
+    type: Literal["scheduled", "interval", "webhook", "manual"]
+    status: Literal["active", "paused"]
+    pausedBy: Literal["admin", "restore", "access_lost", "agent_unbound", "channel_archived"] | None
+    name: str | None
+    prompt: str
+    config: TriggerConfigView
+    targetChannelId: str
+    runsAs: str
+    createdBy: str
+    createdAt: str
+    lastFiredAt: str | None
+    nextRunAt: str | None
+    webhookUrl: str | None
+    secret: str | None
+
+
+class DeliveryWithRun(TypedDict):
+    id: str
+    triggerId: str
+    source: Literal["schedule", "webhook", "manual"]
+    key: str | None
+    status: Literal["started", "skipped"]
+    runId: str | None
+    createdAt: str
+    run: RunView | None
 
 
 class DiffHunk(TypedDict):

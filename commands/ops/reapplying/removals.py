@@ -9,7 +9,11 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from commands.agents.agent import Agent, AgentBindingChanged, AgentDeleted
+from commands.agents.agent_tools import AgentTools, ProjectLinked, ServerRemoved
 from commands.agents.agents import delete_agent
+from commands.agents.servers import remove_server
+from commands.agents.triggers.trigger import Trigger, TriggerDeleted
+from commands.agents.triggers.triggers import delete_trigger
 from commands.audit.hold import InvestigatorsChanged, LegalHold
 from commands.audit.holds import set_investigators
 from commands.chat import channels
@@ -259,6 +263,28 @@ async def _delete_webhook(
     if not webhook.deleted:
         await store.require_unchanged(webhook)
         delete_webhook(unit, webhook)
+
+
+@_repeats("deleted triggers", TriggerDeleted)
+async def _delete_trigger(
+    unit: UnitOfWork, store: Restored, trigger: Trigger, lost: object
+) -> None:
+    if not trigger.deleted:
+        await store.require_unchanged(trigger)
+        delete_trigger(unit, trigger)
+
+
+@_repeats("MCP servers removed from agents", ServerRemoved, field="server_id")
+async def _remove_server(
+    unit: UnitOfWork, _: Restored, given: AgentTools, lost: ServerRemoved
+) -> None:
+    remove_server(unit, given, lost.server_id)
+
+
+@_repeats("projects unlinked from agents", ProjectLinked)
+async def _unlink(unit: UnitOfWork, _: Restored, given: AgentTools, lost: ProjectLinked) -> None:
+    if given.project_id not in (None, lost.project_id):
+        unit.record(given, ProjectLinked(project_id=None))
 
 
 @_repeats("removed investigators", InvestigatorsChanged)

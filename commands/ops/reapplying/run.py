@@ -37,11 +37,13 @@ _ENDED_BY_A_FENCE = {
     "invitation.revoked",
     "password_reset.revoked",
     "session.revoked",
+    "trigger.paused",
     "voice_installation.revoked",
     "webhook.paused",
 }
 _MAY_RESTRICT = _ENDED_BY_A_FENCE | {
     "account.email_changed",
+    "agent_tools.server_saved",
     "erasure.requested",
     "ledger.budget_set",
     "mcp_server.removed",

@@ -24,16 +24,29 @@ async def spawn(
     session = (
         await unit.get(Session, before.id) if before else _create(unit, parent, kind, description)
     )
-    goal = parent.goal
+    return begin_generation(unit, parent, session, prompt, background=background, call_id=call_id)
+
+
+def begin_generation(
+    unit: UnitOfWork,
+    parent: Session,
+    session: Session,
+    prompt: str,
+    *,
+    background: bool,
+    call_id: str | None,
+) -> Delegate:
+    goal, before = parent.goal, parent.delegates.get(session.id)
+    assert session.kind
     counts_against_goal = goal and (
         goal.status is GoalStatus.ACTIVE
         # While a goal is paused, only a person can have asked for a new delegate.
         or (goal.accounting_run_id and goal.status is not GoalStatus.PAUSED)
     )
     spawned = DelegateSpawned(
-        kind=kind,
+        kind=session.kind,
         child_session_id=session.id,
-        description=description,
+        description=session.description,
         generation=before.generation + 1 if before else 1,
         child_run_id=steps.begin_run(unit, session, "parent", prompt).running.id,
         background=background,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from commands.sessions.model.session import Behavior, Chat, Session
+from commands.sessions.model.session import Behavior, Chat, Coding, Session
 from infra.log.model import Event
 from infra.shells.location import WorkLocation
 
@@ -19,7 +19,12 @@ class RunQueued(Event[Session], name="run.queued"):
     is_private: bool
     thread_id: str
     root_message_id: str | None
-    trigger_message_id: str
+    trigger_message_id: str | None
+    """The message to answer. If a trigger started the run there is none, and these name that."""
+    trigger_id: str | None = None
+    delivery_id: str | None = None
+    after_run_id: str | None = None
+    """The trigger's previous run. This one is not claimed while that one is at work."""
     asked_by: str
 
     def apply(self, session: Session) -> None:
@@ -31,6 +36,9 @@ class RunQueued(Event[Session], name="run.queued"):
             root_message_id=self.root_message_id,
             trigger_message_id=self.trigger_message_id,
             asked_by=self.asked_by,
+            trigger_id=self.trigger_id,
+            delivery_id=self.delivery_id,
+            after_run_id=self.after_run_id,
         )
         session.creator, session.created_at, session.root_id = self.asked_by, self.at, session.id
         session.place, session.behavior, session.model = WorkLocation(""), Behavior.DIRECT, {}
@@ -67,6 +75,24 @@ class PageDrafted(Event[Session], name="run.page_drafted"):
     def apply(self, session: Session) -> None:
         if chat := session.chat:
             change_chat(session, drafted_version_ids=(*chat.drafted_version_ids, self.version_id))
+
+
+class CodingStarted(Event[Session], name="run.coding_started"):
+    """The run waits for a coding session, and no worker holds it meanwhile."""
+
+    session_id: str
+    project_id: str
+    status_message_id: str
+
+    def apply(self, session: Session) -> None:
+        change_chat(
+            session, coding=Coding(self.session_id, self.project_id, self.status_message_id)
+        )
+        if session.run:
+            session.run = replace(session.run, worker=None, waiting=True)
+        # No one in chat can answer a delegate's request. In this mode it makes none, and is shown
+        # files without their credentials.
+        session.approval_mode = "auto_approve"
 
 
 class RunAnswered(Event[Session], name="run.answered"):

@@ -210,6 +210,14 @@ class Delegate:
         return self.status == "running"
 
 
+class Coding(NamedTuple):
+    """The coding session that a run in chat has started, and the message that shows its status."""
+
+    session_id: str
+    project_id: str
+    status_message_id: str
+
+
 @dataclass(frozen=True, slots=True)
 class Chat:
     """The state of a run in chat: where the agent was mentioned, and what it has done since."""
@@ -219,8 +227,12 @@ class Chat:
     is_private: bool
     thread_id: str
     root_message_id: str | None
-    trigger_message_id: str
+    trigger_message_id: str | None
     asked_by: str
+    trigger_id: str | None = None
+    delivery_id: str | None = None
+    after_run_id: str | None = None
+    coding: Coding | None = None
     opening_ids: tuple[str, ...] = ()
     """These are the messages that the model is shown at the start of the run."""
     read_ids: tuple[str, ...] = ()
@@ -304,6 +316,8 @@ class Session(Aggregate, kind="agent_session"):
     created_at: str
     workdir_id: str | None
     chat: Chat | None = None
+    for_agent_id: str | None = None
+    """Only a coding session that an agent started from chat has this. Its parent is that run."""
     title: str | None = None
     deleted = False
     erased = False
@@ -345,6 +359,11 @@ class Session(Aggregate, kind="agent_session"):
     def in_chat(self) -> Chat:
         assert self.chat
         return self.chat
+
+    @property
+    def is_at_work(self) -> bool:
+        """True while its run is queued or running, and does not wait for a person or a delegate."""
+        return self.run is not None and not self.run.waiting
 
     @property
     def has_inbox(self) -> bool:

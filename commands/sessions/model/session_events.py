@@ -35,6 +35,7 @@ class SessionCreated(Event[Session], name="agent_session.created"):
     lineage: dict[str, str] | None
     """Only a delegate has this. Its keys are `kind`, `parent_session_id` and `root_session_id`."""
     description: str | None = private()
+    for_agent_id: str | None = None
 
     def apply(self, session: Session) -> None:
         ssh, lineage = Ssh(**self.ssh) if self.ssh else None, self.lineage or {}
@@ -43,7 +44,7 @@ class SessionCreated(Event[Session], name="agent_session.created"):
         )
         session.behavior, session.description = Behavior(self.behavior), self.description
         session.workdir_id, session.created_at = self.project_id, self.at
-        session.creator = self.actor
+        session.creator, session.for_agent_id = self.actor, self.for_agent_id
         session.model, session.sealed_key = self.model, self.sealed_key
         session.sealed_headers, session.config_id = self.sealed_headers, self.model_config_id
         session.kind = Kind(lineage["kind"]) if lineage else None

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from commands.agents import approvals, replies
+from commands.chat.uploads import Upload
+from commands.sessions.cleanup import request_cleanup
 from commands.sessions.delegation import workstreams
 from commands.sessions.model.run_events import (
     TRANSIENT_FAILURES,
@@ -28,6 +30,8 @@ class Outcome(NamedTuple):
     change_summary: str | None = None
     verification_summary: str | None = None
     checkpoint: revisions.Checkpoint | None = None
+    file: Upload | None = None
+    """This is attached to the reply in chat."""
 
     @classmethod
     def failed(cls, failure: Failure, message: str) -> "Outcome":
@@ -44,7 +48,9 @@ async def end_run(unit: UnitOfWork, session: Session, outcome: Outcome) -> None:
         session.goal is not None and session.goal.accounting_run_id == session.running.id
     )
     if session.chat and outcome != CANCELLED and await replies.is_reply_wanted(unit, session):
-        replies.post_reply(unit, session, outcome.text, failed=bool(outcome.failure))
+        await replies.post_reply(
+            unit, session, outcome.text, outcome.file, failed=bool(outcome.failure)
+        )
     session = await close_run(unit, session, outcome)
     if counts_against_goal and (status := _goal_status_after(session, outcome)):
         steps.halt_goal(unit, session, status)
@@ -60,6 +66,10 @@ async def close_run(unit: UnitOfWork, session: Session, outcome: Outcome) -> Ses
     session = unit.latest(session)
     if session.chat:
         await approvals.withdraw(unit, session)
+    if session.chat and (coding := session.chat.coding):
+        await replies.show_coding_status(unit, coding.status_message_id, outcome.status)
+    if session.for_agent_id:
+        request_cleanup(unit, session)
     run, root = session.running, await unit.get(Session, session.root_id)
     for request in root.requests:
         if request.session_id == session.id:
@@ -116,7 +126,16 @@ async def _report_to_parent(
     report = _report_text(delegate, outcome)
     if delegate.background:
         inbox_id = steps.add_item(unit, parent, "queue", report, origin="child").id
-    record_outcome(unit, parent, delegate, outcome, inbox_id)
+    # In chat the text is kept only in the reply, which can be deleted.
+    record_outcome(
+        unit, parent, delegate, outcome._replace(text="") if parent.chat else outcome, inbox_id
+    )
+    if parent.chat:
+        # The report is the agent's reply, so it is posted once, and no model can garble it.
+        result = ToolResult(f"The session has ended: {outcome.status}.", bool(outcome.failure))
+        steps.finish_call(unit, parent, result, delegate.call_id)
+        await end_run(unit, parent, outcome)
+        return
     for call in parent.run.calls if parent.run else ():
         if call.id in (delegate.call_id, delegate.awaited_by):
             failed = outcome.status != "completed"

@@ -11,6 +11,7 @@ from commands.sessions.model.session import (
     InboxItem,
     Session,
     ToolCall,
+    ToolResult,
 )
 from commands.sessions.model.transcript_events import CompactionRequested
 from commands.sessions.runs import pausing, steps, usage
@@ -121,14 +122,24 @@ def claim(unit: UnitOfWork, session: Session, worker: str) -> Session:
 async def take_over(unit: UnitOfWork, session: Session, worker: str) -> Session | None:
     """Take over a run whose worker died, or end it as interrupted and return None.
 
-    Only a run in chat and a revert can continue, since only their steps are safe to repeat.
+    A run continues only if it comes from chat, where no one can prompt it again, or is a revert.
     """
-    if (session.chat or session.running.revert) and session.running.takeovers < MAX_TAKEOVERS:
+    may_continue = session.chat or session.for_agent_id or session.running.revert
+    if may_continue and session.running.takeovers < MAX_TAKEOVERS:
         await usage.estimate_open_call(unit, session)
         return claim(unit, session, worker)
     message = "The worker that carried this run stopped."
     await end_run(unit, session, Outcome.failed(Failure.INTERRUPTED, message))
     return None
+
+
+def refuse_to_repeat(unit: UnitOfWork, session: Session) -> bool:
+    """If the current tool call was under way when a worker died, end it and return True."""
+    run = session.running
+    if was_interrupted := run.calls[0].id in run.begun:
+        message = "A crash interrupted this call. It may have taken effect, so it was not repeated."
+        steps.finish_call(unit, session, ToolResult(message, is_error=True))
+    return was_interrupted
 
 
 async def claimed_session(unit: UnitOfWork, session_id: str, run_id: str, worker: str) -> Session:

@@ -35,7 +35,7 @@ async def end_call(unit: UnitOfWork, session: Session, usage: Usage) -> None:
         run_id=run.id,
         provider=call.provider,
         model=call.model,
-        agent_id=session.chat.agent_id if session.chat else None,
+        agent_id=session.chat.agent_id if session.chat else session.for_agent_id,
         user_id=(await unit.get(Session, session.root_id)).creator,
         cost=ledger.cost_of(call.provider, call.model, usage),
         **usage._asdict(),

@@ -1,4 +1,4 @@
-"""A run in chat: answering one message, with the models of the agent's routing profile."""
+"""A run in chat: answering a message or a trigger, with the agent's models and tools."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -11,145 +11,136 @@ from pydantic import BaseModel
 from commands.access.decision import agent_may
 from commands.agents import approvals
 from commands.agents.agent import Agent
-from commands.agents.inference import inference_of
+from commands.agents.agent_tools import AgentServer, tools_of
+from commands.agents.coding import project_of
 from commands.agents.replies import is_reply_wanted
+from commands.agents.servers import address_of
 from commands.chat.channel import Channel
 from commands.chat.message import Message as ChatMessage
 from commands.chat.messages import MAX_PROGRAM_CHARACTERS
 from commands.governance.policy import policy_of
-from commands.sessions.model.chat_events import MessagesRead
 from commands.sessions.model.session import Session, ToolResult
 from commands.sessions.runs import runs
+from commands.sessions.runs.endings import Outcome
 from infra.crypto.credential_scanner import credential_in
-from infra.crypto.encryption import decrypt
 from infra.errors import Forbidden
 from infra.live.broadcast import broadcasting
 from infra.log.unit import Aggregates, UnitOfWork
-from infra.models.calls import Endpoint, Message, ModelFailure
-from infra.net.headers import decrypt_headers
+from infra.mcp.types import GuardedAddress
+from infra.models.calls import Message, ModelFailure
 from projections.chat import messages as read_model
 from projections.frames.topics import ReplyAddress
 from workers.agent.chat import reading, tools
+from workers.agent.chat.attachments import AttachmentReader
+from workers.agent.chat.choices import choices_of
 from workers.agent.chat.reading import Found
-from workers.agent.context import Context
-from workers.agent.model import Audience, Choice
+from workers.agent.context import Context, shortened
+from workers.agent.mcp import Offered, by_qualified_name
+from workers.agent.model import Audience, Choice, Models
 from workers.agent.strategy import RunServices, RunStrategy, Step
 from workers.agent.tools.kinds import Effect
-from workers.agent.tools.toolbox import Toolbox, by_name
+from workers.agent.tools.toolbox import McpCall, Toolbox, by_name
 
 OPENING_MESSAGES = 30
 MAX_TURNS = 20
+OPENING_FILES = 4
+"""The model is shown this many of the question's files without asking."""
 UNSETTLED_CHARACTERS = 200
 
-_TOOLBOX = Toolbox(by_name(*tools.ALL))
+_OWN_TOOLS = by_name(*tools.ALL)
+_WITH_CODING = _OWN_TOOLS | by_name(tools.StartCodingSession)
 _LOOKUPS = {tool.NAME for tool in tools.ALL if issubclass(tool, tools.Lookup)}
-_ROLE = (
-    "You are {}, an assistant in a team's chat. You are given the conversation as JSON lines, and"
-    " you answer its last message. What you write last is posted as your reply."
-)
+_ROLE = "You are {}, an assistant in a team's chat. {} What you write last is posted as your reply."
+_FOR_MESSAGE = "You are given the conversation as JSON lines, and you answer its last message."
+_FOR_TRIGGER = "You are given a task that an admin has set up to be done automatically."
 
 
 class ChatRun(RunStrategy):
+    _address: GuardedAddress
+    """Where the outside tool that was last permitted is called."""
+
     def __init__(self, services: RunServices, session: Session) -> None:
         self._services, self._aggregates = services, services.log.aggregates
         self._session, self._chat = session, session.in_chat
         self._context = Context(services.log.recorder, session)
+        self._files = AttachmentReader(self._aggregates, services.store.blobs)
         self.actor = self._chat.agent_id
 
     async def choices(self) -> list[Choice]:
-        catalog, keys = (
-            await inference_of(self._aggregates, self._session.organization),
-            self._services.store.keys,
-        )
-        choices = [
-            Choice(
-                provider.key,
-                Endpoint(
-                    provider.backend,
-                    model.model,
-                    provider.base_url,
-                    provider.sealed_key and decrypt(keys.model_keys, provider.sealed_key),
-                    public_only=not provider.may_be_private,
-                    headers=tuple(
-                        decrypt_headers(keys.model_keys, provider.sealed_headers).items()
-                    ),
-                    reasoning_effort=model.reasoning_effort,
-                    max_tokens=model.max_tokens,
-                ),
-                model.context_window,
-            )
-            for provider, model in catalog.route((await self._agent()).routing_profile_id)
-        ]
-        if not choices:
-            raise ModelFailure(
-                "configuration",
-                "No model is configured. An admin can set a default routing profile.",
-            )
-        return choices
+        return await choices_of(self._services, self._session)
 
     async def instructions(self, room: int) -> str:
         agent = await self._agent()
-        return f"{_ROLE.format(agent.name)}\n\n{agent.system_prompt or ''}".strip()
+        role = _ROLE.format(agent.name, _FOR_TRIGGER if self._chat.trigger_id else _FOR_MESSAGE)
+        return f"{role}\n\n{agent.system_prompt or ''}".strip()
 
     async def transcript(self, session: Session, room: int, step: Step) -> list[Message]:
-        opening = session.in_chat.opening_ids or await self._open(step)
+        question = self._chat.trigger_message_id
+        opening = question and (session.in_chat.opening_ids or await self._open(question, step))
         await self._require_still_wanted(session, step)
         await asyncio.to_thread(self._context.catch_up, session)
-        _, *turns = self._context.messages
+        prompt, *turns = self._context.messages
         if sum(turn["role"] == "assistant" for turn in turns) >= MAX_TURNS:
             raise ModelFailure("rejected", f"I had not finished after {MAX_TURNS} steps.")
-        lookups = {
-            c["id"]
-            for t in turns
-            for c in t.get("tool_calls", ())
-            if c["function"]["name"] in _LOOKUPS
-        }
-        share = room // 2 // (len(lookups) + 1)
-        question = self._chat.trigger_message_id
-        earlier = [id for id in opening if id != question]
-        conversation = (
-            [await reading.as_text(self._aggregates, {"messages": earlier}, share // 2)]
-            if earlier
-            else []
-        )
-        conversation += [
-            await reading.as_text(self._aggregates, {"messages": [question]}, room // 8)
-        ]
-        shown = [{"role": "user", "content": "\n".join(filter(None, conversation))}]
+        names = {c["id"]: c["function"]["name"] for t in turns for c in t.get("tool_calls", ())}
+        share = room // 2 // (len(names) + 1)
+        if question and opening:
+            shown = [await self._conversation(opening, question, share // 2, room // 8)]
+        else:
+            shown = [prompt | {"content": shortened(prompt["content"], room // 4)}]
         for turn in turns:
-            if turn.get("tool_call_id") in lookups and not turn["is_error"]:
-                text = await reading.as_text(self._aggregates, orjson.loads(turn["content"]), share)
-                turn = turn | {"content": text or "Nothing was found."}
+            if names.get(turn.get("tool_call_id")) in _LOOKUPS and not turn["is_error"]:
+                turn = turn | await self._as_result(orjson.loads(turn["content"]), share)
+            elif turn["role"] == "tool":
+                turn = turn | {"content": shortened(turn["content"], share)}
             shown.append(turn)
         return shown
 
     async def toolbox(self, aggregates: Aggregates, session: Session) -> Toolbox:
-        return _TOOLBOX
+        agent = (session.organization, self._chat.agent_id)
+        servers = (await tools_of(aggregates, *agent)).servers.values()
+        outside = by_qualified_name(Offered(one, tool) for one in servers for tool in one.tools)
+        return Toolbox(
+            _WITH_CODING if await project_of(aggregates, *agent) else _OWN_TOOLS, outside
+        )
 
     async def permits(self, unit: UnitOfWork, session: Session, tool: BaseModel) -> bool:
         if not await is_reply_wanted(unit, session):
             await runs.cancel(unit, session)
             return False
-        policy, channel = (
-            await policy_of(unit, session.organization),
-            await unit.get(Channel, self._chat.channel_id),
-        )
+        channel = await unit.get(Channel, self._chat.channel_id)
+        if isinstance(tool, McpCall) and runs.refuse_to_repeat(unit, session):
+            return False
+        policy = await policy_of(unit, session.organization)
         verdict = agent_may(policy, self._chat.agent_id, session.running.calls[0].name, channel)
         if not verdict.allowed:
             raise Forbidden("A policy rule forbids this tool here.")
+        if isinstance(tool, McpCall):
+            # The commit that starts the call then depends on its secrets, on every node.
+            self._address = await self._address_of(unit, tool, channel)
+        elif isinstance(tool, tools.StartCodingSession):
+            tool.within(self._services.settings.data_dir)
+        arguments = tool.arguments if isinstance(tool, McpCall) else tool.model_dump(mode="json")
         # An answer that has been given stands, even if the rule that asked for it has gone.
         asks = verdict.requires_approval or session.running.verdict
         return not asks or approvals.is_approved(
-            unit, session, tool.model_dump_json(), self._services.settings.approval_ttl
+            unit, session, orjson.dumps(arguments).decode(), self._services.settings.approval_ttl
         )
 
     async def run(self, effect: Effect, step: Step) -> ToolResult:
+        if isinstance(effect, McpCall):
+            asked = (self._session.id, effect.offered, effect.arguments)
+            return ToolResult(await self._services.mcp.call_at(self._address, *asked))
         assert isinstance(effect, tools.Lookup)
         found = await effect.find(
             tools.Library(self._services.read_models, self._aggregates, self._session)
         )
-        await step(partial(_note_reading, found))
+        await step(partial(reading.note_reading, found))
         return ToolResult(orjson.dumps(found).decode())
+
+    async def concluded(self, session: Session, outcome: Outcome, models: Models) -> Outcome:
+        self._services.mcp.drop(session.id)
+        return outcome
 
     @asynccontextmanager
     async def audience(self) -> AsyncIterator[Audience]:
@@ -180,37 +171,63 @@ class ChatRun(RunStrategy):
         assert agent
         return agent
 
-    async def _open(self, step: Step) -> tuple[str, ...]:
+    async def _address_of(
+        self, unit: UnitOfWork, call: McpCall, channel: Channel
+    ) -> GuardedAddress:
+        server, keys = call.offered.server, self._services.store.keys
+        assert isinstance(server, AgentServer)
+        return await address_of(unit, keys, channel.organization, server, channel)
+
+    async def _conversation(
+        self, opening: tuple[str, ...], question: str, earlier_room: int, room: int
+    ) -> Message:
+        earlier = {"messages": [id for id in opening if id != question]}
+        lines = [
+            await reading.as_text(self._aggregates, earlier, earlier_room),
+            await reading.as_text(self._aggregates, {"messages": [question]}, room),
+        ]
+        ids = (await self._message(question)).attachment_ids.split()[:OPENING_FILES]
+        if ids and not await self._reads_files_freely():
+            ids = []
+        files = [await self._files.show(id, 0, room // len(ids)) for id in ids]
+        content = "\n".join(filter(None, [*lines, *(file.line for file in files)]))
+        pictures = [picture for file in files for picture in file.pictures]
+        return {"role": "user", "content": content, "pictures": pictures}
+
+    async def _reads_files_freely(self) -> bool:
+        policy = await policy_of(self._aggregates, self._session.organization)
+        channel = await self._aggregates.find(Channel, self._chat.channel_id)
+        assert channel
+        verdict = agent_may(policy, self._chat.agent_id, tools.ReadAttachment.NAME, channel)
+        return verdict.allowed and not verdict.requires_approval
+
+    async def _as_result(self, found: Found, room: int) -> Message:
+        if "file" in found:
+            id, offset = found["file"]
+            line, pictures = await self._files.show(id, int(offset), room)
+            return {"content": line, "pictures": pictures}
+        text = await reading.as_text(self._aggregates, found, room)
+        return {"content": text or "Nothing was found."}
+
+    async def _message(self, id: str) -> ChatMessage:
+        message = await self._aggregates.find(ChatMessage, id)
+        assert message
+        return message
+
+    async def _open(self, question_id: str, step: Step) -> tuple[str, ...]:
         """Record and return the ids of the messages before the question, and then its own."""
-        chat = self._chat
-        question = await self._aggregates.find(ChatMessage, chat.trigger_message_id)
-        assert question
+        chat, question = self._chat, await self._message(question_id)
         parent, upto = chat.root_message_id or chat.thread_id, question.posted_position - 1
         earlier = await self._services.read_models.read(
             read_model.messages, read_model.latest_ids(parent, upto, OPENING_MESSAGES)
         )
         ids = [*filter(None, [chat.root_message_id]), *earlier, question.id]
-        await step(partial(_note_reading, {"messages": ids}))
+        await step(partial(reading.note_reading, {"messages": ids}))
         return tuple(ids)
 
     async def _require_still_wanted(self, session: Session, step: Step) -> None:
         if not await is_reply_wanted(self._aggregates, session):
             await step(runs.cancel)
             raise runs.Superseded
-        # The agent's earlier turns may repeat what it read, so an erasure ends the run.
-        if session.message_count > 1 and await reading.has_read_what_is_erased(
-            self._aggregates, session
-        ):
-            raise ModelFailure("rejected", "Something that I had read has since been erased.")
-
-
-async def _note_reading(found: Found, unit: UnitOfWork, session: Session) -> None:
-    read = await reading.still_readable(unit, found)
-    sources = [await reading.sources_of(unit, it) for it in read]
-    unit.record(
-        session,
-        MessagesRead(
-            message_ids=[it.id for it in read if isinstance(it, ChatMessage)],
-            sources=sorted(frozenset().union(*sources)),
-        ),
-    )
+        if session.message_count > 1:
+            await reading.require_nothing_erased(self._aggregates, session)

@@ -7,12 +7,17 @@ import orjson
 from commands.chat.message import Message
 from commands.identity.membership import Membership, membership_id
 from commands.knowledge.page import PageVersion, Space
+from commands.sessions.model.chat_events import MessagesRead
 from commands.sessions.model.session import Session
-from infra.log.unit import Aggregates
+from infra.log.unit import Aggregates, UnitOfWork
+from infra.models.calls import ModelFailure
 from projections.chat.views import message_views
 
 Found = dict[str, list[str]]
-"""Lists of ids under `messages`, `pages` or `spaces`. A page is named by its version's id."""
+"""Lists of ids under `messages`, `pages` or `spaces`. A page is named by its version's id.
+
+A file is its message, and under `file` its own id and the offset to read from.
+"""
 
 
 async def sources_of(aggregates: Aggregates, written: Message | PageVersion) -> frozenset[str]:
@@ -28,11 +33,22 @@ async def any_erased(aggregates: Aggregates, organization: str, user_ids: frozen
     return any(person and person.erased for person in people)
 
 
-async def has_read_what_is_erased(aggregates: Aggregates, run: Session) -> bool:
+async def require_nothing_erased(aggregates: Aggregates, run: Session) -> None:
+    """The agent's earlier turns may repeat what it read, so an erasure ends the run."""
     messages = [await aggregates.find(Message, id) for id in run.in_chat.read_ids]
-    return any(message and message.erased for message in messages) or await any_erased(
-        aggregates, run.organization, run.in_chat.sources
+    is_erased = any(message and message.erased for message in messages)
+    if is_erased or await any_erased(aggregates, run.organization, run.in_chat.sources):
+        raise ModelFailure("rejected", "Something that I had read has since been erased.")
+
+
+async def note_reading(found: Found, unit: UnitOfWork, run: Session) -> None:
+    read = await still_readable(unit, found)
+    sources = [await sources_of(unit, it) for it in read]
+    noted = MessagesRead(
+        message_ids=[it.id for it in read if isinstance(it, Message)],
+        sources=sorted(frozenset().union(*sources)),
     )
+    unit.record(run, noted)
 
 
 async def still_readable(aggregates: Aggregates, found: Found) -> list[Message | PageVersion]:
@@ -82,8 +98,7 @@ async def _described(
         }
     (view,) = await message_views(aggregates, it.organization, [it])
     where = {"id": it.id, "thread_id": it.thread_id, "at": it.created_at}
-    files = (
-        {"files": [file["filename"] for file in view["attachments"]]} if view["attachments"] else {}
-    )
+    files = [{"attachment_id": one["id"], "name": one["filename"]} for one in view["attachments"]]
     where |= {"posted_by": "a hook, not a person"} if view["hookId"] else {}
-    return where | {"author": view["author"]["displayName"], "text": cut(view["content"])} | files
+    said = {"author": view["author"]["displayName"], "text": cut(view["content"])}
+    return where | said | ({"files": files} if files else {})

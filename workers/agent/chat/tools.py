@@ -1,10 +1,13 @@
 """The tools of an agent in chat. They reach only what everyone in its channel may read."""
 
+from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PrivateAttr
 
 from commands.access.decision import Visible, agent_sees, visible_to_agent
+from commands.agents.coding import start_coding
+from commands.chat.attachment import Attachment
 from commands.chat.channel import Channel
 from commands.chat.message import Message
 from commands.chat.thread import Thread
@@ -70,6 +73,23 @@ class ReadMessages(Lookup):
             messages.messages, messages.latest_ids(parent, upto, self.limit)
         )
         return {"messages": ids}
+
+
+class ReadAttachment(Lookup):
+    """Read a text file, or look at a picture, that is attached to a message."""
+
+    NAME = "read_attachment"
+    attachment_id: Id
+    offset: int = Field(0, ge=0, description="An earlier result's `next_offset`, to read on.")
+
+    async def find(self, library: Library) -> Found:
+        find = library.aggregates.find
+        file = await find(Attachment, self.attachment_id)
+        message = await find(Message, file.message_id) if file and file.message_id else None
+        channel = await find(Channel, message.channel_id) if message else None
+        if not (message and channel and agent_sees(library.run, channel)) or message.deleted_at:
+            raise NotFound("There is no such file.")
+        return {"messages": [message.id], "file": [self.attachment_id, str(self.offset)]}
 
 
 class _Searching(Lookup):
@@ -163,6 +183,26 @@ class PublishPage(Decision):
         return {"page_id": self.page_id, "published_revision": self.revision}
 
 
+class StartCodingSession(Decision):
+    """Have a coding agent change or examine your team's code, in a sandbox. A person must approve.
+
+    Its report and diff are then posted as your reply, so call this last.
+    """
+
+    NAME = "start_coding_session"
+    task: str = Field(
+        pattern=r"\S", max_length=20_000, description="It sees nothing else, so leave nothing out."
+    )
+    _data_dir: Path = PrivateAttr()
+
+    def within(self, data_dir: Path) -> None:
+        """Say where the session's folder goes, which is not the model's to choose."""
+        self._data_dir = data_dir
+
+    async def decide(self, unit: UnitOfWork, session: Session) -> object:
+        return (await start_coding(unit, session, self.task, self._data_dir)).id
+
+
 async def _page(aggregates: Aggregates, run: Session, id: str) -> Page:
     page = await aggregates.find(Page, id)
     if page is None or page.deleted or not agent_sees(run, page):
@@ -170,4 +210,13 @@ async def _page(aggregates: Aggregates, run: Session, id: str) -> Page:
     return page
 
 
-ALL = (ReadMessages, SearchMessages, SearchKnowledge, ReadPage, ListSpaces, DraftPage, PublishPage)
+ALL = (
+    ReadMessages,
+    ReadAttachment,
+    SearchMessages,
+    SearchKnowledge,
+    ReadPage,
+    ListSpaces,
+    DraftPage,
+    PublishPage,
+)

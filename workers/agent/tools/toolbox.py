@@ -29,8 +29,8 @@ def by_name(*tools: Any) -> Tools:
     return {tool.NAME: tool for tool in tools}
 
 
-_FOR_WORK = by_name(files.Read, files.Write, files.Edit, files.Glob, files.Grep, files.ExecCommand)
-_DIRECT = _FOR_WORK | by_name(
+FOR_WORK = by_name(files.Read, files.Write, files.Edit, files.Glob, files.Grep, files.ExecCommand)
+_DIRECT = FOR_WORK | by_name(
     *(goals.CreateGoal, goals.GetGoal, goals.UpdateGoal),
     *(delegating.Subagent, delegating.SubagentStatus, delegating.SubagentCancel),
 )
@@ -115,7 +115,7 @@ def toolbox_for(session: Session, library: McpLibrary) -> Toolbox:
     if session.behavior is Behavior.ORCHESTRATOR:
         return Toolbox(_BY_BEHAVIOR[session.behavior])
     return Toolbox(
-        _FOR_WORK if session.parent_id else _BY_BEHAVIOR[session.behavior], offered_by(library)
+        FOR_WORK if session.parent_id else _BY_BEHAVIOR[session.behavior], offered_by(library)
     )
 
 

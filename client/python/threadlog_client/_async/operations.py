@@ -1200,6 +1200,338 @@ class AsyncOperations(AsyncBase):
             Call("DELETE", f"/api/inference/routing-profiles/{segment(item_id)}"), envelope=None
         )
 
+    async def list_triggers(
+        self,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        direction: Literal["forward", "backward"] | None = None,
+    ) -> AsyncPage[schemas.TriggerView]:
+        """List the triggers in the channels that you can read, oldest first.
+
+        `GET /api/triggers`
+        """
+        return await self._page(
+            Call(
+                "GET",
+                "/api/triggers",
+                query={"cursor": cursor, "limit": limit, "direction": direction},
+            )
+        )
+
+    async def list_agent_triggers(
+        self,
+        agent_id: str,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        direction: Literal["forward", "backward"] | None = None,
+    ) -> AsyncPage[schemas.TriggerView]:
+        """List an agent's triggers in the channels that you can read, oldest first.
+
+        `GET /api/agents/{agentId}/triggers`
+        """
+        return await self._page(
+            Call(
+                "GET",
+                f"/api/agents/{segment(agent_id)}/triggers",
+                query={"cursor": cursor, "limit": limit, "direction": direction},
+            )
+        )
+
+    async def create_trigger(
+        self,
+        agent_id: str,
+        *,
+        type: Literal["scheduled", "interval", "webhook", "manual"],
+        name: str | None = OMITTED,
+        prompt: str,
+        config: schemas.TriggerConfig = OMITTED,
+        target_channel_id: str,
+    ) -> Answer[schemas.CreatedTrigger]:
+        """Create a trigger, which runs with your rights. Only this response has a webhook's secret.
+
+        `POST /api/agents/{agentId}/triggers`
+
+        Args:
+            prompt: What the agent is asked to do each time.
+            target_channel_id: A channel that the agent is bound to.
+        """
+        return await self._answer(
+            Call(
+                "POST",
+                f"/api/agents/{segment(agent_id)}/triggers",
+                body=given(
+                    {
+                        "type": type,
+                        "name": name,
+                        "prompt": prompt,
+                        "config": config,
+                        "targetChannelId": target_channel_id,
+                    }
+                ),
+            )
+        )
+
+    async def get_trigger(self, trigger_id: str) -> Answer[schemas.TriggerView]:
+        """Read a trigger.
+
+        `GET /api/triggers/{triggerId}`
+        """
+        return await self._answer(Call("GET", f"/api/triggers/{segment(trigger_id)}"))
+
+    async def change_trigger(
+        self,
+        trigger_id: str,
+        *,
+        type: Literal["scheduled", "interval", "webhook", "manual"] | None = OMITTED,
+        name: str | None = OMITTED,
+        prompt: str | None = OMITTED,
+        config: schemas.TriggerConfig | None = OMITTED,
+        target_channel_id: str | None = OMITTED,
+    ) -> Answer[schemas.TriggerView]:
+        """Change a trigger, which then runs with your rights. A field that is left out is kept.
+
+        `PUT /api/triggers/{triggerId}`
+
+        Args:
+            type: It cannot change.
+        """
+        return await self._answer(
+            Call(
+                "PUT",
+                f"/api/triggers/{segment(trigger_id)}",
+                body=given(
+                    {
+                        "type": type,
+                        "name": name,
+                        "prompt": prompt,
+                        "config": config,
+                        "targetChannelId": target_channel_id,
+                    }
+                ),
+            )
+        )
+
+    async def delete_trigger(self, trigger_id: str) -> Answer[None]:
+        """Delete a trigger. Its runs stop at their next step.
+
+        `DELETE /api/triggers/{triggerId}`
+        """
+        return await self._answer(
+            Call("DELETE", f"/api/triggers/{segment(trigger_id)}"), envelope=None
+        )
+
+    async def pause_trigger(self, trigger_id: str) -> Answer[schemas.TriggerView]:
+        """Stop a trigger from firing. The runs that it has started go on.
+
+        `POST /api/triggers/{triggerId}/pause`
+        """
+        return await self._answer(Call("POST", f"/api/triggers/{segment(trigger_id)}/pause"))
+
+    async def resume_trigger(self, trigger_id: str) -> Answer[schemas.TriggerView]:
+        """Resume a paused trigger, with your rights. The times that it missed are not made up.
+
+        `POST /api/triggers/{triggerId}/resume`
+        """
+        return await self._answer(Call("POST", f"/api/triggers/{segment(trigger_id)}/resume"))
+
+    async def fire_trigger(
+        self,
+        trigger_id: str,
+        *,
+        idempotency_key: str | None = None,
+        payload: schemas.JsonValue = OMITTED,
+    ) -> Answer[schemas.FiredView]:
+        """Fire a trigger of any type now. Its schedule is not affected.
+
+        `POST /api/triggers/{triggerId}/fire`
+
+        Args:
+            idempotency_key: Required. A repeat of a key starts nothing.
+            payload: The model is given it as outside data.
+        """
+        return await self._answer(
+            Call(
+                "POST",
+                f"/api/triggers/{segment(trigger_id)}/fire",
+                headers={"Idempotency-Key": idempotency_key},
+                body=given({"payload": payload}),
+                keyed=True,
+            )
+        )
+
+    async def post_to_trigger(
+        self,
+        trigger_id: str,
+        *,
+        x_nessie_signature: str | None = None,
+        x_nessie_delivery_id: str | None = None,
+    ) -> Answer[schemas.FiredView]:
+        """Fire a trigger of the type `webhook`. The body is any text, signed with its secret.
+
+        GitHub's headers work too, and its `ping` starts nothing.
+
+        `POST /api/triggers/{triggerId}/webhook`
+
+        Args:
+            x_nessie_signature: The HMAC-SHA256 of the body, in hex, with or without `sha256=`.
+            x_nessie_delivery_id: A repeat of an id starts nothing.
+        """
+        return await self._answer(
+            Call(
+                "POST",
+                f"/api/triggers/{segment(trigger_id)}/webhook",
+                headers={
+                    "X-Nessie-Signature": x_nessie_signature,
+                    "X-Nessie-Delivery-Id": x_nessie_delivery_id,
+                },
+                public=True,
+            )
+        )
+
+    async def list_trigger_history(
+        self,
+        trigger_id: str,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        direction: Literal["forward", "backward"] | None = None,
+    ) -> AsyncPage[schemas.DeliveryWithRun]:
+        """List a trigger's firings with their runs, newest first.
+
+        `GET /api/triggers/{triggerId}/history`
+        """
+        return await self._page(
+            Call(
+                "GET",
+                f"/api/triggers/{segment(trigger_id)}/history",
+                query={"cursor": cursor, "limit": limit, "direction": direction},
+            )
+        )
+
+    async def list_agent_mcp_servers(
+        self,
+        agent_id: str,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        direction: Literal["forward", "backward"] | None = None,
+    ) -> AsyncPage[schemas.AgentServerView]:
+        """List an agent's MCP servers, by name.
+
+        `GET /api/agents/{agentId}/mcp-servers`
+        """
+        return await self._page(
+            Call(
+                "GET",
+                f"/api/agents/{segment(agent_id)}/mcp-servers",
+                query={"cursor": cursor, "limit": limit, "direction": direction},
+            )
+        )
+
+    async def add_agent_mcp_server(
+        self,
+        agent_id: str,
+        *,
+        name: str,
+        url: str,
+        allowed_tools: list[str],
+        credentials: list[schemas.SecretReference] = OMITTED,
+        timeout_seconds: float = OMITTED,
+    ) -> Answer[schemas.AgentServerView]:
+        """Give an agent some of an MCP server's tools. This connects to the server, to list them.
+
+        `POST /api/agents/{agentId}/mcp-servers`
+
+        Args:
+            url: A streamable HTTP server. A private one takes a super admin.
+        """
+        return await self._answer(
+            Call(
+                "POST",
+                f"/api/agents/{segment(agent_id)}/mcp-servers",
+                body=given(
+                    {
+                        "name": name,
+                        "url": url,
+                        "allowedTools": allowed_tools,
+                        "credentials": credentials,
+                        "timeoutSeconds": timeout_seconds,
+                    }
+                ),
+            )
+        )
+
+    async def change_agent_mcp_server(
+        self,
+        agent_id: str,
+        server_id: str,
+        *,
+        url: str | None = OMITTED,
+        allowed_tools: list[str] | None = OMITTED,
+        credentials: list[schemas.SecretReference] | None = OMITTED,
+        timeout_seconds: float | None = OMITTED,
+    ) -> Answer[schemas.AgentServerView]:
+        """Change a server, and list its tools again. Its secrets are then used by your grants.
+
+        `PATCH /api/agents/{agentId}/mcp-servers/{serverId}`
+        """
+        return await self._answer(
+            Call(
+                "PATCH",
+                f"/api/agents/{segment(agent_id)}/mcp-servers/{segment(server_id)}",
+                body=given(
+                    {
+                        "url": url,
+                        "allowedTools": allowed_tools,
+                        "credentials": credentials,
+                        "timeoutSeconds": timeout_seconds,
+                    }
+                ),
+            )
+        )
+
+    async def remove_agent_mcp_server(self, agent_id: str, server_id: str) -> Answer[None]:
+        """Take a server away from an agent. Its runs can no longer call it.
+
+        `DELETE /api/agents/{agentId}/mcp-servers/{serverId}`
+        """
+        return await self._answer(
+            Call("DELETE", f"/api/agents/{segment(agent_id)}/mcp-servers/{segment(server_id)}"),
+            envelope=None,
+        )
+
+    async def get_agent_project(self, agent_id: str) -> Answer[schemas.ProjectLinkView]:
+        """Read which project an agent may start coding sessions in, if any.
+
+        `GET /api/agents/{agentId}/project`
+        """
+        return await self._answer(Call("GET", f"/api/agents/{segment(agent_id)}/project"))
+
+    async def link_agent_project(
+        self, agent_id: str, *, project_id: str
+    ) -> Answer[schemas.ProjectLinkView]:
+        """Let an agent start coding sessions in a project. Its channels can then learn the code.
+
+        `PUT /api/agents/{agentId}/project`
+
+        Args:
+            project_id: A project of `/projects`, at the top of a git repository.
+        """
+        return await self._answer(
+            Call("PUT", f"/api/agents/{segment(agent_id)}/project", body={"projectId": project_id})
+        )
+
+    async def unlink_agent_project(self, agent_id: str) -> Answer[None]:
+        """Take the project away from an agent. Its coding sessions stop at their next step.
+
+        `DELETE /api/agents/{agentId}/project`
+        """
+        return await self._answer(
+            Call("DELETE", f"/api/agents/{segment(agent_id)}/project"), envelope=None
+        )
+
     async def list_rules(
         self,
         *,

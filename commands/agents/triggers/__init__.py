@@ -1,0 +1,1 @@
+"""Triggers, which start an agent's run on a schedule, from a webhook or on request."""
