@@ -691,7 +691,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Start a new run for the message that a failed or cancelled run was meant to answer */
+        /** Start a new run for the message or the delivery that a failed or cancelled run had */
         post: operations["restart_run"];
         delete?: never;
         options?: never;

@@ -150,6 +150,10 @@ async def _save(
     call: Call[Owned[Agent]], old: AgentServer | None, setup: ServerSetup
 ) -> AgentServerView:
     async def list_tools(address: GuardedAddress) -> list[Tool]:
+        # Tools can be taken away while their server is down.
+        is_same = old and (old.url, old.credentials) == (setup.url, setup.credentials)
+        if old and is_same and set(setup.allowed_tools) < {tool.name for tool in old.tools}:
+            return list(old.tools)
         return await call.request.once("tools", lambda: tools_at(address))
 
     agent = call.resource.it

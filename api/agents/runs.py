@@ -12,8 +12,10 @@ from commands.access.decision import visible
 from commands.access.resources import AtRun, Resource
 from commands.access.rules import Action
 from commands.agents import runs
+from commands.sessions.model.run_events import RunStarted
 from commands.sessions.model.session import Session
 from commands.sessions.runs.runs import cancel
+from infra.log.codec import decode
 from projections.agents import runs as run_list
 from projections.agents.views import RunView, run_view
 from projections.governance.read_model import governance
@@ -64,5 +66,12 @@ async def cancel_chat_run(call: Call[AtRun]) -> Reply[Data[RunView]]:
     f"POST {RUN}/restart", Action.CONTROL_RUN, resources.run, rate=Rate.THREAD_MESSAGE, status=201
 )
 async def restart_run(call: Call[AtRun]) -> Reply[Data[RunView]]:
-    """Start a new run for the message that a failed or cancelled run was meant to answer."""
-    return created(run_view(await runs.restart_run(call.unit, call.caller, call.resource.run)))
+    """Start a new run for the message or the delivery that a failed or cancelled run had."""
+    run, select = call.resource.run, call.node.log.recorder.select_events
+    # A run's second event starts it, and holds its prompt.
+    (stored,) = await call.node.reads.run(lambda: select(run.key, gt=1, lte=2))
+    started = decode(stored.row)
+    assert isinstance(started, RunStarted)
+    return created(
+        run_view(await runs.restart_run(call.unit, call.caller, run, started.prompt or ""))
+    )

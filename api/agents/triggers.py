@@ -44,8 +44,8 @@ class TriggerConfig(SnakeCaseInput, Strict):
     )
     interval_minutes: int | None = Field(default=None, ge=1, le=366 * 24 * 60)
 
-    def schedule(self) -> Schedule:
-        return Schedule(self.cron, self.timezone, self.interval_minutes)
+    def over(self, old: Schedule) -> Schedule:
+        return old._replace(**self.model_dump(exclude_unset=True))
 
 
 class TriggerConfigView(TypedDict):
@@ -119,7 +119,7 @@ async def list_agent_triggers(
 @routes(f"POST {AGENT}/triggers", MANAGE, resources.agent, rate=WRITE, status=201)
 async def create_trigger(call: Call[Owned[Agent]], body: NewTrigger) -> Reply[Data[CreatedTrigger]]:
     """Create a trigger, which runs with your rights. Only this response has a webhook's secret."""
-    setup = Setup(body.name, body.prompt, body.config.schedule(), body.target_channel_id)
+    setup = Setup(body.name, body.prompt, body.config.over(Schedule()), body.target_channel_id)
     trigger = await triggers.create_trigger(
         call.unit, call.caller, call.resource.it, body.type, setup
     )
@@ -145,7 +145,7 @@ async def change_trigger(call: Call[AtTrigger], body: TriggerChange) -> Reply[Da
     setup = Setup(
         body.changed("name", old.name),
         body.prompt or old.prompt,
-        body.config.schedule() if body.config else old.schedule,
+        body.config.over(old.schedule) if body.config else old.schedule,
         body.target_channel_id or old.channel_id,
     )
     return ok(await _view(call, await triggers.change_trigger(call.unit, call.caller, old, setup)))

@@ -7,6 +7,7 @@ from commands.access.decision import require
 from commands.access.resources import InChannel
 from commands.access.rules import Action
 from commands.agents.agent import Agent
+from commands.agents.triggers.trigger import Trigger
 from commands.chat.channel import Channel
 from commands.chat.channels import require_open
 from commands.chat.message import Message
@@ -46,8 +47,11 @@ async def start_agent_run(
     )
 
 
-async def restart_run(unit: UnitOfWork, caller: Caller, run: Session) -> Session:
-    """Queue a new run for the message that a failed or cancelled run was meant to answer."""
+async def restart_run(unit: UnitOfWork, caller: Caller, run: Session, prompt: str) -> Session:
+    """Queue a new run for what a failed or cancelled run was meant to answer.
+
+    `prompt` is the old run's, which only a trigger's run has.
+    """
     chat = run.in_chat
     channel = await unit.get(Channel, chat.channel_id)
     require(caller, Action.INVOKE_AGENT, InChannel(channel))
@@ -55,11 +59,17 @@ async def restart_run(unit: UnitOfWork, caller: Caller, run: Session) -> Session
         raise Conflict(
             "Only a run that failed or was cancelled restarts, once.", code="NOT_RESTARTABLE"
         )
-    if chat.trigger_message_id is None:
-        raise Conflict("A trigger started this run. Fire it again.", code="NOT_RESTARTABLE")
     if channel.id not in (await unit.get(Agent, chat.agent_id)).channels:
         raise Conflict("The agent is no longer in this channel.", code="NOT_RESTARTABLE")
-    question = _question_in(channel, await unit.get(Message, chat.trigger_message_id))
+    if chat.trigger_message_id:
+        question = _question_in(channel, await unit.get(Message, chat.trigger_message_id))
+    else:
+        require(caller, Action.MANAGE_AGENTS)
+        if not prompt or (await unit.get(Trigger, chat.trigger_id or "")).deleted:
+            raise Conflict("Its trigger is deleted, or its text erased.", code="NOT_RESTARTABLE")
+        question = Question(
+            chat.thread_id, prompt=prompt, trigger_id=chat.trigger_id, delivery_id=chat.delivery_id
+        )
     again = queue_run(unit, new_id(), caller.id, chat.agent_id, channel, question)
     unit.record(run, RunRestarted(restarted_as=again.id))
     return again

@@ -41,6 +41,10 @@ git add --all
 git diff --cached --quiet || git -c commit.gpgSign=false commit -q --file=- >&2
 git rev-parse {BASE} HEAD
 """
+_IN_SUBMODULES = """
+git ls-files -z --stage | { grep -z '^160000' || true; } | cut -z -f 2- |
+  xargs -0 -I '{}' find './{}' -type f -print -quit
+"""
 _DIFF = 'git diff-tree -r -p -M --binary --no-ext-diff --no-textconv "$base" "$head"'
 _PACK = """printf '%s\\n' "$head" "^$base" | git pack-objects -q --revs --stdout"""
 # The pack comes from the sandbox, so each object is checked, as in a fetch from a stranger.
@@ -54,6 +58,7 @@ class Work(NamedTuple):
     base: str
     head: str
     changes: list[Change]
+    wrote_in_submodule: bool
 
 
 async def require_clonable(source: Repository) -> None:
@@ -78,7 +83,8 @@ async def check_out(copy: Repository, branch: str) -> None:
 
 async def commit_work(copy: Repository, message: str) -> Work:
     base, head = (await copy.run(_COMMIT, feed=message.encode())).decode().split()
-    return Work(base, head, await changes_between(copy, base, head))
+    changes = await changes_between(copy, base, head)
+    return Work(base, head, changes, bool(await copy.run(_IN_SUBMODULES)))
 
 
 async def diff_of(copy: Repository, work: Work) -> bytes:

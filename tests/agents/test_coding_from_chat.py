@@ -1,5 +1,6 @@
 """An agent in chat starts a coding session, in a sandbox and a clone of its project."""
 
+import subprocess
 import threading
 from pathlib import Path
 
@@ -163,3 +164,22 @@ def test_a_link_that_could_not_work_is_refused(in_process, checkout, tmp_path):
         assert cause in owner.put(f"{bot.path}/project", json={"projectId": id}).text
     assert "is not a project" in owner.put(f"{bot.path}/project", json={"projectId": bot.id}).text
     assert data(owner.get(f"{bot.path}/project"))["projectId"] is None and not sandboxes(in_process)
+
+
+def test_it_sees_the_questions_files_and_says_what_it_cannot_deliver(in_process, model, checkout):
+    head = git(checkout, "rev-parse", "HEAD").strip()
+    git(checkout, "update-index", "--add", "--cacheinfo", f"160000,{head},vendor lib")
+    git(checkout, "commit", "-qm", "Add a submodule")
+    owner = in_process.serve().bootstrap()
+    write = call("exec_command", cmd="echo 1 > 'vendor lib/x'; echo pg://a:s3cr3tPw9@db/x > url")
+    bot = new_coder(owner, model, checkout, write, "Done.")
+    run_id = bot.ask(owner, attachmentIds=[owner.upload("trace.log", b"zqxj")["id"]])
+    data(resolve(owner, bot.approval()))
+    bot.ended(run_id)
+    assert [asked.text.count("zqxj") for asked in bot.asked[1:]] == [1, 1]
+    report = owner.history(bot.channel)[-1]
+    assert "submodules was not kept" in report["content"]
+    assert "only for reading" in report["content"]
+    diff = owner.get(f"/api/attachments/{report['attachments'][0]['id']}").content
+    assert b"+pg://a:[credential]@db/x" in diff
+    assert subprocess.run(["git", "apply"], input=diff, cwd=checkout).returncode

@@ -109,3 +109,12 @@ def test_a_post_through_an_agents_tool_starts_no_agent(owner, channel, model):
     headers = {"User-Agent": "threadlog-agent"}
     data(owner.post(channel.messages, json={"content": f"@{bot.name}"}, headers=headers), 201)
     assert bot.runs() == []
+
+
+@pytest.mark.sqlite_only
+def test_a_tool_is_taken_away_while_its_server_is_down(in_process):
+    owner = in_process.serve().bootstrap()
+    bot, secret = Bot(owner, owner.new_channel()), granted_secret(owner, FIRST)
+    with KeyedMcpServer(FIRST) as remote:
+        path = give_server(bot, remote, secret, allowedTools=["note", "text.echo"])
+    assert data(owner.patch(path, json={"allowedTools": ["note"]}))["allowedTools"] == ["note"]

@@ -55,7 +55,9 @@ def completed(world, run):
 
 
 def restart(world, run):
-    return world.by(world.owner, lambda unit, caller: restart_run(unit, caller, world.latest(run)))
+    return world.by(
+        world.owner, lambda unit, caller: restart_run(unit, caller, world.latest(run), "")
+    )
 
 
 def ask_to_publish(world, run, seconds=60, **arguments):

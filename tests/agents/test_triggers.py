@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from collections import Counter
 from urllib.parse import urlencode
@@ -10,7 +11,7 @@ from commands.agents.triggers.trigger import MAX_BACKLOG
 from tests.harness.auditing import AUDIT
 from tests.harness.deployment import DEFAULT_LIMITS
 from tests.harness.governance import Bot, new_bot, resolve
-from tests.harness.model import Say, call
+from tests.harness.model import Fail, Say, call
 from tests.harness.people import data, refused
 from tests.harness.triggers import make_due, new_trigger, seed_triggers, try_trigger
 from tests.harness.waiting import wait_for
@@ -68,6 +69,9 @@ def test_a_trigger_is_changed_paused_and_hidden_with_its_channel(owner, channel)
     assert shown["config"] == {"cron": "0 9 * * mon-fri", "timezone": "Europe/Paris"}
     changed = data(other.put(trigger.path, json=shown | {"prompt": "Other words."}))
     assert changed == shown | {"prompt": "Other words.", "runsAs": other.id}
+    for cron in ("@daily", shown["config"]["cron"]):
+        changed = data(owner.put(trigger.path, json={"config": {"cron": cron}}))
+        assert changed["config"] == {"cron": cron, "timezone": "Europe/Paris"}
     assert data(owner.post(f"{trigger.path}/pause"))["nextRunAt"] is None
     assert refused(trigger.fire()) == (409, "TRIGGER_PAUSED")
     assert data(owner.post(f"{trigger.path}/resume"))["nextRunAt"] == shown["nextRunAt"]
@@ -111,9 +115,20 @@ def test_a_signed_delivery_starts_one_run_with_its_payload_as_data(owner, channe
         assert "from outside" in warning
     assert [one["run"]["status"] for one in trigger.history()] == ["completed"] * 2
     assert "secret" not in trigger.read() and trigger.read()["lastFiredAt"]
-    assert refused(owner.post(f"/api/runs/{run['id']}/restart")) == (409, "NOT_RESTARTABLE")
     data(owner.delete(trigger.path))
     assert refused(trigger.post(body)) == (404, "NOT_FOUND")
+
+
+def test_a_run_is_told_the_time_and_a_failed_one_restarts_with_its_payload(owner, channel, model):
+    bot = new_bot(owner, model, channel, Fail(400, "invalid_request_error"), "Seen.")
+    trigger = new_trigger(bot, "scheduled", cron="0 0 29 2 *", timezone="Asia/Kolkata")
+    failed = bot.ended(data(trigger.fire(payload="zqxj"))["runId"])
+    again = bot.ended(data(owner.post(f"/api/runs/{failed['id']}/restart"), 201)["id"])
+    assert (again["status"], again["deliveryId"]) == ("completed", failed["deliveryId"])
+    assert "zqxj" in bot.asked[1].text == bot.asked[0].text
+    bot.ended(data(trigger.fire())["runId"])
+    assert re.search(r"It is \w+day 20\S+\+05:30, .* last started never", bot.asked[0].system)
+    assert re.search(r"last started \w+day 20", bot.asked[2].system)
 
 
 def test_firing_by_hand_is_safe_to_repeat_and_its_approval_alerts(owner, member, channel, model):

@@ -40,7 +40,7 @@ def test_every_route_declares_its_action_resource_and_counter():
             assert route.path.startswith(
                 ("/api/auth/", "/mcp/auth/", "/.well-known/", "/api/hooks/")
             ) or route.path.endswith(
-                ("/oauth/callback", "/invitations/accept", "/invitations/preview")
+                ("/oauth/callback", "/invitations/accept", "/invitations/preview", "/webhook")
             )
             assert route.rate is not Rate.NONE, route
         if re.search(

@@ -36,6 +36,7 @@ def test_a_mention_alerts_once_until_it_is_read_or_deleted(owner, ada, channel):
         "messageId": first["id"],
         "rootMessageId": None,
         "approvalId": None,
+        "triggerId": None,
         "threadId": channel.thread_id,
         "channelId": channel.id,
         "channelLabel": data(ada.get(channel.path))["label"],

@@ -11,6 +11,7 @@ from infra.crypto.blanking import blanked
 from infra.errors import Invalid
 from infra.mcp.types import Address, McpFailed, qualified_name
 from infra.models.calls import Tool
+from infra.runtime.diagnostics import logger
 from infra.runtime.imports import imported
 from infra.runtime.outages import when_available
 from infra.store.store import Store
@@ -87,6 +88,7 @@ class McpConnections:
         try:
             text, is_error = await connection.call(tool.name, arguments, server.timeout_seconds)
         except McpFailed as failed:
+            logger.warning("an MCP server failed", server=server.name, session=session_id)
             text, is_error = failed.message, True
         except asyncio.CancelledError:
             connection.close()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import datetime
 from functools import partial
 
 import orjson
@@ -15,6 +16,7 @@ from commands.agents.agent_tools import AgentServer, tools_of
 from commands.agents.coding import project_of
 from commands.agents.replies import is_reply_wanted
 from commands.agents.servers import address_of
+from commands.agents.triggers.trigger import Trigger
 from commands.chat.channel import Channel
 from commands.chat.message import Message as ChatMessage
 from commands.chat.messages import MAX_PROGRAM_CHARACTERS
@@ -28,6 +30,7 @@ from infra.live.broadcast import broadcasting
 from infra.log.unit import Aggregates, UnitOfWork
 from infra.mcp.types import GuardedAddress
 from infra.models.calls import Message, ModelFailure
+from infra.runtime.zones import zone_named
 from projections.chat import messages as read_model
 from projections.frames.topics import ReplyAddress
 from workers.agent.chat import reading, tools
@@ -43,8 +46,6 @@ from workers.agent.tools.toolbox import McpCall, Toolbox, by_name
 
 OPENING_MESSAGES = 30
 MAX_TURNS = 20
-OPENING_FILES = 4
-"""The model is shown this many of the question's files without asking."""
 UNSETTLED_CHARACTERS = 200
 
 _OWN_TOOLS = by_name(*tools.ALL)
@@ -52,7 +53,10 @@ _WITH_CODING = _OWN_TOOLS | by_name(tools.StartCodingSession)
 _LOOKUPS = {tool.NAME for tool in tools.ALL if issubclass(tool, tools.Lookup)}
 _ROLE = "You are {}, an assistant in a team's chat. {} What you write last is posted as your reply."
 _FOR_MESSAGE = "You are given the conversation as JSON lines, and you answer its last message."
-_FOR_TRIGGER = "You are given a task that an admin has set up to be done automatically."
+_FOR_TRIGGER = (
+    "You are given a task that an admin has set up to be done automatically, in the channel {}."
+    " You have read none of its messages yet. It is {}, and the task was last started {}."
+)
 
 
 class ChatRun(RunStrategy):
@@ -71,7 +75,8 @@ class ChatRun(RunStrategy):
 
     async def instructions(self, room: int) -> str:
         agent = await self._agent()
-        role = _ROLE.format(agent.name, _FOR_TRIGGER if self._chat.trigger_id else _FOR_MESSAGE)
+        id = self._chat.trigger_id
+        role = _ROLE.format(agent.name, await self._about_trigger(id) if id else _FOR_MESSAGE)
         return f"{role}\n\n{agent.system_prompt or ''}".strip()
 
     async def transcript(self, session: Session, room: int, step: Step) -> list[Message]:
@@ -171,6 +176,23 @@ class ChatRun(RunStrategy):
         assert agent
         return agent
 
+    async def _about_trigger(self, id: str) -> str:
+        """A scheduled prompt often speaks of "yesterday", or of "since the last time"."""
+        find, last_id = self._aggregates.find, self._chat.after_run_id
+        trigger, channel = await find(Trigger, id), await find(Channel, self._chat.channel_id)
+        assert trigger and channel
+        zone, last = (
+            zone_named(trigger.schedule.timezone or "UTC"),
+            last_id and await find(Session, last_id),
+        )
+
+        def start_of(run: Session) -> str:
+            time = datetime.fromisoformat(run.created_at).astimezone(zone)
+            return f"{time:%A} {time.isoformat(timespec='minutes')}"
+
+        before = start_of(last) if last else "never"
+        return _FOR_TRIGGER.format(channel.label, start_of(self._session), before)
+
     async def _address_of(
         self, unit: UnitOfWork, call: McpCall, channel: Channel
     ) -> GuardedAddress:
@@ -186,20 +208,9 @@ class ChatRun(RunStrategy):
             await reading.as_text(self._aggregates, earlier, earlier_room),
             await reading.as_text(self._aggregates, {"messages": [question]}, room),
         ]
-        ids = (await self._message(question)).attachment_ids.split()[:OPENING_FILES]
-        if ids and not await self._reads_files_freely():
-            ids = []
-        files = [await self._files.show(id, 0, room // len(ids)) for id in ids]
-        content = "\n".join(filter(None, [*lines, *(file.line for file in files)]))
-        pictures = [picture for file in files for picture in file.pictures]
-        return {"role": "user", "content": content, "pictures": pictures}
-
-    async def _reads_files_freely(self) -> bool:
-        policy = await policy_of(self._aggregates, self._session.organization)
-        channel = await self._aggregates.find(Channel, self._chat.channel_id)
-        assert channel
-        verdict = agent_may(policy, self._chat.agent_id, tools.ReadAttachment.NAME, channel)
-        return verdict.allowed and not verdict.requires_approval
+        turn = {"role": "user", "content": "\n".join(filter(None, lines))}
+        await self._files.add_files(turn, self._session, question, room)
+        return turn
 
     async def _as_result(self, found: Found, room: int) -> Message:
         if "file" in found:

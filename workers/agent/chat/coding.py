@@ -1,6 +1,7 @@
 """The run of a coding session that an agent has started from chat, in a clone of its project."""
 
 import asyncio
+from functools import cached_property
 
 from pydantic import BaseModel
 
@@ -21,6 +22,7 @@ from infra.runtime.diagnostics import logger
 from infra.shells.local import LocalShell
 from infra.text import cut, preview
 from workers.agent.chat import reading
+from workers.agent.chat.attachments import AttachmentReader
 from workers.agent.chat.choices import choices_of
 from workers.agent.checkpointing import repository_of
 from workers.agent.coding_run import CodingRun
@@ -34,12 +36,17 @@ MAX_REPORT_CHARACTERS = 20_000
 _FROM_CHAT = (
     "You are in a sandbox with no network, on a branch of your own. What you change is committed"
     " when you finish. Your report is posted in a team's chat, with the diff attached. People there"
-    " may steer you, and their replies come as JSON lines."
+    " may steer you, and their replies and files come as JSON lines. Submodules are empty, and"
+    " nothing that you write in them is kept. Remove any stray file that your commands have left."
 )
 
 
 class CodingFromChat(CodingRun):
     _is_ready = False
+
+    @cached_property
+    def _attachments(self) -> AttachmentReader:
+        return AttachmentReader(self._services.log.aggregates, self._services.store.blobs)
 
     @property
     def _branch(self) -> str:
@@ -60,13 +67,15 @@ class CodingFromChat(CodingRun):
         if not await self._is_wanted(aggregates):
             await step(self._cancel)
             raise runs.Superseded
-        await reading.require_nothing_erased(aggregates, await self._parent(aggregates))
+        await reading.require_nothing_erased(aggregates, run := await self._parent(aggregates))
         if session.message_count > MAX_MESSAGES:
             raise ModelFailure("rejected", f"I had not finished after {MAX_MESSAGES // 2} steps.")
         messages = await super().transcript(session, room, step)
+        if (question := run.in_chat.trigger_message_id) and "pictures" not in messages[0]:
+            await self._attachments.add_files(messages[0], run, question, room // 8)
         for message in messages:
             if message["role"] == "user" and message["content"].startswith(REPLY):
-                await self._fill_in(message, room, step)
+                await self._fill_in(message, run, room, step)
         return messages
 
     async def toolbox(self, aggregates: Aggregates, session: Session) -> Toolbox:
@@ -108,11 +117,12 @@ class CodingFromChat(CodingRun):
     async def _deliver(self) -> tuple[str, Upload | None]:
         copy, subject = await self._copy(), self._session.running.prompt_preview
         work = await clones.commit_work(copy, preview(subject) or "Changes from chat")
+        dropped = " What was written inside submodules was not kept." * work.wrote_in_submodule
         if not work.changes:
-            return "No file was changed.", None
+            return f"No file was changed.{dropped}", None
         added = sum(change.additions or 0 for change in work.changes)
         removed = sum(change.deletions or 0 for change in work.changes)
-        summary = f"Files changed: {len(work.changes):,} (+{added:,} -{removed:,})."
+        summary = f"Files changed: {len(work.changes):,} (+{added:,} -{removed:,}).{dropped}"
         try:
             await clones.bring_back(copy, await self._source(), work, self._branch)
             summary += f" They are on the branch `{self._branch}`."
@@ -122,17 +132,24 @@ class CodingFromChat(CodingRun):
         diff = await clones.diff_of(copy, work)
         if len(diff) > MAX_BYTES:
             return f"{summary} The diff is too large to attach.", None
-        return summary, await asyncio.to_thread(self._stored, diff)
+        file = await asyncio.to_thread(self._stored, diff)
+        if not file.filename.endswith(".diff"):
+            summary += " The diff is only for reading, since a credential is blanked in it."
+        return summary, file
 
     def _stored(self, diff: bytes) -> Upload:
         # Latin-1 keeps every byte as it is, whatever the encoding of each file.
         id, content = new_id(), blanked(diff.decode("latin-1")).encode("latin-1")
-        name = f"{self._branch.replace('/', '-')}.diff"
-        return Upload(id, name, "text/x-diff", *store_file(self._services.store.blobs, id, content))
+        name, mime = f"{self._branch.replace('/', '-')}.diff", "text/x-diff"
+        if content != diff:
+            # Applying it would write the blanks, and git refuses a diff that is quoted like this.
+            name, mime = f"{name}.txt", "text/plain"
+            content = b"".join(b"> " + line for line in content.splitlines(keepends=True))
+        return Upload(id, name, mime, *store_file(self._services.store.blobs, id, content))
 
-    async def _fill_in(self, steer: Message, room: int, step: Step) -> None:
+    async def _fill_in(self, steer: Message, run: Session, room: int, step: Step) -> None:
         """Put a reply's text in the place of its id, in this worker's copy of the transcript."""
-        found = {"messages": [steer["content"].removeprefix(REPLY)]}
+        found = {"messages": [id := steer["content"].removeprefix(REPLY)]}
 
         async def note(unit: UnitOfWork, _: Session) -> None:
             await reading.note_reading(found, unit, await self._parent(unit))
@@ -140,6 +157,8 @@ class CodingFromChat(CodingRun):
         await step(note)
         text = await reading.as_text(self._services.log.aggregates, found, room // 8)
         steer["content"] = text or "A reply was posted and then deleted."
+        if text:
+            await self._attachments.add_files(steer, run, id, room // 8)
 
     async def _is_wanted(self, aggregates: Aggregates) -> bool:
         run = await self._parent(aggregates)

@@ -853,7 +853,7 @@ class AsyncOperations(AsyncBase):
         return await self._answer(Call("POST", f"/api/runs/{segment(run_id)}/cancel"))
 
     async def restart_run(self, run_id: str) -> Answer[schemas.RunView]:
-        """Start a new run for the message that a failed or cancelled run was meant to answer.
+        """Start a new run for the message or the delivery that a failed or cancelled run had.
 
         `POST /api/runs/{runId}/restart`
         """
