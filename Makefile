@@ -4,13 +4,16 @@ SERVER := .venv/server-installed
 INSTALLED := .venv/installed
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 
-.PHONY: run run-cluster test test-quick test-model lint tour bench chaos soak fuzz generate
+.PHONY: run run-cluster demo test test-quick test-model lint tour bench chaos soak fuzz generate
 
 run: $(SERVER)
 	$(BIN)/threadlog serve $(ARGS)
 
 run-cluster: $(INSTALLED)
 	$(BIN)/python -m examples.cluster $(ARGS)
+
+demo: $(INSTALLED)
+	$(BIN)/python -m examples.demo $(ARGS)
 
 test: $(INSTALLED) $(if $(shell command -v npm),node_modules/installed)
 	$(PYTEST) -n 5 $(ARGS)
@@ -33,17 +36,18 @@ test-model: $(INSTALLED) $(if $(MODEL_URL),,.test-model/llama.cpp/installed .tes
 	.test-model/venv/bin/pip install --quiet --requirement tests/real_model/requirements.txt
 	.test-model/venv/bin/python tests/real_model/make_gguf.py $@
 
-lint: $(INSTALLED)
+lint: $(INSTALLED) node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mypy --strict client/python examples/subscribe.py examples/export_audit_log.py
 	$(BIN)/lint-imports
+	npx tsc --project api/web
 
 # The clients' types and built files, and the reference pages. CI fails if they have drifted.
 generate: $(INSTALLED) node_modules/installed
 	$(BIN)/threadlog openapi | npx openapi-typescript --default-non-nullable=false --output client/schema.d.ts
-	npx prettier --log-level warn --print-width 120 --write client/src 'api/web/static/*.{js,css,html}'
+	npx prettier --log-level warn --print-width 120 --write client/src api/web '!api/web/static/client'
 	rm -rf client/dist && npx tsc --project client
 	$(BIN)/threadlog openapi | $(BIN)/python client/python/generate.py
 	$(BIN)/python -m docs.generate

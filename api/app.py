@@ -34,7 +34,7 @@ from api.audit import (
     retention,
     revisions,
 )
-from api.chat import alerts, channels, files, messages, search, streams, threads
+from api.chat import alerts, channels, files, markdown, messages, search, streams, threads
 from api.governance import budget, policy, prices, secrets, usage
 from api.http.call import Request
 from api.http.failures import error_response, failure
@@ -85,6 +85,7 @@ _MODULES = (
     streams,
     channels,
     threads,
+    markdown,
     alerts,
     search,
     files,

@@ -57,6 +57,7 @@ def workloads(office):
         "channels, with unread counts": by(everyone, "/api/channels", most=3),
         "alerts": by([owner], "/api/alerts"),
         "followed conversations": by([owner], "/api/threads/activity"),
+        "unread messages": by([owner], f"/api/threads/{public[0].thread_id}/unread", most=3),
         "users": by(everyone, "/api/users"),
         "sessions": by([owner], "/sessions"),
         "the revision log": by(admins, AUDIT, most=200),

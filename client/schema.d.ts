@@ -329,6 +329,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/threads/{threadId}/unread": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the messages and replies that count as unread for you in a thread, oldest first */
+        get: operations["list_unread_messages"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/threads/{threadId}/read": {
         parameters: {
             query?: never;
@@ -343,6 +360,26 @@ export interface paths {
          * @description Your read marker only moves forward.
          */
         post: operations["mark_thread_read"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/markdown": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Parse each text into a tree of elements. Nothing is stored
+         * @description HTML stays text, a picture becomes a link to it, and a link leads only to the web or to mail.
+         */
+        post: operations["parse_markdown"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2954,6 +2991,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/ops/projections/{name}/skip": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a read model leave out the event that halted it, now and in every rebuild */
+        post: operations["skip_projection_event"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/read-models/{name}/{table}": {
         parameters: {
             query?: never;
@@ -5191,6 +5245,11 @@ export interface components {
         Data_WebhookView_: {
             data: components["schemas"]["WebhookView"];
         };
+        /** Data */
+        Data_list_list_MarkdownElement___: {
+            /** Data */
+            data: components["schemas"]["MarkdownElement"][][];
+        };
         /** Decision */
         Decision: {
             /** Usercode */
@@ -5970,6 +6029,22 @@ export interface components {
             ipAddress: string | null;
             /** Useragent */
             userAgent: string | null;
+        };
+        /** MarkdownElement */
+        MarkdownElement: {
+            /** Tag */
+            tag: string;
+            /** Children */
+            children: (components["schemas"]["MarkdownElement"] | string)[];
+            /** Href */
+            href?: string;
+            /** Start */
+            start?: number;
+        };
+        /** MarkdownTexts */
+        MarkdownTexts: {
+            /** Texts */
+            texts: string[];
         };
         /** MarkerView */
         MarkerView: {
@@ -7034,6 +7109,12 @@ export interface components {
             meta: components["schemas"]["PageMeta"];
         };
         /** Paged */
+        Paged_MessageView_: {
+            /** Data */
+            data: components["schemas"]["MessageView"][];
+            meta: components["schemas"]["PageMeta"];
+        };
+        /** Paged */
         Paged_ModelProviderView_: {
             /** Data */
             data: components["schemas"]["ModelProviderView"][];
@@ -7333,6 +7414,10 @@ export interface components {
             state: "live" | "building" | "halted" | "missing";
             /** Error */
             error: string | null;
+            /** Haltedat */
+            haltedAt: number | null;
+            /** Build */
+            build: number | null;
         };
         /** Prompt */
         Prompt: {
@@ -8059,6 +8144,14 @@ export interface components {
             name: string;
             /** Description */
             description: string;
+        };
+        /** Skip */
+        Skip: {
+            /**
+             * Position
+             * @description The `haltedAt` of its status.
+             */
+            position: number;
         };
         /** SkippedSkill */
         SkippedSkill: {
@@ -9732,6 +9825,50 @@ export interface operations {
             };
         };
     };
+    list_unread_messages: {
+        parameters: {
+            query?: {
+                cursor?: string | null;
+                limit?: number;
+                direction?: "forward" | "backward";
+            };
+            header?: never;
+            path: {
+                threadId: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Paged_MessageView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
     mark_thread_read: {
         parameters: {
             query?: never;
@@ -9754,6 +9891,48 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Data_MarkerView_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    parse_markdown: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MarkdownTexts"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_list_list_MarkdownElement___"];
                 };
             };
             /** @description Refused. The code says why. */
@@ -18036,6 +18215,50 @@ export interface operations {
             cookie?: never;
         };
         requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Data_ProjectionStatus_"];
+                };
+            };
+            /** @description Refused. The code says why. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+            /** @description Failed. A 503 may be retried after `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Failure"];
+                };
+            };
+        };
+    };
+    skip_projection_event: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Skip"];
+            };
+        };
         responses: {
             /** @description Successful Response */
             202: {

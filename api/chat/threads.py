@@ -12,9 +12,11 @@ from commands.access.resources import InChannel, InThread
 from commands.access.rules import Action
 from commands.chat import channels
 from commands.chat.marker import mark_read
+from commands.chat.message import Message
 from commands.chat.thread import Thread
 from projections.chat import channels as read_model
 from projections.chat import messages
+from projections.chat.views import MessageView, message_views
 
 routes = Routes("Threads")
 THREADS = "/api/channels/{channelId}/threads"
@@ -54,6 +56,18 @@ async def list_threads(call: Call[InChannel], query: PageQuery) -> Reply[Paged[T
 async def create_thread(call: Call[InChannel], body: NewThread) -> Reply[Data[ThreadView]]:
     """Start another thread in a channel."""
     return created(_view(channels.open_thread(call.unit, call.resource.channel, body.title)))
+
+
+@routes("GET /api/threads/{threadId}/unread", Action.READ, resources.thread)
+async def list_unread_messages(call: Call[InThread], query: PageQuery) -> Reply[Paged[MessageView]]:
+    """List the messages and replies that count as unread for you in a thread, oldest first."""
+    thread, aggregates = call.resource.thread, call.node.log.aggregates
+    wanted = read_model.list_unread(call.pager(query), call.caller.id, thread.channel_id, thread.id)
+    page, position = await call.read(read_model.channels, wanted)
+    posts = await call.node.rows_at([row.position for row in page.rows])
+    found = [await aggregates.find(Message, row.aggregate.partition(":")[2]) for row in posts]
+    views = await message_views(aggregates, thread.organization, [*filter(None, found)])
+    return paged(views, page, position)
 
 
 @routes("POST /api/threads/{threadId}/read", Action.MARK_READ, resources.thread)

@@ -30,7 +30,8 @@ def verify(
         typer.Option(help="A checkpoint's publicKey. For a bundle, its fingerprint will do."),
     ] = None,
     checkpoint: Annotated[
-        Path | None, typer.Option(help="A file with an earlier checkpoint's note or JSON response.")
+        Path | None,
+        typer.Option(help="An earlier checkpoint's note, or its JSON, which has the key too."),
     ] = None,
     skip_system_files: Annotated[
         bool,
@@ -40,13 +41,14 @@ def verify(
     ] = False,
 ) -> None:
     """Verify an evidence bundle, or an export in JSON Lines. This needs no store and no network."""
+    key = key or (_saved_in(checkpoint).get("publicKey") if checkpoint else None)
     if file.is_dir():
         return _verify_bundle(Folder(file), key, checkpoint, skip_system_files)
     with file.open("rb") as opened:
         if file.suffix.lower() == ".zip" or opened.peek(2).startswith(b"PK"):
             return _verify_bundle(Zip(opened), key, checkpoint, skip_system_files)
         if key is None:
-            raise SetupError("an export needs --key, the publicKey that comes with a checkpoint")
+            raise SetupError("an export needs --key, or a --checkpoint whose JSON has a publicKey")
         verifier, size = _parsed_key(key), file.stat().st_size
         earlier = _earlier(checkpoint, verifier) if checkpoint else None
         with progress_bar("verify") as progress:
@@ -138,14 +140,19 @@ def _verdict(found: exports.Verified) -> str:
     )
 
 
-def _earlier(path: Path, verifier: Verifier) -> Checkpoint:
+def _saved_in(path: Path) -> dict[str, str]:
+    """Return a saved checkpoint's `note`, with its `publicKey` if it was saved as JSON."""
     try:
-        note = path.read_text("utf-8-sig").strip()
-        if note.startswith("{"):
-            answer = orjson.loads(note)
-            note = answer.get("data", answer)["note"]
-        return verifier.checkpoint(note)
-    except BadNote as bad:
-        raise SetupError(f"{path}: {bad}") from None
+        text = path.read_text("utf-8-sig").strip()
+        answer = orjson.loads(text) if text.startswith("{") else {"note": text}
+        saved = answer.get("data", answer)
+        return {name: saved[name].strip() for name in {"note"} | ({"publicKey"} & saved.keys())}
     except (ValueError, KeyError, TypeError, AttributeError):
         raise SetupError(f"{path} holds no checkpoint's note, in UTF-8") from None
+
+
+def _earlier(path: Path, verifier: Verifier) -> Checkpoint:
+    try:
+        return verifier.checkpoint(_saved_in(path)["note"])
+    except BadNote as bad:
+        raise SetupError(f"{path}: {bad}") from None

@@ -1,9 +1,12 @@
 """Serving the console's static files. The console calls the same API as any other client."""
 
+import asyncio
+from functools import partial
 from pathlib import Path
 
-from starlette.responses import FileResponse
-from starlette.types import ASGIApp
+from starlette.datastructures import Headers
+from starlette.responses import FileResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {
@@ -14,12 +17,13 @@ _TYPES = {
 }
 _FILES = {
     f"/console/{file.relative_to(_STATIC)}": file
-    for file in (*_STATIC.iterdir(), *_STATIC.glob("client/*"))
+    for file in (*_STATIC.rglob("*"), *_STATIC.glob("client/*"))
     if file.suffix in _TYPES
 } | {"/": _STATIC / "index.html"}
+# A picture needs the token, so the console fetches it and shows it from a blob.
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
-    " base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:;"
+    " connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
     " require-trusted-types-for 'script'"
 )
 _HEADERS = {
@@ -32,4 +36,12 @@ _HEADERS = {
 
 def file_at(path: str) -> ASGIApp | None:
     file = _FILES.get(path)
-    return FileResponse(file, 200, _HEADERS, _TYPES[file.suffix]) if file else None
+    return partial(_serve, file) if file else None
+
+
+async def _serve(file: Path, scope: Scope, receive: Receive, send: Send) -> None:
+    stat = await asyncio.to_thread(file.stat)
+    response: Response = FileResponse(file, 200, _HEADERS, _TYPES[file.suffix], stat_result=stat)
+    if Headers(scope=scope).get("if-none-match") == response.headers["etag"]:
+        response = Response(None, 304, _HEADERS)
+    await response(scope, receive, send)

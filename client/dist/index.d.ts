@@ -5,8 +5,9 @@ import type { Answer, Arguments, Body, Item, ListRoute, Route, Schemas } from ".
 import { type Handlers, type Subscription } from "./subscription.js";
 import { type Authentication, Transport } from "./transport.js";
 export { ApiError, NetworkError, Transport };
+export { isPassing } from "./errors.js";
 export { randomKey } from "./transport.js";
-export type { Answer, AuditFrame, Authentication, Body, Failure, Handlers, Item, Route, Schemas, SessionFrame, Subscription, WorkspaceFrame, };
+export type { Answer, Arguments, AuditFrame, Authentication, Body, Failure, Handlers, Item, ListRoute, Route, Schemas, SessionFrame, Subscription, WorkspaceFrame, };
 export type Outcome<T> = ({
     outcome: "accepted";
 } & Answer<T>) | {

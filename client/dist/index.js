@@ -3,6 +3,7 @@ import { Login } from "./login.js";
 import { subscribe } from "./subscription.js";
 import { Transport, doubted } from "./transport.js";
 export { ApiError, NetworkError, Transport };
+export { isPassing } from "./errors.js";
 export { randomKey } from "./transport.js";
 export class Threadlog {
     login = new Login(() => this.transport);

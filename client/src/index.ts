@@ -6,15 +6,18 @@ import { type Handlers, type Subscription, subscribe } from "./subscription.js";
 import { type Authentication, type Sent, Transport, doubted } from "./transport.js";
 
 export { ApiError, NetworkError, Transport };
+export { isPassing } from "./errors.js";
 export { randomKey } from "./transport.js";
 export type {
   Answer,
+  Arguments,
   AuditFrame,
   Authentication,
   Body,
   Failure,
   Handlers,
   Item,
+  ListRoute,
   Route,
   Schemas,
   SessionFrame,

@@ -39,6 +39,7 @@ class Action(Enum):
     REMOVE_FROM_CHANNEL = "remove this member from this channel"
     JOIN_CHANNEL = "join this channel"
     MARK_READ = "mark this as read"
+    PARSE_MARKDOWN = "parse Markdown"
     UPLOAD_FILE = "upload files"
     POST_MESSAGE = "post here"
     EDIT_MESSAGE = "edit this message"
@@ -180,6 +181,7 @@ RULES: dict[Action, Callable[[Caller, Any], bool]] = {
     Action.REMOVE_FROM_CHANNEL: _oneself,
     Action.JOIN_CHANNEL: _anyone,
     Action.MARK_READ: _anyone,
+    Action.PARSE_MARKDOWN: _anyone,
     Action.UPLOAD_FILE: _writer,
     Action.POST_MESSAGE: _writer,
     Action.EDIT_MESSAGE: _author,

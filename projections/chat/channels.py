@@ -146,6 +146,7 @@ _WITH_ACTIVITY = select(
     *ALERTS.columns(CHANNELS.c.id, Parameter("user_id")),
 )
 _VISIBLE = _searchable(_WITH_ACTIVITY.where(within(CHANNELS)))
+_UNREAD = ACTIVITY.listing()
 _ONE = Statement(_WITH_ACTIVITY.where(CHANNELS.c.id == Parameter("channel_id")))
 _THREADS = Listing(
     select(THREADS.c.id, THREADS.c.position).where(THREADS.c.channel_id == Parameter("channel_id")),
@@ -189,3 +190,7 @@ def find_channel(channel_id: str, user_id: str) -> Query[Any]:
 
 def list_threads(pager: Pager, channel_id: str) -> Query[Page]:
     return pager.page(_THREADS, channel_id=channel_id)
+
+
+def list_unread(pager: Pager, user_id: str, channel_id: str, thread_id: str) -> Query[Page]:
+    return pager.page(_UNREAD, user_id=user_id, channel_id=channel_id, thread_id=thread_id)

@@ -28,6 +28,7 @@ from commands.chat.channel import ChannelMemberAdded, Visibility
 from commands.chat.marker import ThreadRead
 from commands.chat.message import MessageDeleted, MessagePosted
 from commands.identity.membership import UserCreated, UserErased
+from infra.readmodels.listing import Listing
 from infra.readmodels.projection import (
     NUMBER,
     TEXT,
@@ -38,6 +39,7 @@ from infra.readmodels.projection import (
     Insert,
     Projection,
 )
+from infra.readmodels.query import Parameter
 
 # These are the stages of the statements that run after each batch, in order. The messages up to a
 # marker are counted last, once every marker has moved.
@@ -136,6 +138,22 @@ class Activity:
             - _sum(self._markers, channel_id=channel_id, user_id=user_id)
         )
         return [last.scalar_subquery().label("last_message_at"), unread.label("unread_count")]
+
+    def listing(self) -> Listing:
+        """Return the list of the positions of one person's unread messages in one thread."""
+        markers, undeleted = self._markers.c, self._undeleted.c
+        reader, thread = Parameter("user_id"), Parameter("thread_id")
+        marker = select(self._marker_position).where(
+            markers.channel_id == Parameter("channel_id"),
+            markers.user_id == reader,
+            markers.thread_id == thread,
+        )
+        unread = select(undeleted.position).where(
+            undeleted.thread_id == thread,
+            undeleted.position > func.coalesce(marker.scalar_subquery(), 0),
+            undeleted.user_id != reader,
+        )
+        return Listing(unread, [undeleted.position])
 
     def _on_posted(self, event: MessagePosted) -> Iterator[Change]:
         channel, thread, author = event.channel_id, event.thread_id, event.user_id

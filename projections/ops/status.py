@@ -25,6 +25,9 @@ class ProjectionStatus(TypedDict):
     lag: int
     state: Condition
     error: str | None
+    haltedAt: int | None
+    build: int | None
+    """Each new build has a higher number."""
 
 
 def projection_statuses(store: Store, projections: Iterable[Projection]) -> list[ProjectionStatus]:
@@ -36,13 +39,18 @@ def projection_statuses(store: Store, projections: Iterable[Projection]) -> list
     monitor, (loaded, faults) = store.monitor, installed(store)
     ours = {(one.name, one.version): one for one in (*projections, *loaded.values())}
     known = {*PROJECTIONS, *loaded, *faults}
-    builds = [
-        _look_at(monitor, entry, ours.get(entry[1:3]), is_known=entry.name in known)
+    builds: list[tuple[str, int, int | None, Condition, Checkpoint]] = [
+        (
+            entry.name,
+            entry.version,
+            entry.number,
+            *_look_at(monitor, entry, ours.get(entry[1:3]), is_known=entry.name in known),
+        )
         for entry in monitor.entries()
     ]
-    present = {(name, version) for name, version, _, _ in builds}
-    builds += [(name, 0, "missing", Checkpoint(error=fault)) for name, fault in faults.items()]
-    builds += [(name, version, "missing", Checkpoint()) for name, version in ours.keys() - present]
+    absent = ours.keys() - {build[:2] for build in builds}
+    builds += [(name, 0, None, "missing", Checkpoint(error=why)) for name, why in faults.items()]
+    builds += [(name, version, None, "missing", Checkpoint()) for name, version in absent]
     # From the log itself, so that a dead worker shows as lag. Read last, so lag is never negative.
     head, history = monitor.head(), monitor.history()
     return [
@@ -54,14 +62,16 @@ def projection_statuses(store: Store, projections: Iterable[Projection]) -> list
             "lag": history.events_upto(head) - history.events_upto(at.position),
             "state": state,
             "error": at.problem,
+            "haltedAt": at.halted_at,
+            "build": number,
         }
-        for name, version, state, at in sorted(builds, key=lambda build: build[:2])
+        for name, version, number, state, at in sorted(builds, key=lambda build: build[:2])
     ]
 
 
 def _look_at(
     monitor: Monitor, entry: Entry, projection: Projection | None, *, is_known: bool
-) -> tuple[str, int, Condition, Checkpoint]:
+) -> tuple[Condition, Checkpoint]:
     """`projection` is None for another release's version, whose tables we do not know."""
     try:
         with monitor.opening(entry) as build:
@@ -70,12 +80,12 @@ def _look_at(
             at = build.checkpoint()
             if not is_known and build.declaration():
                 fault = f"not installed; to remove it, run: threadlog projections drop {entry.name}"
-                return entry.name, entry.version, "halted", Checkpoint(at.position, error=fault)
+                return "halted", Checkpoint(at.position, error=fault)
     except Redeclared as error:
-        return entry.name, entry.version, "halted", Checkpoint(error=error.cause)
+        return "halted", Checkpoint(error=error.cause)
     except StoreUnavailable as error:
         if entry.state is State.LIVE:
-            return entry.name, entry.version, "missing", Checkpoint(error=error.cause)
+            return "missing", Checkpoint(error=error.cause)
         at = Checkpoint()  # No leader has made its tables yet.
     working: Condition = "live" if entry.state is State.LIVE else "building"
-    return entry.name, entry.version, "halted" if at.error else working, at
+    return "halted" if at.error else working, at

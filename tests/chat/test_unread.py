@@ -55,8 +55,12 @@ def test_random_histories_agree_with_a_model_and_with_a_rebuild(server, owner, m
             case "thread" if len(threads) < 3:
                 made = data(person.post(f"{channel.path}/threads", json={}))
                 threads.append(Channel(channel.id, made["id"]))
-        assert unread(person, channel) == sum(
-            author is not person and at > max(floors[person], marks.get((person, where), 0))
-            for at, author, where, _ in messages
-        )
+        wanted = [
+            (where, message["id"])
+            for at, author, where, message in messages
+            if author is not person and at > max(floors[person], marks.get((person, where), 0))
+        ]
+        assert unread(person, channel) == len(wanted)
+        listed = person.everything(f"/api/threads/{thread.thread_id}/unread", limit=10)
+        assert [one["id"] for one in listed] == [id for where, id in wanted if where == thread]
     server.deployment.run("projections", "verify", "channels")

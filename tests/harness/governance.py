@@ -36,8 +36,8 @@ def new_bot(admin, server, channel, *steps, fallback=(), **provider):
 
 
 class Bot:
-    def __init__(self, admin, channel, profile_id=None):
-        self.admin, self.channel, self.name = admin, channel, f"bot{secrets.token_hex(4)}"
+    def __init__(self, admin, channel, profile_id=None, name=None):
+        self.admin, self.channel, self.name = admin, channel, name or f"bot{secrets.token_hex(4)}"
         wanted = {"name": self.name, "systemPrompt": "Be brief.", "routingProfileId": profile_id}
         self.id = data(admin.post("/api/agents", json=wanted), 201)["id"]
         self.path = f"/api/agents/{self.id}"

@@ -64,13 +64,14 @@ class ModelServer:
         config = uvicorn.Config(self._serve, interface="asgi3", lifespan="off", log_config=None)
         self._server = run_quietly(config, listener)
 
-    def script(self, *steps, like="scripted", **by_role):
+    def script(self, *steps, like="scripted", name=None, **by_role):
         """A new model's name. Each step is a reply, or a function of the request that gives one.
 
         The last step repeats. Delegates, which share the model, may have steps of their own.
         A model that is `like` a real one, by its name, is held to the rules of that one's provider.
         """
-        self.scripts[name := f"{like}-{secrets.token_hex(4)}"] = {"": list(steps)} | {
+        name = name or f"{like}-{secrets.token_hex(4)}"
+        self.scripts[name] = {"": list(steps)} | {
             ROLES[role]: list(own) for role, own in by_role.items()
         }
         self.providers[name] = model_rules.provider_of(like)

@@ -20,7 +20,7 @@ from tests.harness.services import MissingProgram
 
 ENGINES = ["sqlite", "postgresql"]
 LONGEST_FILES = [
-    *("pressure", "upgrade", "faults", "chaos", "processes", "database_faults", "console"),
+    *("pressure", "upgrade", "faults", "chaos", "processes", "database_faults", "screens"),
     *("single_sign_on", "rate_limits", "damage", "fuzzing", "installing", "progress", "readme"),
     *("loop", "providers", "real_providers", "chat_agents", "tools", "routes"),
 ]

@@ -51,7 +51,10 @@ class Receiver:
         wanted = {"url": self.url, "feed": feed} | more
         self.created = data(admin.post("/api/webhooks", json=wanted), 201)
         self.admin, self.path = admin, f"/api/webhooks/{self.created['id']}"
-        self._verifier = Webhook(self.created["secret"])
+        return self.trust(self.created["secret"])
+
+    def trust(self, secret):
+        self._verifier = Webhook(secret)
         return self
 
     def shown_once(self, condition):

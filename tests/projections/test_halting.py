@@ -97,6 +97,10 @@ def test_a_skip_is_an_event_that_rebuilds_honour(deployment, faulty):
     deleted_at = position(owner.remove(channel, doomed))
     halted(owner)
     assert "cannot be skipped" in deployment.refusal("projections", "skip", "messages", deleted_at)
+    assert halted(owner)[0]["haltedAt"] == deleted_at
+    for asked, why in ((deleted_at, "cannot be skipped"), (at, "has not halted at")):
+        answer = owner.post(f"{OPS}/messages/skip", json={"position": asked})
+        assert (answer.is_client_error, why in answer.text) == (True, True), answer.text
 
 
 def test_an_eventual_read_still_checks_access_at_the_head(embedded):

@@ -140,6 +140,8 @@ def test_status_shows_a_frozen_worker_and_a_dead_one_is_replaced(embedded):
         "lag": 1,
         "state": "live",
         "error": None,
+        "haltedAt": None,
+        "build": mock.ANY,
     } in embedded.status()
     assert "lag" in embedded.run("projections", "status").stdout
     behind = owner.get(channel.messages)

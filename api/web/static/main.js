@@ -1,74 +1,43 @@
-import { client, hasRole, onStatus } from "./api.js";
-import { audit } from "./audit.js";
-import { chat } from "./chat.js";
-import { connect } from "./connect.js";
-import { button, focusBox, h, link, report, tell } from "./dom.js";
-import { followLink, isLink } from "./links.js";
-import { operations } from "./operations.js";
-import { flush } from "./outbox.js";
-import { sessions } from "./sessions.js";
-import { signIn } from "./signin.js";
+/** Starting up: a link or a sign-in first, and then the shell. */
+import { isPassing } from "./client/index.js";
+import { dialogs } from "./components/dialog.js";
+import { spinner } from "./components/page.js";
+import { toastError, toasts } from "./components/toasts.js";
+import { client, isRefusal, sleep } from "./core/api.js";
+import { h, mount, redraw } from "./core/dom.js";
+import { explain } from "./core/errors.js";
+import { resumeSending } from "./core/outbox.js";
+import { connect } from "./core/workspace.js";
+import { Shell } from "./shell/shell.js";
+import { followLink, isLink } from "./signin/links.js";
+import { signIn } from "./signin/signin.js";
 
-const SCREENS = { chat, sessions, audit, operations, connect };
-const main = document.querySelector("main");
-let leaving = new AbortController();
+let screen = () => h("main.door", spinner());
 
-function offered({ superAdmin }) {
-  const audits = hasRole("owner", "admin", "auditor");
-  return ["Chat", superAdmin && "Sessions", audits && "Audit", superAdmin && "Operations"].filter(Boolean);
+function show(view) {
+  screen = view;
+  redraw();
 }
 
-async function signOut() {
-  await client.login.signOut();
-  sessionStorage.clear();
-  location.replace("/");
+async function enter() {
+  await followLink(show);
+  await client.login.renew().catch((error) => (isRefusal(error) ? signIn(show) : Promise.reject(error)));
 }
 
-async function show() {
-  if (isLink(location.hash)) return;
-  const [wanted, ...ids] = location.hash.slice(2).split("/");
-  // The screen that is showing may move there by itself.
-  if (!dispatchEvent(new CustomEvent(`move within ${wanted}`, { detail: ids, cancelable: true }))) return;
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
-  const [name, { user }] = [Object.hasOwn(SCREENS, wanted) ? wanted : "chat", client.login.me];
-  const links = offered(user).map((label) => link(`#/${label.toLowerCase()}`, label.toLowerCase() === name, label));
-  document
-    .querySelector("nav")
-    .replaceChildren(
-      ...links,
-      h("a", { href: "/docs" }, "API"),
-      h("small.me", user.displayName),
-      button("Sign out", signOut, ".link"),
-    );
-  tell("problem");
-  tell("connection");
-  main.replaceChildren(...SCREENS[name](signal, ...ids));
-  main.focus();
-  focusBox(main);
-}
-
-async function start() {
-  try {
-    await followLink(main);
-    await client.login
-      .renew()
-      .catch((error) => ([401, 403, 429].includes(error.status) ? signIn(main) : Promise.reject(error)));
-  } catch (error) {
-    error.status < 500 ? report(error) : onStatus("reconnecting");
-    return void setTimeout(start, 1000 * (error.retryAfterSeconds ?? 2));
-  }
-  const skip = button(
-    "Skip to writing",
-    () => [...main.querySelectorAll(".composer textarea")].at(-1)?.focus(),
-    ".skip",
-  );
-  document.body.prepend(skip);
-  addEventListener("hashchange", show);
-  flush();
-  await show();
+function showWaiting(error) {
+  const why = error.status === 429 ? "The server is limiting requests." : "The server is away.";
+  const text = isPassing(error) ? spinner(`${why} Trying again…`) : h("p.notice.bad", explain(error).text);
+  show(() => h("main.door", text));
 }
 
 // A link may be pasted into a tab that already shows the console.
 addEventListener("hashchange", () => isLink(location.hash) && location.reload());
-await start();
+mount(() => [screen(), dialogs(), toasts()]);
+
+while (!client.login.me) {
+  await enter().catch((error) => (showWaiting(error), sleep(error.retryAfterSeconds ?? 2)));
+}
+sessionStorage.removeItem("signed out");
+connect(toastError);
+resumeSending();
+show(() => Shell({}));

@@ -564,6 +564,13 @@ class LoginView(TypedDict):
     userAgent: str | None
 
 
+class MarkdownElement(TypedDict):
+    tag: str
+    children: list[MarkdownElement | str]
+    href: NotRequired[str]
+    start: NotRequired[int]
+
+
 class MarkerView(TypedDict):
     threadId: str
     lastReadMessageId: str | None
@@ -754,6 +761,8 @@ class ProjectionStatus(TypedDict):
     lag: int
     state: Literal["live", "building", "halted", "missing"]
     error: str | None
+    haltedAt: int | None
+    build: int | None
 
 
 class ProviderModel(TypedDict):

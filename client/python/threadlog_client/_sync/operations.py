@@ -430,6 +430,26 @@ class Operations(Base):
             )
         )
 
+    def list_unread_messages(
+        self,
+        thread_id: str,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        direction: Literal["forward", "backward"] | None = None,
+    ) -> Page[schemas.MessageView]:
+        """List the messages and replies that count as unread for you in a thread, oldest first.
+
+        `GET /api/threads/{threadId}/unread`
+        """
+        return self._page(
+            Call(
+                "GET",
+                f"/api/threads/{segment(thread_id)}/unread",
+                query={"cursor": cursor, "limit": limit, "direction": direction},
+            )
+        )
+
     def mark_thread_read(
         self, thread_id: str, *, last_read_message_id: str | None = OMITTED
     ) -> Answer[schemas.MarkerView]:
@@ -446,6 +466,16 @@ class Operations(Base):
                 body=given({"lastReadMessageId": last_read_message_id}),
             )
         )
+
+    def parse_markdown(self, *, texts: list[str]) -> Answer[list[list[schemas.MarkdownElement]]]:
+        """Parse each text into a tree of elements. Nothing is stored.
+
+        HTML stays text, a picture becomes a link to it, and a link leads only to the web or to
+        mail.
+
+        `POST /api/markdown`
+        """
+        return self._answer(Call("POST", "/api/markdown", body={"texts": texts}))
 
     def list_alerts(
         self,
@@ -3698,6 +3728,20 @@ class Operations(Base):
         `POST /api/ops/projections/{name}/retry`
         """
         return self._answer(Call("POST", f"/api/ops/projections/{segment(name)}/retry"))
+
+    def skip_projection_event(
+        self, name: str, *, position: int
+    ) -> Answer[schemas.ProjectionStatus]:
+        """Make a read model leave out the event that halted it, now and in every rebuild.
+
+        `POST /api/ops/projections/{name}/skip`
+
+        Args:
+            position: The `haltedAt` of its status.
+        """
+        return self._answer(
+            Call("POST", f"/api/ops/projections/{segment(name)}/skip", body={"position": position})
+        )
 
     def list_read_model_rows(
         self,

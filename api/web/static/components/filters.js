@@ -1,0 +1,44 @@
+/** A row of filters, which are kept in the address and apply as soon as they change. */
+import { component, h } from "../core/dom.js";
+import { address, go, here } from "../core/router.js";
+import { Input } from "./form.js";
+
+const TYPING_MILLISECONDS = 300;
+
+export const Filters = component((/** @type {{ fields: Fields }} */ props, signal) => {
+  /** What has been typed and is not in the address yet. */
+  let typed = {};
+  let timer;
+  signal.addEventListener("abort", () => clearTimeout(timer));
+
+  function apply() {
+    clearTimeout(timer);
+    if (Object.keys(typed).length) go(here(typed), { replace: true });
+    typed = {};
+  }
+
+  /** @param {Field} field */
+  function input(field) {
+    function onchange(value) {
+      typed[field.name] = value;
+      clearTimeout(timer);
+      if (field.type === "select") apply();
+      else timer = setTimeout(apply, TYPING_MILLISECONDS);
+    }
+    const value = typed[field.name] ?? address.query[field.name] ?? "";
+    // A filter from a link must show even if it is not among the options, or the rows would seem unfiltered.
+    const isOffered = !field.options || field.options.some(([option]) => option === value);
+    const options = isOffered ? field.options : [...(field.options ?? []), [value, "The one in the link"]];
+    return Input({ key: field.name, field: { ...field, options }, value, onchange });
+  }
+
+  const onkeydown = (event) => event.key === "Enter" && apply();
+  const ref = (element) => element.querySelector("[autofocus]")?.focus();
+  // Leaving a field applies it, so a button that is pressed next acts on what the filters show.
+  return () =>
+    h(
+      ".filters",
+      { role: "search", onfocusout: apply, onkeydown, ref },
+      props.fields.map((field) => field && input(field)),
+    );
+});
