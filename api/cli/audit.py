@@ -41,7 +41,8 @@ def verify(
     ] = False,
 ) -> None:
     """Verify an evidence bundle, or an export in JSON Lines. This needs no store and no network."""
-    key = key or (_saved_in(checkpoint).get("publicKey") if checkpoint else None)
+    if key is None and checkpoint:
+        key = _saved_in(checkpoint).get("publicKey")
     if file.is_dir():
         return _verify_bundle(Folder(file), key, checkpoint, skip_system_files)
     with file.open("rb") as opened:

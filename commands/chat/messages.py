@@ -102,7 +102,7 @@ async def require_changeable(unit: UnitOfWork, message: Message) -> None:
 def refuse_credentials(text: str) -> None:
     if kind := credential_in(text):
         raise Unprocessable(
-            f"This looks like it holds {kind}, so it was not stored. Keep it in /api/secrets.",
+            f"This looks like it holds {kind}, so it was not stored. Store it as a secret instead.",
             code="SECRET_INTERCEPTED",
         )
 

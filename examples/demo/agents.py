@@ -72,7 +72,7 @@ def finish_a_session(team, model):
     )
     price = {"model": name, "inputPerMillion": 3, "outputPerMillion": 15}
     data(alice.post("/api/ledger/tokens/pricing", json=price))
-    data(alice.put("/api/ledger/budget", json={"costLimit": 5}))
+    data(alice.put("/api/ledger/budget", json={"tokenLimit": 5_000_000}))
     config = {"name": "Scripted", "backend": CHAT, "model": name, "base_url": model.url}
     config_id = body(alice.post("/model-configs", json=config))["config_id"]
     project = {"cwd": str(shop), "default_model_config_id": config_id}

@@ -43,12 +43,12 @@ def test_rows_are_sentences_with_names_and_an_entry_has_an_address(tab, owner, a
     data(owner.post(f"{gone.path}/erase"))
     tab.open("audit").choose("Channel", f"#{label}")
     tab.choose("Action", "Messages posted")
-    posts = [f"{who} posted a message in #{label}" for who in ("Erased user", "Latecomer")]
+    posts = [f"{who} posted a message in {label}" for who in ("Erased user", "Latecomer")]
     expect(rows(tab)).to_have_text(posts)
     rows(tab).last.click()
     tab.page.reload()
     expect(tab.page.get_by_role("complementary")).to_contain_text("127.0.0.1")
-    tab.link("History of this message").click()
+    tab.link("History of the message").click()
     tab.sees("an unusual phrase")
     tab.open(f"audit?channelId={channel.id}").fill(Words_in_a_message="unusual")
     expect(rows(tab)).to_have_text([f"Latecomer in #{label}: an unusual phrase"])
@@ -63,9 +63,14 @@ def test_a_date_is_a_day_in_the_viewers_zone(browser, server, owner, auditor, de
         tab = Tab(context, server).enter(auditor, f"audit?resourceId={message['id']}")
         for days, count in ((-1, 0), (0, 1), (1, 0)):
             tab.fill(From=(typed := str(day + timedelta(days))), To=typed)
-            expect(tab.page).to_have_url(re.compile(f"from={typed}&to={typed}"))
+            expect(tab.page).to_have_url(re.compile(f"from={typed}.*to={typed}"))
             tab.sees(f"{day:%b} {day.day}, {day.year}" if count else "No entry matches")
             expect(rows(tab)).to_have_count(count)
+        link = tab.page.url.replace(typed, str(day))
+    with new_context(browser, device, timezone_id="UTC") as context:
+        (elsewhere := Tab(context, server).enter(auditor)).page.goto(link)
+        elsewhere.sees(f"A day in {zone}")
+        expect(rows(elsewhere)).to_have_count(1)
 
 
 def test_a_slow_page_is_not_added_under_another_filter(tab, owner, auditor, channel):
@@ -100,7 +105,12 @@ def test_a_history_has_differences_and_a_slider_and_says_what_is_withheld(tab, o
     tab.open(f"audit/history/message/{secret['id']}")
     expect(state).to_contain_text("ContentWithheld")
     tab.open(f"audit/history/channel/{private.id}")
-    expect(state).to_contain_text("Who could read itOwner")
+    expect(state).to_contain_text("Who could read itOwnerLast")
+    data(owner.post(f"{private.path}/members", json={"userId": auditor.id}))
+    data(owner.delete(f"{private.path}/members/{auditor.id}"))
+    tab.page.reload()
+    tab.link("Owner added auditor to a private channel").click()
+    expect(state).to_contain_text("Who could read itOwner and auditor")
 
 
 def test_downloads_are_what_the_filters_show_and_verify_offline(tab, owner, auditor, tmp_path):
@@ -113,7 +123,8 @@ def test_downloads_are_what_the_filters_show_and_verify_offline(tab, owner, audi
     assert offline(tab, tmp_path).startswith("Valid")
     assert offline(tab, tmp_path, whole.name, "--checkpoint", kept.name).startswith("Valid")
 
-    tab.open("audit").field("Resource’s id").fill(message["id"])
+    tab.open("audit").text("More filters").click()
+    tab.field("Resource’s id").fill(message["id"])
     tab.press("Export")
     tab.field("Size of a checkpoint that you kept").fill(re.search(r"\d+", kept.name)[0])
     _, entry, _ = map(json.loads, tab.download("Export", tmp_path).read_text().splitlines())

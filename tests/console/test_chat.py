@@ -223,6 +223,15 @@ def test_leaving_a_private_channel_asks_first(tab, member):
     assert member.get(channel.path).status_code == 404
 
 
+def test_the_rail_leads_back_to_where_each_screen_was_left(tab, owner, channel):
+    tab.enter(owner, f"chat/{channel.id}").sees("This is the start of")
+    for name in ("Audit", "Account", "Admin"):
+        tab.follow_in_menu(name)
+        expect(tab.page).to_have_url(re.compile(f"#/{name.lower()}$"))
+    tab.follow_in_menu("Chat")
+    tab.sees("This is the start of")
+
+
 def test_an_error_names_a_field_by_its_label(tab, member):
     tab.enter(member, "chat/browse")
     tab.page.locator("main").get_by_role("button", name="New channel").click()

@@ -71,3 +71,18 @@ def test_rebuilds_and_halts_are_shown_as_they_are(cluster, browser, tmp_path, mo
             expect(card).to_contain_text(re.compile("Live.*Up to date"))
             fault.unlink()
     assert owner.everything("/api/read-models/fragile/rows") == [{"id": "all", "n": 1}]
+
+
+def test_a_worker_that_is_stuck_is_not_shown_as_healthy(embedded, browser):
+    server = embedded.serve()
+    owner, (worker,) = server.bootstrap(), server.children()
+    channel = owner.new_channel()
+    with new_context(browser) as context:
+        tab = Tab(context, server).enter(owner, "operations")
+        tab.sees("Up to date")
+        embedded.freeze(worker)
+        owner.say(channel, "no one folds this")
+        tab.sees("Check that a worker is running.")
+        expect(tab.page.get_by_role("listitem", name="messages")).to_contain_text("Stalled")
+        worker.resume()
+        tab.misses("Stalled")

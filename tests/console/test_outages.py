@@ -74,11 +74,15 @@ def test_a_rate_limited_refresh_is_waited_out(tab, member):
     tab.sees("Alerts")
 
 
-def test_a_role_that_is_lost_takes_its_screens_away(tab, owner):
+def test_a_new_role_changes_what_is_offered(tab, owner, channel):
     auditor = owner.new_user("auditor")
     tab.enter(auditor, "audit/retention").sees("For ever")
-    data(owner.patch(auditor.path, json={"role": "member"}))
+    data(owner.patch(auditor.path, json={"role": "viewer"}))
     tab.sees("This screen is not open to you")
+    tab.open(f"chat/{channel.id}").sees("You can read here, but not write.")
+    data(owner.patch(auditor.path, json={"role": "member"}))
+    tab.page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(tab.box()).to_be_visible()
 
 
 def test_a_login_that_ends_leaves_nothing_on_show(tab, owner):

@@ -48,7 +48,7 @@ def screens(team):
         "session-models": ("sessions/models", "scripted-coder"),
         "servers": ("sessions/servers", "No MCP servers yet"),
         "log": ("audit", "Alice signed in"),
-        "entry": (f"audit?action=message.*&entry={edit['id']}", "History of this message"),
+        "entry": (f"audit?action=message.*&entry={edit['id']}", "History of the message"),
         "history": (f"audit/history/message/{edit['resourceId']}", "Dave edited a message"),
         "proofs": ("audit/proofs", "SHA256:"),
         "holds": ("audit/holds", "Supplier dispute"),
@@ -149,11 +149,11 @@ def test_chat_and_the_audit_work_by_keyboard_alone(browser, team):
         expect(tab.button("👍 1: Alice")).to_be_visible()
         reach(tab.link("Its history"))
         keys.press("Enter")
-        tab.sees("Alice posted a message in #support")
+        tab.sees("Alice posted a message in support")
         reach(tab.page.get_by_role("slider"))
 
         jump("audit")
-        reach(tab.link("Alice posted a message in #support").first)
+        reach(tab.link("Alice posted a message in support").first)
         keys.press("Enter")
         tab.sees("What happened")
         keys.press("Escape")

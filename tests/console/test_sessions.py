@@ -58,8 +58,9 @@ def test_a_double_click_acts_once(tab, start, tmp_path):
     expect(tab.button("Withdraw")).to_have_count(2)
     tab.button("Stop").dblclick(delay=150)
     tab.sees("The run was stopped.")
-    assert len(session.events("run_cancelled")) == 1
-    assert session.get("/inbox") != []
+    expect(tab.box("Prompt")).to_have_value("first\nsecond")
+    assert (len(session.events("run_cancelled")), len(session.events("run_started"))) == (1, 1)
+    assert session.summary()["title"] == "go"
     session.send("DELETE")
 
 
@@ -162,6 +163,9 @@ def test_edits_are_diffs_and_are_reverted_committed_and_forked(tab, start, tmp_p
     tab.link("Review and commit").click()
     tab.press("Commit")
     tab.fill(Commit_message="Use a digit")
+    (tmp_path / "unseen.txt").touch()
+    tab.press("Commit")
+    tab.sees("unseen.txt changed meanwhile.")
     tab.press("Commit")
     tab.sees("Nothing has changed")
     assert git(tmp_path, "log", "-1", "--format=%s").strip() == "Use a digit"

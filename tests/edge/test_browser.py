@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.harness.browser import chromium, new_context
+from tests.harness.browser import chromium
 from tests.harness.manual import section
 from tests.harness.people import PASSWORD, position
 
@@ -26,7 +26,7 @@ class BlankPage(BaseHTTPRequestHandler):
 @pytest.fixture
 def pages():
     with ExitStack() as stack:
-        context, opened = new_context(stack.enter_context(chromium())), []
+        context, opened = stack.enter_context(chromium()).new_context(), []
         for _ in range(2):
             site = ThreadingHTTPServer(("127.0.0.1", 0), BlankPage)
             threading.Thread(target=site.serve_forever, daemon=True).start()

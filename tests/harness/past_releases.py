@@ -50,7 +50,7 @@ class PastRelease:
         known = "".join(file.read_text("utf-8") for file in self.source.glob("infra/**/*.py"))
         # A release refuses to start with a rate limit that it does not have.
         self.threadlog.settings = {
-            f"rate_limit_{n.lower()}": None for n in RATE_LIMITS if n not in known
+            f"rate_limit_{n.lower()}": None for n in RATE_LIMITS if f'"{n}"' not in known
         }
 
         self._assert_loads_own_source(module)

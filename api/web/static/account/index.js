@@ -25,7 +25,7 @@ export const sidebar = () => [
 
 export function main() {
   const [screen, ...rest] = address.path;
-  const request = location.hash.slice("#/connect/".length);
+  const request = address.hash.slice("#/connect/".length);
   if (screen === "connect") return request ? Consent({ key: request, request }) : Clients({});
   return rest[0] === "logins" ? Logins({}) : profile();
 }

@@ -7,7 +7,7 @@ import { all, send } from "../core/api.js";
 import { component } from "../core/dom.js";
 import { capital, listed, words } from "../core/format.js";
 import { paged, resource } from "../core/resource.js";
-import { agents, nameOf, people } from "../core/workspace.js";
+import { agents, nameOf } from "../core/workspace.js";
 
 const ACTS = {
   "message create": "post messages",
@@ -46,6 +46,7 @@ function whom({ actorType, actorId }) {
 }
 
 async function create(channels) {
+  const everyone = (await all("GET /api/users")).filter(({ active }) => active);
   const servers = await Promise.all(
     agents().map(({ id: agentId }) => all("GET /api/agents/{agentId}/mcp-servers", { path: { agentId } })),
   );
@@ -58,7 +59,7 @@ async function create(channels) {
   const forTools = bindings("agent", [["*", "Every agent"], ...agents().map(({ id, name }) => [id, name])]);
   const forPeople = [
     ...bindings("role", [["*", "Everyone"], ...ROLES.map((role) => [role, `${capital(role)}s`])]),
-    ...bindings("user", personOptions(people())),
+    ...bindings("user", personOptions(everyone)),
   ];
 
   /** @returns {Fields} */
@@ -71,7 +72,13 @@ async function create(channels) {
     ];
     return [
       { name: "act", label: "To", type: "select", options: acts.map(([value, deed]) => [value, capital(deed)]) },
-      { name: "effect", label: "Is", type: "select", options: effects },
+      {
+        name: "effect",
+        label: "Is",
+        type: "select",
+        options: effects,
+        hint: act === "message create" ? "A hook is suspended while the person who enabled it may not post." : "",
+      },
       { name: "binding", label: "For", type: "select", options: isTool ? forTools : forPeople },
       IN_A_CHANNEL.test(act) && {
         name: "scopeId",

@@ -2,7 +2,6 @@
 import { button } from "../components/button.js";
 import { ask, confirm } from "../components/dialog.js";
 import { badge, empty, listing, page, table, titled } from "../components/page.js";
-import { toast } from "../components/toasts.js";
 import { me, send } from "../core/api.js";
 import { component } from "../core/dom.js";
 import { capital, date, when } from "../core/format.js";
@@ -19,17 +18,13 @@ const VALUE = {
   attributes: { autocomplete: "new-password" },
 };
 
-const grantMyself = (secretId) =>
-  send(`POST ${SECRET}/grants`, { path: { secretId }, body: { userId: me().id, permission: "use" } });
-
 const create = () =>
   ask({
     title: "New secret",
-    text: "It is stored encrypted, and you are granted its use.",
+    text: "It is stored encrypted, and is never shown again.",
     fields: [{ name: "name", label: "Name", required: true }, VALUE],
     submit: "Store",
-    onsubmit: async (given) =>
-      grantMyself((await send("POST /api/secrets", { body: { ...given, scopeType: "organization" } })).id),
+    onsubmit: (given) => send("POST /api/secrets", { body: { ...given, scopeType: "organization" } }),
   });
 
 /** @param {Schemas["SecretView"]} secret */
@@ -47,15 +42,8 @@ function actions({ id: secretId, name, status, scopeType, createdBy }) {
     confirm(`Revoke ${name}?`, "The tools that use it stop working. This cannot be undone.", "Revoke", () =>
       send(`POST ${SECRET}/revoke`, { path }),
     );
-  const use = () => grantMyself(secretId).then(() => toast(`You can now give ${name} to an agent’s MCP server.`));
   const isManaged = status === "active" && (scopeType !== "personal" || createdBy === me().id);
-  return (
-    isManaged && [
-      button("Grant me its use", use, { kind: "small" }),
-      button("Rotate", rotate, { kind: "small" }),
-      button("Revoke", revoke, { kind: "small" }),
-    ]
-  );
+  return isManaged && [button("Rotate", rotate, { kind: "small" }), button("Revoke", revoke, { kind: "small" })];
 }
 
 export const Secrets = component((/** @type {{}} */ _, signal) => {

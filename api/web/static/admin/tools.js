@@ -2,11 +2,18 @@
 import { button } from "../components/button.js";
 import { ask, confirm } from "../components/dialog.js";
 import { empty, listing, section, table, titled } from "../components/page.js";
-import { all, send } from "../core/api.js";
+import { all, me, send } from "../core/api.js";
 import { component } from "../core/dom.js";
 import { paged } from "../core/resource.js";
 
 const SERVERS = "/api/agents/{agentId}/mcp-servers";
+
+async function grantMyself(secretId) {
+  const [path, userId] = [{ secretId }, me().id];
+  const grants = await all("GET /api/secrets/{secretId}/grants", { path });
+  if (grants.some((grant) => grant.userId === userId && grant.permission === "use")) return;
+  await send("POST /api/secrets/{secretId}/grants", { path, body: { userId, permission: "use" } });
+}
 
 /** @param {Schemas["AgentServerView"]} [old] */
 async function edit(agentId, old) {
@@ -31,7 +38,7 @@ async function edit(agentId, old) {
         type: "select",
         value: first?.secretId,
         options: [["", "None"], ...secrets.map(({ id, name }) => [id, name])],
-        hint: "Store it under Secrets first.",
+        hint: "Store it under Secrets first. Saving grants you its use.",
       },
       secretId && {
         name: "header",
@@ -41,7 +48,8 @@ async function edit(agentId, old) {
       },
     ],
     submit: "Connect and save",
-    onsubmit({ name, url, allowedTools, secretId, header }) {
+    async onsubmit({ name, url, allowedTools, secretId, header }) {
+      if (secretId) await grantMyself(secretId);
       const prefix = header === first?.header ? first?.prefix : undefined;
       const credentials = [...(secretId ? [{ secretId, header, prefix }] : []), ...others];
       const body = { url, allowedTools: allowedTools?.split(/[\s,]+/).filter(Boolean), credentials };

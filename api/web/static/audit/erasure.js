@@ -17,7 +17,7 @@ export async function countAndAsk(title, text, submit, act) {
   const { erased, held } = await act(true);
   const effect = [
     counted(erased) ? `This erases ${counted(erased)} now, for good.` : "This erases nothing now.",
-    counted(held) && `A legal hold keeps ${counted(held)}.`,
+    counted(held) && `The holds that remain keep ${counted(held)}.`,
   ];
   return ask({
     title,

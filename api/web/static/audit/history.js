@@ -6,11 +6,11 @@ import { badge, empty, facts, listing, loaded, page, section } from "../componen
 import { isOwner, send } from "../core/api.js";
 import { component, h } from "../core/dom.js";
 import { download } from "../core/files.js";
-import { dateTime, exactTime, listed, timeZone, when, words } from "../core/format.js";
+import { dateTime, exactTime, listed, timeZone, when } from "../core/format.js";
 import { paged, resource } from "../core/resource.js";
 import { address, go, here, href } from "../core/router.js";
 import { erase } from "./erasure.js";
-import { sentence } from "./sentences.js";
+import { nounOf, sentence } from "./sentences.js";
 import { fieldName, fieldsView, valueView } from "./values.js";
 
 /** These are private too, but no person wrote them. */
@@ -52,7 +52,10 @@ export const History = component((/** @type {Path} */ { resourceType, resourceId
   /** @param {Revision[]} rows */
   function slider(rows) {
     const index = Math.max(dragged ?? chosenIndex(rows), 0);
-    const said = `Revision ${index + 1} of ${rows.length}${revisions.hasMore() ? " so far" : ""}, ${dateTime(rows[index].createdAt)}`;
+    const said =
+      (dragged ?? chosenIndex(rows)) < 0
+        ? "Before the first revision"
+        : `Revision ${index + 1} of ${rows.length}${revisions.hasMore() ? " so far" : ""}, ${dateTime(rows[index].createdAt)}`;
     function onchange({ target }) {
       dragged = undefined;
       go(here({ at: rows[target.value].position, time: null }), { replace: true });
@@ -87,17 +90,13 @@ export const History = component((/** @type {Path} */ { resourceType, resourceId
         h(".card.state", State({ key: `${at} ${rows.length}`, ...props })),
       ),
       section(
-        {
-          title: "Revisions",
-          actions:
-            resourceType === "channel" &&
-            h("a", { href: href("audit", { channelId: resourceId, action: "channel.*" }) }, "Who joined and left"),
-        },
+        { title: "Revisions" },
         h(
           "ol.rows",
           rows.map((revision, place) => revisionView(revision, names, place === index)),
         ),
       ),
+      resourceType === "channel" && Members({ channelId: resourceId }),
     ];
   }
 
@@ -109,7 +108,7 @@ export const History = component((/** @type {Path} */ { resourceType, resourceId
       !revisions.value.some(({ action }) => action === "message.erased");
     return page(
       {
-        title: `History of ${resourceType === "user" ? "a person" : `this ${words(resourceType)}`}`,
+        title: `History of the ${nounOf(resourceType)}`,
         about: resourceId,
         back: href("audit", { organizationId }),
         actions: isErasable ? button("Erase", eraseMessage) : null,
@@ -207,3 +206,30 @@ function readers({ readableBy, members, memberCount }) {
   const names = members.filter(({ active }) => active).map(({ displayName }) => displayName ?? "an erased person");
   return listed(memberCount > members.length ? [...names, `${memberCount - members.length} more`] : names) || "No one";
 }
+
+/** Membership is kept with each person, so it is not among a channel's own revisions. */
+const Members = component((/** @type {{ channelId: string }} */ { channelId }, signal) => {
+  const query = { channelId, action: "channel.*", resourceType: "user" };
+  const changes = paged("GET /api/audit-log", { query }, signal, { still: true });
+  /** @param {Entry} entry */
+  const row = (entry) =>
+    h(
+      "li",
+      { key: entry.id },
+      h(
+        "a.row.entry",
+        {
+          href: here({ time: entry.createdAt, at: null }),
+          "aria-current": entry.createdAt === address.query.time || null,
+          onclick: () => document.querySelector(".state")?.scrollIntoView({ block: "center" }),
+        },
+        when(entry.createdAt, dateTime),
+        sentence(entry),
+      ),
+    );
+  return () =>
+    section(
+      { title: "Who joined and left", about: "Choose one to see who could read the channel just after it." },
+      listing(changes, empty("No one has joined"), (rows) => h("ol.rows", rows.map(row))),
+    );
+});

@@ -46,13 +46,20 @@ async function place() {
         hint: "All that they wrote, and their direct conversations.",
       },
       { name: "channelIds", label: "Channels", type: "checkboxes", options: channels },
+      {
+        name: "otherIds",
+        label: "Other channels’ ids",
+        hint: "For a private channel that you are not in. Its entries in the revision log have its id.",
+      },
       { name: "from", label: "From", type: "date" },
       { name: "to", label: "To", type: "date", hint: "Leave it empty to hold later messages too." },
       investigatorsField(everyone),
     ],
     submit: "Place the hold",
-    onsubmit: async (given) =>
-      go(`#/audit/holds/${(await send("POST /api/legal-holds", { body: { ...given, timeZone } })).id}`),
+    async onsubmit({ channelIds, otherIds, ...given }) {
+      const body = { ...given, channelIds: [...channelIds, ...(otherIds?.match(/[^\s,;]+/g) ?? [])], timeZone };
+      go(`#/audit/holds/${(await send("POST /api/legal-holds", { body })).id}`);
+    },
   });
 }
 

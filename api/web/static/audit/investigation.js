@@ -4,12 +4,12 @@ import { button } from "../components/button.js";
 import { channelOptions, personOptions } from "../components/choices.js";
 import { ask } from "../components/dialog.js";
 import { wordDiff } from "../components/diff.js";
-import { Filters } from "../components/filters.js";
+import { Filters, zoneOfDates } from "../components/filters.js";
 import { badge, empty, facts, listing, loaded, page, section } from "../components/page.js";
 import { all, isOwner, send } from "../core/api.js";
 import { component, h } from "../core/dom.js";
 import { download } from "../core/files.js";
-import { dateTime, listed, timeZone, when } from "../core/format.js";
+import { dateTime, listed, when } from "../core/format.js";
 import { paged, resource } from "../core/resource.js";
 import { address } from "../core/router.js";
 import { nameOf } from "../core/workspace.js";
@@ -89,7 +89,7 @@ export const Investigation = component((/** @type {{ holdId: string }} */ { hold
 
 const Held = component((/** @type {{ holdId: string }} */ { holdId }, signal) => {
   const { q, senderId, from, to } = address.query;
-  const query = { q: q?.trim() || undefined, senderId, from, to, timeZone };
+  const query = { q: q?.trim() || undefined, senderId, from, to, timeZone: zoneOfDates() };
   const messages = paged(`GET ${HOLD}/messages`, { path: { holdId }, query }, signal, { still: true });
 
   /** @param {Schemas["AttachmentView"]} file */

@@ -1,18 +1,20 @@
 /** The revision log: its filters, its entries and one entry's details. */
 import { button, copy, iconButton, iconLink } from "../components/button.js";
 import { channelName, channelOptions, personOptions } from "../components/choices.js";
-import { Filters } from "../components/filters.js";
+import { Filters, zoneOfDates } from "../components/filters.js";
 import { badge, empty, facts, listing, loaded, page, section } from "../components/page.js";
 import { all, me, send } from "../core/api.js";
 import { component, h } from "../core/dom.js";
-import { dateTime, exactTime, timeZone, when, words } from "../core/format.js";
+import { dateTime, exactTime, timeZone, when } from "../core/format.js";
 import { paged, resource } from "../core/resource.js";
 import { address, go, here, href } from "../core/router.js";
 import { exportLog } from "./downloads.js";
-import { actorOf, channelOf, sentence } from "./sentences.js";
+import { actorOf, channelOf, nounOf, sentence } from "./sentences.js";
 import { fieldsView } from "./values.js";
 
 const FILTERS = "organizationId userId action channelId resourceType resourceId outcome from to".split(" ");
+const RARE = ["outcome", "resourceId", "resourceType", "organizationId"];
+const WITHOUT_HISTORY = ["audit", "denial"];
 const ACTIONS = [
   ["", "Anything"],
   ["message.*", "Messages"],
@@ -42,19 +44,20 @@ const given = (names) =>
     names.flatMap((name) => (address.query[name]?.trim() ? [[name, address.query[name].trim()]] : [])),
   );
 
-/** A bare date is a day in the viewer's time zone, as the rows' times are. */
-const filters = () => ({ ...given(FILTERS), timeZone });
+const filters = () => ({ ...given(FILTERS), timeZone: zoneOfDates() });
 
-export const historyLink = ({ resourceType, resourceId }, at = undefined) =>
+export const historyLink = ({ resourceType, resourceId }, at = 0) =>
   href(`audit/history/${resourceType}/${resourceId}`, { organizationId: address.query.organizationId, at });
 
 export const Log = component((/** @type {{}} */ _, signal) => {
   const channels = resource(channelOptions, signal, { still: true });
   const everyone = resource(() => all("GET /api/users"), signal, { still: true });
 
+  let hasUsedRare = false;
+
   /** @returns {Fields} */
   function fields() {
-    const { q, action, resourceType } = address.query;
+    const { q, action } = address.query;
     const isListed = !action || ACTIONS.some(([value]) => value === action);
     /** @type {(name: string, label: string, options: Field["options"]) => Field} */
     const select = (name, label, options) => ({ name, label, type: "select", options });
@@ -72,7 +75,7 @@ export const Log = component((/** @type {{}} */ _, signal) => {
           ["denied", "Refused"],
         ]),
       !q && { name: "resourceId", label: "Resource’s id" },
-      !q && resourceType ? { name: "resourceType", label: "Resource’s type" } : null,
+      !q && { name: "resourceType", label: "Resource’s type" },
       !q &&
         me().superAdmin &&
         select("organizationId", "Log of", [
@@ -84,6 +87,9 @@ export const Log = component((/** @type {{}} */ _, signal) => {
 
   return () => {
     const { q, entry } = address.query;
+    const [common, rare] = [false, true].map((isRare) =>
+      fields().filter((one) => one && RARE.includes(one.name) === isRare),
+    );
     const key = JSON.stringify([filters(), q]);
     const isFiltered = Object.keys(given([...FILTERS, "q"])).length > 0;
     const actions = [
@@ -93,8 +99,18 @@ export const Log = component((/** @type {{}} */ _, signal) => {
     return h(
       ".split",
       page(
-        { title: "Revision log", about: `Dates and times are in ${timeZone.replaceAll("_", " ")}`, actions },
-        Filters({ fields: fields() }),
+        { title: "Revision log", about: `Times are in ${timeZone.replaceAll("_", " ")}`, actions },
+        h(
+          ".stack",
+          Filters({ fields: common }),
+          !q &&
+            h(
+              "details.fold",
+              { open: (hasUsedRare ||= RARE.some((name) => address.query[name])) },
+              h("summary", "More filters"),
+              Filters({ fields: rare }),
+            ),
+        ),
         q?.trim() ? Messages({ key }) : Entries({ key }),
       ),
       entry && Details({ key: entry, entryId: entry }),
@@ -129,7 +145,7 @@ const Messages = component((/** @type {{}} */ _, signal) => {
     ...given(["channelId", "from", "to"]),
     q: address.query.q ?? "",
     senderId: address.query.userId,
-    timeZone,
+    timeZone: zoneOfDates(),
   };
   const hits = paged("GET /api/messages/search", { query }, signal, { every: 10 });
   /** @param {Schemas["FoundMessage"]} hit */
@@ -163,6 +179,8 @@ const Details = component((/** @type {{ entryId: string }} */ { entryId }, signa
   const closed = () => here({ entry: null });
   const narrowed = (text, filter) => h("a", { href: href("audit", { ...query, ...filter }) }, text);
 
+  const history = (link, type) => h("a.button.small", { href: link }, `History of the ${nounOf(type)}`);
+
   /** @param {Entry} entry */
   function view(entry) {
     const { action, actorId, actorType, channelId, targetId, targetName, resourceType, resourceId, metadata } = entry;
@@ -173,18 +191,19 @@ const Details = component((/** @type {{ entryId: string }} */ { entryId }, signa
         h("p", sentence(entry)),
         h(
           ".actions",
-          h(
-            "a.button.small",
-            { href: historyLink(entry, /** @type {any} */ (entry.position)) },
-            `History of this ${words(resourceType)}`,
-          ),
+          !WITHOUT_HISTORY.includes(resourceType) && history(historyLink(entry, entry.position), resourceType),
+          channelId &&
+            resourceType !== "channel" &&
+            history(href(`audit/history/channel/${channelId}`, { time: entry.createdAt }), "channel"),
         ),
         facts({
           When: when(entry.createdAt, exactTime),
           Action: narrowed(action, { action }),
           By: isPerson ? narrowed(actorOf(entry), { userId: actorId }) : actorOf(entry),
-          To: targetId && narrowed(targetName ?? "An erased person", { userId: targetId }),
+          [metadata.originalAt ? "Author" : "Concerns"]:
+            targetId && narrowed(targetName ?? "An erased person", { userId: targetId }),
           Channel: channelId && narrowed(channelOf(entry), { channelId }),
+          "Channel’s id": !entry.channelLabel && channelId,
           Resource: narrowed(resourceId, { resourceType, resourceId }),
           Address: entry.ipAddress,
           Client: entry.userAgent,

@@ -1,24 +1,44 @@
 /** An entry of the revision log, as a sentence with names in it. */
 import { h } from "../core/dom.js";
 import { words } from "../core/format.js";
+import { nameOf } from "../core/workspace.js";
 
 const ACTORS = {
   agent: "An agent",
-  anonymous: "Someone who was not signed in",
+  anonymous: "An unknown visitor",
   hook: "A hook",
   operator: "An operator on the host",
   retention: "Retention",
   user: "An erased person",
 };
 
-/** What each common action says after its actor. A name in braces is a person, a channel or one of the entry's details. */
+const NOUNS = {
+  agent_access: "MCP client’s access",
+  agent_session: "coding session",
+  agent_tools: "agent",
+  child: "delegate",
+  inbox: "waiting prompt",
+  mcp_server: "MCP server",
+  model_config: "session model",
+  shelf: "place in a list",
+  user: "person",
+  workdir: "session project",
+  workdir_deletion: "deletion of a session project",
+};
+
+/**
+ * What each common action says after its actor. A name in braces is a person, a channel or one of the entry's details.
+ * @type {Record<string, string | ((details: any, entry: Entry) => string)>}
+ */
 const DEEDS = {
-  "access.denied": "was refused: {attempted}",
+  "access.denied": "was refused a request: {route}",
   "account.joined": "added an account to an organization",
   "account.super_admin_granted": "made an account a super admin",
-  "agent.binding_changed": "changed whether an agent answers in {channel}",
+  "agent.binding_changed": ({ bound }) => (bound ? "added an agent to {channel}" : "removed an agent from {channel}"),
   "agent.configured": "configured the agent {name}",
   "agent_access.decided": "answered an MCP client’s request for access",
+  "agent_session.forked_from": "started a coding session as a fork",
+  "agent_session.titled": "named a coding session",
   "alert.created": "alerted {person}",
   "alert.read": "read their alerts",
   "alerting.completed": "finished alerting people",
@@ -27,8 +47,11 @@ const DEEDS = {
   "approval.resolved": "left a request for approval {status} in {channel}",
   "attachment.attached": "attached a file to a message",
   "attachment.uploaded": "uploaded a file",
-  "audit.exported": "exported the revision log as {format}",
-  "audit.hold_read": "read under a legal hold",
+  "audit.exported": ({ format, filters }) =>
+    format === "bundle"
+      ? `downloaded the personal data of ${nameOf(filters.userId)}`
+      : "exported the revision log as {format}",
+  "audit.hold_read": ({ what }) => `read a legal hold’s ${what}`,
   "audit.text_read": "read private text in the revision log",
   "channel.archived": "archived {channel}",
   "channel.created": "created {channel}",
@@ -38,12 +61,16 @@ const DEEDS = {
   "channel.member_removed": "removed {person} from {channel}",
   "channel.renamed": "renamed {channel}",
   "channel.unarchived": "unarchived {channel}",
-  "claim.released": "released a unique name",
-  "claim.taken": "reserved a unique name",
-  "follow.changed": "followed or unfollowed a conversation in {channel}",
-  "handle.changed": "set the handle of {person}",
+  "child.finished": "recorded that a delegate was {status}",
+  "child.spawned": "started a delegate",
+  "claim.released": "freed a name or an address for others to use",
+  "claim.taken": "reserved a name or an address, so that it stays unique",
+  "erasure.requested": ({ resourceType }) => `asked to erase ${withArticle(nounOf(resourceType))}`,
+  "follow.changed": ({ following }) => `${following ? "followed" : "unfollowed"} a conversation in {channel}`,
+  "handle.changed": (_, { targetId }) => (targetId ? "set the handle of {person}" : "set their handle"),
   "hold_roster.added": "listed a legal hold as active",
   "hold_roster.removed": "listed a legal hold as ended",
+  "inbox.added": "left a prompt waiting in a coding session",
   "inference.deleted": "deleted a provider, a model or a routing profile",
   "inference.model_saved": "saved the model {model}",
   "inference.profile_saved": "saved the routing profile {label}",
@@ -55,9 +82,12 @@ const DEEDS = {
   "ledger.budget_set": "set the budget",
   "ledger.price_set": "set the price of {model}",
   "log.restored": "restored the log from a backup",
-  "message.posted": "posted a message in {channel}",
-  "message.reacted": "changed their {emoji} reaction in {channel}",
-  "notifications.changed": "muted or unmuted {channel}",
+  "message.deleted": (_, { actorId }) =>
+    actorId ? "deleted a message in {channel}" : "took down a message in {channel}, in order to erase it",
+  "message.posted": ({ originalAt }) =>
+    originalAt ? "imported a message by {person} into {channel}" : "posted a message in {channel}",
+  "message.reacted": ({ added }) => (added ? "reacted with {emoji} in {channel}" : "took back a {emoji} in {channel}"),
+  "notifications.changed": ({ muted }) => `${muted ? "muted" : "unmuted"} {channel}`,
   "organization.owner_added": "made {person} an owner",
   "organization.owner_removed": "ended the ownership of {person}",
   "password_reset.accepted": "used a password-reset link",
@@ -76,36 +106,55 @@ const DEEDS = {
   "roster.changed": "updated the list of agents",
   "run.assistant_replied": "got a reply from its model",
   "run.failed": "failed in a run",
+  "run.model_call_failed": "got an error from its model",
   "run.model_called": "called the model {model}",
-  "run.usage_counted": "used {inputTokens} tokens of input and {outputTokens} of output",
+  "run.tool_finished": "finished a tool call",
+  "run.tool_started": "started a tool call",
+  "run.usage_counted": "recorded {inputTokens} tokens of input and {outputTokens} of output for a run",
+  "secret.grant_withdrawn": "withdrew the grant of a secret from {person}",
   "secret.granted": "granted {person} a secret",
   "session.context_switched": "switched to another organization, team or project",
-  "session.denied": "failed to sign in",
+  "session.denied": (_, { targetId }) => (targetId ? "failed to sign in as {person}" : "failed to sign in"),
   "session.kept": "stayed signed in after changing their password",
   "session.revoked": "ended a login",
   "session.started": "signed in",
+  "shelf.placed": "ordered a list of sessions or projects",
+  "shelf.removed": "took a session or a project off its list",
+  "steering.opened": "let replies steer a coding session",
   "team.member_added": "added {person} to a team",
   "team.member_removed": "removed {person} from a team",
-  "thread.read": "read {channel}",
+  "thread.read": "marked a channel as read",
   "token.rotated": "renewed their login",
+  "transcript.revert_requested": "asked to revert a coding session",
+  "transcript.reverted": "carried out a revert that was asked for",
   "trigger_delivery.received": "fired a trigger in {channel}",
   "user.created": "added {person} as {role}",
   "user.deactivated": "deactivated {person}",
-  "user.email_changed": "changed the e-mail address of {person}",
+  "user.email_changed": (_, { targetId }) =>
+    targetId ? "changed the e-mail address of {person}" : "changed their e-mail address",
   "user.erased": "erased a person",
   "user.reactivated": "reactivated {person}",
   "user.renamed": "renamed {person}",
   "user.role_changed": "changed the role of {person} to {role}",
+  "workdir.sessions_changed": ({ attached }) =>
+    attached ? "added a coding session to a project" : "took a coding session out of a project",
 };
 
-export const withArticle = (noun) => `${/^[aeio]/.test(noun) ? "an" : "a"} ${noun}`;
+export const nounOf = (name) => NOUNS[name] ?? words(name);
 
-/** Any other action is named as `noun.verb` or `noun.part_verb`, so a new one reads well enough too. */
-function deedOf({ action, channelId }) {
-  const [noun, rest] = action.split(".");
+const withArticle = (noun) => `${/^([aeio]|MCP)/.test(noun) ? "an" : "a"} ${noun}`;
+
+/**
+ * Any other action is named as `noun.verb` or `noun.part_verb`, so a new one reads well enough too.
+ * @param {Entry} entry
+ */
+function deedOf(entry) {
+  const deed = DEEDS[entry.action];
+  if (deed) return typeof deed === "string" ? deed : deed(entry.metadata, entry);
+  const [noun, rest] = entry.action.split(".");
   const [verb, ...part] = rest.split("_").reverse();
-  const object = withArticle(words(noun)) + (part.length ? `’s ${part.reverse().join(" ")}` : "");
-  return DEEDS[action] ?? `${verb} ${object}${channelId ? " in {channel}" : ""}`;
+  const object = withArticle(nounOf(noun)) + (part.length ? `’s ${part.reverse().join(" ")}` : "");
+  return `${verb} ${object}${entry.channelId ? " in {channel}" : ""}`;
 }
 
 /** @param {Entry} entry */
@@ -113,14 +162,14 @@ export const actorOf = ({ actorName, actorType }) => actorName ?? ACTORS[actorTy
 
 /** @param {Entry} entry */
 export const channelOf = ({ channelId, channelLabel }) =>
-  channelLabel ? `#${channelLabel}` : channelId ? "a private channel" : "a channel";
+  channelLabel ?? (channelId ? "a private channel" : "a channel");
 
 /** @param {Entry} entry */
 export function sentence(entry) {
   const { actorId, targetId, targetName, channelLabel, metadata } = entry;
   function filled(name) {
     if (name === "channel") return channelLabel ? h("strong", channelOf(entry)) : channelOf(entry);
-    if (name !== "person") return name === "attempted" ? words(String(metadata[name])) : String(metadata[name]);
+    if (name !== "person") return String(metadata[name]);
     if (!targetId || targetId === actorId) return "themselves";
     return targetName ? h("strong", targetName) : "an erased person";
   }

@@ -4,7 +4,7 @@ import { button } from "../components/button.js";
 import { channelName } from "../components/choices.js";
 import { badge, empty, listing, page, section } from "../components/page.js";
 import { toastError } from "../components/toasts.js";
-import { client, isAdmin, send } from "../core/api.js";
+import { isAdmin, login, send } from "../core/api.js";
 import { component, h } from "../core/dom.js";
 import { count, when } from "../core/format.js";
 import { paged, resource } from "../core/resource.js";
@@ -27,7 +27,7 @@ export const Home = component((/** @type {{}} */ _, signal) => {
   }, signal);
 
   const readAll = () => send("POST /api/alerts/read", { body: { all: true } });
-  const general = /** @type {Schemas["Me"]} */ (client.login.me).context.channelId;
+  const general = login().context.channelId;
 
   return () =>
     page(

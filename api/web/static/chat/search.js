@@ -7,11 +7,12 @@ import { component, h } from "../core/dom.js";
 import { count, timeZone, when } from "../core/format.js";
 import { paged, resource } from "../core/resource.js";
 import { address } from "../core/router.js";
-import { onFrame, people } from "../core/workspace.js";
+import { onFrame, people, refreshDirectory } from "../core/workspace.js";
 import { messageLink } from "./links.js";
 import { highlighted } from "./text.js";
 
 export const Search = component((/** @type {{}} */ _, signal) => {
+  refreshDirectory();
   const channels = resource(channelOptions, signal);
   return () =>
     page(

@@ -190,7 +190,19 @@ const Hooks = component((/** @type {Props} */ { channel }, signal) => {
       listing(hooks, empty("No hooks", "A hook lets a CI job or a monitor post here, with no login."), (rows) =>
         table(rows, {
           Name: ({ name, createdBy }) => titled(name, `Made by ${nameOf(createdBy)}`),
-          Status: ({ suspendedBy }) => (suspendedBy ? badge("Suspended", "warn") : badge("Active", "good")),
+          Status: ({ suspendedBy, enabledBy }) =>
+            suspendedBy
+              ? h(
+                  ".titled",
+                  badge("Suspended", "warn"),
+                  h(
+                    "small",
+                    suspendedBy === "restore"
+                      ? "The store was restored."
+                      : `${nameOf(enabledBy)} may no longer post here.`,
+                  ),
+                )
+              : badge("Active", "good"),
           "": actions,
         }),
       ),

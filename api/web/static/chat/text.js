@@ -24,9 +24,12 @@ export function withMentions(words) {
   });
 }
 
+let lastTyped;
+
 /** @param {Channel} channel */
 export const completionIn = (channel) => (typed) => {
-  refreshDirectory();
+  if (typed !== lastTyped) refreshDirectory();
+  lastTyped = typed;
   const isHere = (id) => channel.type !== "dm" || channel.userIds.includes(id);
   const everyone = [
     ...people().flatMap(({ id, displayName, handle }) =>

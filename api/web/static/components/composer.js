@@ -58,19 +58,27 @@ export const Composer = component((/** @type {ComposerProps} */ props) => {
   /** @type {HTMLTextAreaElement} */
   let area;
   let [offers, chosen] = [/** @type {{ handle: string, view: any }[]} */ ([]), 0];
+  /** @type {string | undefined} What has been typed of a mention. */
+  let mention;
   const listId = `mentions-${props.label}`;
   const excess = () => [...draftIn(props.box).text].length - (props.limit ?? Infinity);
 
   function send() {
     const { text, files } = draftIn(props.box);
     if ((text.trim() || files.length) && excess() <= 0) props.onsend(text.replace(/^\s*\n|\s+$/g, ""));
+    mention = undefined;
     area.focus();
+  }
+
+  function findOffers() {
+    offers = (mention !== undefined && props.complete?.(mention)) || [];
+    chosen = chosen < offers.length ? chosen : 0;
   }
 
   function oninput() {
     changeDraft(props.box, { text: area.value });
-    const typed = area.value.slice(0, area.selectionStart).match(MENTION)?.[1];
-    [offers, chosen] = [(typed !== undefined && props.complete?.(typed)) || [], 0];
+    [mention, chosen] = [area.value.slice(0, area.selectionStart).match(MENTION)?.[1], 0];
+    findOffers();
   }
 
   function accept({ handle }) {
@@ -84,7 +92,7 @@ export const Composer = component((/** @type {ComposerProps} */ props) => {
     if (event.isComposing) return;
     if (offers.length && step !== undefined) chosen = (chosen + step) % offers.length;
     else if (offers.length && ["Enter", "Tab"].includes(event.key)) accept(offers[chosen]);
-    else if (offers.length && event.key === "Escape") offers = [];
+    else if (offers.length && event.key === "Escape") [mention, offers] = [undefined, []];
     else if (isSendKey(event)) send();
     else return;
     event.preventDefault();
@@ -137,6 +145,8 @@ export const Composer = component((/** @type {ComposerProps} */ props) => {
 
   return () => {
     const { text, files } = draftIn(props.box);
+    // Someone who has just joined may come into the directory after their name was typed.
+    findOffers();
     const sending = { type: "button", "aria-label": props.send ?? "Send", onclick: send };
     return h(
       ".composer",
@@ -152,7 +162,7 @@ export const Composer = component((/** @type {ComposerProps} */ props) => {
           "aria-label": props.label,
           "aria-activedescendant": offers.length ? `${listId}-${chosen}` : null,
           "aria-controls": offers.length ? listId : null,
-          onblur: () => (offers = []),
+          onblur: () => (mention = undefined),
           ...{ ref, oninput, onkeydown, onpaste },
         }),
         props.buttons,

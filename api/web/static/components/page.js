@@ -45,7 +45,8 @@ export const section = ({ title, about, actions }, ...content) =>
 
 export const empty = (title, text = "", action = null) => h(".empty", h("strong", title), text && h("p", text), action);
 
-export const spinner = (text = "Loading…") => h("p.loading", { role: "status" }, text);
+export const spinner = (text = "Loading…") =>
+  h("p.loading", { role: "status" }, text, h("span.late", "It is slower than usual."));
 
 /** @param {"good" | "bad" | "warn" | "busy" | ""} tone */
 export const badge = (text, tone = "") => h("span.badge", { class: tone }, text);

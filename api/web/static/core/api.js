@@ -35,7 +35,12 @@ export async function all(route, ...inputs) {
   return items;
 }
 
-export const me = () => /** @type {Schemas["Me"]} */ (client.login.me).user;
+/** @type {Schemas["Me"]} */
+let known;
+
+/** The page is still drawn for a moment after a sign-out, so this keeps who it was. */
+export const login = () => (known = client.login.me ?? known);
+export const me = () => login().user;
 
 const hasRole = (...roles) => me().roleIds.some((role) => roles.includes(role));
 export const isOwner = () => hasRole("owner");
@@ -57,8 +62,10 @@ export const isRefusal = (error) => [401, 403].includes(error?.status);
  * A refusal may mean that the login has ended, that its person was deactivated, or that their role has changed.
  * Loading the page again leaves nothing of an ended login on show, and leads to the sign-in screen.
  */
-export function checkLogin(error) {
-  if (!isRefusal(error) || !client.login.me) return;
+export const checkLogin = (error) => isRefusal(error) && readLogin();
+
+export function readLogin() {
+  if (!client.login.me) return;
   function end(failure) {
     if (!isRefusal(failure)) return;
     sessionStorage.setItem("signed out", "yes");

@@ -1,11 +1,15 @@
 /** The address, such as `#/audit/log?action=message.*`, which says all that the page shows. */
 import { redraw } from "./dom.js";
 
-/** @type {{ path: string[], query: Record<string, string | undefined> }} */
-export const address = { path: [], query: {} };
+/**
+ * Views read this and never `location`, which changes a moment earlier.
+ * @type {{ hash: string, path: string[], query: Record<string, string | undefined> }}
+ */
+export const address = { hash: "", path: [], query: {} };
 
 function read() {
   const [path, ...query] = location.hash.slice(2).split("?");
+  address.hash = location.hash;
   address.path = path.split("/").filter(Boolean);
   address.query = Object.fromEntries(new URLSearchParams(query.join("?")));
   redraw();

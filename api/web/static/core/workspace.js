@@ -1,10 +1,10 @@
 /** What every screen shares: the stream of frames, and the channels, people, agents and alerts that it keeps current. */
-import { all, checkLogin, client, isRefusal, may, me, send } from "./api.js";
+import { all, checkLogin, client, isRefusal, may, me, readLogin, send } from "./api.js";
 import { redraw } from "./dom.js";
 import { refreshAll, resource } from "./resource.js";
 
 const FOREVER = new AbortController().signal;
-const DIRECTORY_MILLISECONDS = 10_000;
+const [DIRECTORY_MILLISECONDS, ROLE_MILLISECONDS] = [3000, 15_000];
 
 export const connection = {
   isAway: false,
@@ -136,14 +136,29 @@ function apply({ event, data, position = 0 }) {
     if (alerts.value?.unread.some(({ messageId }) => messageId === data.id)) alerts.reload();
   } else if (event === "channel.joined") {
     if (data.userId === me().id) channels.reload();
+    else if (!shared.people.value?.has(data.userId)) refreshDirectory();
   } else if (/^(alert\.|approval\.resolved|channel\.|thread\.read)/.test(event)) {
     channels.reload();
     if (event.startsWith("a")) alerts.reload();
   }
 }
 
+let role;
+
+/** What a screen offers depends on the role, so a new role loads each screen anew. */
+export function noticeRole() {
+  const [was, now] = [role, String(me().roleIds)];
+  role = now;
+  if (!was || was === now || !shared) return;
+  connection.epoch += 1;
+  Object.values(shared).forEach((one) => one.reload());
+}
+
 /** Lists are loaded only once the stream is open, so that nothing falls between the two. */
 export function connect(onLost) {
+  // No frame announces a change of role.
+  setInterval(() => document.hidden || readLogin(), ROLE_MILLISECONDS);
+  addEventListener("focus", readLogin);
   let isNew = false;
   const subscription = client.subscribeToEvents(
     {

@@ -8,11 +8,16 @@ import { number } from "../core/format.js";
 import { resource } from "../core/resource.js";
 import { ReadModel, SAMPLES } from "./model.js";
 
+const STALLED_MILLISECONDS = 5000;
+
 export const main = () => Operations({});
 
 const Operations = component((/** @type {{}} */ _, signal) => {
   /** @type {Map<string, number[]>} */
   const lags = new Map();
+  /** When each read model was last seen to be up to date or to have moved, and where it was then. */
+  const progress = new Map();
+  const isStalled = (name) => Date.now() - progress.get(name).at > STALLED_MILLISECONDS;
   const models = resource(load, signal, { every: 1 });
   const webhooks = isAdmin() && resource(() => all("GET /api/webhooks"), signal, { every: 2 });
 
@@ -22,13 +27,22 @@ const Operations = component((/** @type {{}} */ _, signal) => {
       (one, other) => (one.build ?? Infinity) - (other.build ?? Infinity),
     );
     const byName = [...Map.groupBy(rows, ({ name }) => name)].sort(([one], [other]) => one.localeCompare(other));
-    for (const [name, [serving]] of byName)
-      lags.set(name, [...(lags.get(name) ?? [serving.lag]), serving.lag].slice(-SAMPLES));
+    for (const [name, [{ lag, position, state }]] of byName) {
+      lags.set(name, [...(lags.get(name) ?? [lag]), lag].slice(-SAMPLES));
+      if (!lag || state !== "live" || position !== progress.get(name)?.position)
+        progress.set(name, { position, at: Date.now() });
+    }
     return byName;
   }
 
   /** @param {Awaited<ReturnType<typeof load>>} found */
   const view = (found) => [
+    found.some(([name]) => isStalled(name)) &&
+      h(
+        "p.notice.bad",
+        { role: "alert" },
+        "Some read models are behind and are not moving, so their lists do not load. Check that a worker is running.",
+      ),
     figures({
       "Position of the log": number(found[0][1][0].head),
       "Most events behind": number(Math.max(...found.map(([, [serving]]) => serving.lag))),
@@ -42,7 +56,9 @@ const Operations = component((/** @type {{}} */ _, signal) => {
       },
       h(
         "ul.cards",
-        found.map(([name, builds]) => ReadModel({ key: name, name, builds, lags: lags.get(name) ?? [] })),
+        found.map(([name, builds]) =>
+          ReadModel({ key: name, name, builds, lags: lags.get(name) ?? [], isStalled: isStalled(name) }),
+        ),
       ),
     ),
   ];

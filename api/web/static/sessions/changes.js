@@ -6,7 +6,7 @@ import { empty, loaded, page } from "../components/page.js";
 import { toast } from "../components/toasts.js";
 import { send } from "../core/api.js";
 import { component, h } from "../core/dom.js";
-import { capital, count } from "../core/format.js";
+import { capital, count, listed } from "../core/format.js";
 import { resource } from "../core/resource.js";
 import { address, href } from "../core/router.js";
 
@@ -34,12 +34,21 @@ export const Changes = component((/** @type {{ id: string }} */ { id }, signal) 
   const workspace = resource(() => send(`GET ${WORKSPACE}`, { path }), signal, { every: 5 });
   const toggled = new Map();
 
-  const commit = () =>
+  /** @param {ChangedFile[]} reviewed */
+  const commit = (reviewed) =>
     ask({
-      title: "Commit every change",
+      title: `Commit ${count(reviewed.length, "file")}`,
       fields: [{ name: "message", label: "Commit message", type: "textarea", required: true }],
       submit: "Commit",
       async onsubmit(body) {
+        // A commit takes every change, so it must not take one that came after the review.
+        const { changed_files: now } = await send(`GET ${WORKSPACE}`, { path });
+        const unseen = now.filter((file) => !reviewed.some((one) => JSON.stringify(one) === JSON.stringify(file)));
+        reviewed = now;
+        if (unseen.length)
+          throw new Error(
+            `${listed(unseen.map((file) => file.path))} changed meanwhile. Look again, or press Commit to take that too.`,
+          );
         const { sha, files_changed } = await send(`POST ${WORKSPACE}/commit`, { path, body });
         toast(`${count(files_changed, "file")} committed as ${sha.slice(0, 8)}.`);
       },
@@ -71,7 +80,7 @@ export const Changes = component((/** @type {{ id: string }} */ { id }, signal) 
         title: "Changes",
         about: files.length > 0 && `${count(files.length, "file")}${branch ? ` on ${branch}` : ""}`,
         back: `#/sessions/${id}`,
-        actions: files.length > 0 && button("Commit", commit, { kind: "primary" }),
+        actions: files.length > 0 && button("Commit", () => commit(files), { kind: "primary" }),
       },
       loaded(workspace, ({ error }) =>
         files.length

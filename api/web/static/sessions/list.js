@@ -4,7 +4,7 @@ import { icon } from "../components/icon.js";
 import { badge, empty, loaded, navGroup, navLink, page, table, titled } from "../components/page.js";
 import { all, send } from "../core/api.js";
 import { component, h } from "../core/dom.js";
-import { cost, number, when } from "../core/format.js";
+import { cost, number, shortened, when } from "../core/format.js";
 import { resource } from "../core/resource.js";
 import { newSession } from "./start.js";
 
@@ -50,6 +50,19 @@ export const folderName = (path) => path.split("/").findLast(Boolean) ?? path;
 /** @param {Schemas["SessionSummary"]} summary */
 export const titleOf = ({ title, last_user_prompt, cwd }) =>
   title ?? last_user_prompt?.split("\n")[0] ?? `New session in ${folderName(cwd)}`;
+
+/** A session with no title is listed by its latest prompt, so its first one becomes its title. */
+export function nameAfter(session_id, prompt) {
+  const summary = listedSession(session_id)?.summary;
+  if (summary?.title || summary?.last_user_prompt) return;
+  const body = {
+    title: shortened(prompt.trim().split("\n")[0], 60),
+    pinned: summary?.pinned ?? false,
+    expected_version: summary?.presentation_version ?? 0,
+  };
+  // It is only a convenience, so a failure needs no word.
+  send("PUT /sessions/{session_id}/presentation", { path: { session_id }, body }).catch(() => {});
+}
 
 export const stateBadge = (state) =>
   ({ waiting: badge("Needs you", "warn"), running: badge("Running", "busy") })[state];

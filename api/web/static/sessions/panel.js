@@ -11,7 +11,7 @@ import { capital, clockTime, cost, number, words } from "../core/format.js";
 import { resource } from "../core/resource.js";
 import { go, href } from "../core/router.js";
 import { fileLink } from "./changes.js";
-import { listedSession } from "./list.js";
+import { listedSession, nameAfter } from "./list.js";
 
 const S = "/sessions/{session_id}";
 const SMALL = { kind: "small" };
@@ -60,7 +60,10 @@ function goalSection({ id: session_id, goal }) {
         title: "Set a goal",
         fields,
         submit: "Set the goal",
-        onsubmit: (body) => send(`POST ${S}/goal`, { path: { session_id }, body }),
+        onsubmit: (body) => (
+          nameAfter(session_id, body.objective ?? ""),
+          send(`POST ${S}/goal`, { path: { session_id }, body })
+        ),
       });
     return section(
       { title: "Goal", actions: button("Set a goal", set, SMALL) },

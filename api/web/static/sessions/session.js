@@ -8,17 +8,20 @@ import { scrolling } from "../components/scrolling.js";
 import { all, send } from "../core/api.js";
 import { component, h, redraw } from "../core/dom.js";
 import { clockTime, duration } from "../core/format.js";
-import { draftIn, outgoingFrom, sendDraft } from "../core/outbox.js";
+import { changeDraft, draftIn, outgoingFrom, sendDraft } from "../core/outbox.js";
 import { resource } from "../core/resource.js";
 import { address, here } from "../core/router.js";
 import { followSession } from "./events.js";
-import { folderName, listedSession, reloadList, stateBadge, titleOf } from "./list.js";
+import { folderName, listedSession, nameAfter, reloadList, stateBadge, titleOf } from "./list.js";
 import { panel } from "./panel.js";
 import { agentHeader, reasoningView, stepView } from "./transcript.js";
 
 const S = "/sessions/{session_id}";
 
 /** @typedef {Awaited<ReturnType<typeof loadDetails>>} Details */
+
+/** @param {Schemas["InboxItem"]} item */
+const isWaiting = ({ status, origin }) => status === "pending" && origin === "user";
 
 async function loadDetails(session_id) {
   const inputs = { path: { session_id } };
@@ -68,6 +71,24 @@ export const Session = component((/** @type {{ id: string }} */ { id }, signal) 
     });
   }
 
+  /**
+   * A waiting prompt would start the next run at once, so each goes back to the box first.
+   * @param {Details} session
+   */
+  async function stop({ inbox }, run_id) {
+    for (const { id: item, prompt, version } of inbox.filter(isWaiting).toReversed()) {
+      await send(`DELETE ${S}/inbox/{item}`, {
+        path: { ...path, item: String(item) },
+        body: { expected_version: version },
+      }).then(
+        () => changeDraft(id, { text: [prompt, draftIn(id).text].filter(Boolean).join("\n") }),
+        // The run has just taken it, and must be stopped all the same.
+        () => {},
+      );
+    }
+    await send(`POST ${S}/runs/{run_id}/cancel`, { path: { ...path, run_id } });
+  }
+
   /** @param {Details} session */
   function composer({ hasInbox, active_run, lineage }) {
     if (lineage) return h(".composer", h("p.writing.quiet", "This is a delegate. Its parent gives it its work."));
@@ -76,13 +97,14 @@ export const Session = component((/** @type {{ id: string }} */ { id }, signal) 
       if (hasInbox) sendDraft(id, `POST ${S}/inbox`, { path, body: { prompt, delivery } });
       else if (active_run) sendDraft(id, `POST ${S}/steering`, { path, body: { instruction: prompt } });
       else sendDraft(id, `POST ${S}/runs`, { path, body: { prompt } });
+      nameAfter(id, prompt);
       scroll.toEnd();
     }
     const queue = () => draftIn(id).text.trim() && submit(draftIn(id).text, "queue");
     return Composer({
       box: id,
       label: "Prompt",
-      placeholder: active_run ? "Steer the run, or queue the next" : "Say what to do",
+      placeholder: active_run ? "Steer, or queue" : "Say what to do",
       send: active_run ? "Steer" : "Send",
       buttons: active_run && hasInbox && button("Queue", queue),
       onsend: (prompt) => submit(prompt, active_run ? "steer" : "queue"),
@@ -163,9 +185,7 @@ export const Session = component((/** @type {{ id: string }} */ { id }, signal) 
         "ol",
         found.map((step) => stepView(step, context)),
         progress(session),
-        inbox
-          .filter(({ status, origin }) => status === "pending" && origin === "user")
-          .map((item) => queued(item, Boolean(active_run))),
+        inbox.filter(isWaiting).map((item) => queued(item, Boolean(active_run))),
         outgoingFrom(id).map(
           ({ key, text, isSent }) =>
             !isSent &&
@@ -181,8 +201,6 @@ export const Session = component((/** @type {{ id: string }} */ { id }, signal) 
     const { metadata, lineage, active_run, permissions } = session;
     const listed = listedSession(id);
     const isPanelChosen = Boolean(address.query.details);
-    const stop = () =>
-      active_run && send(`POST ${S}/runs/{run_id}/cancel`, { path: { ...path, run_id: active_run.run_id } });
     return h(
       ".split",
       h(
@@ -194,7 +212,12 @@ export const Session = component((/** @type {{ id: string }} */ { id }, signal) 
             lineage && listedSession(lineage.root_session_id) ? `#/sessions/${lineage.parent_session_id}` : undefined,
           actions: [
             h("span.when-wide", stateBadge(permissions.requests.length ? "waiting" : active_run && "running")),
-            active_run && button("Stop", stop, { key: active_run.run_id, icon: "stop", guarded: true }),
+            active_run &&
+              button("Stop", () => stop(session, active_run.run_id), {
+                key: active_run.run_id,
+                icon: "stop",
+                guarded: true,
+              }),
             !lineage && iconButton("edit", "Rename", rename),
             h("span.when-narrow", iconLink("info", "Goal, changes and settings", here({ details: "1" }))),
           ],

@@ -67,7 +67,7 @@ function prompt({ text, origin, at, index }, { id, mayRewrite }) {
     );
   }
   const warning =
-    "This prompt and all that followed it leave the transcript. The files go back to how they were before it, which undoes your own later edits too.";
+    "This prompt and all that followed it leave the transcript. The files go back to how they were before it, which undoes your own later edits too. A copy of those is kept in git, as the manual’s page on undoing describes.";
   return h(
     ".prompt",
     h(

@@ -6,7 +6,7 @@ import { chrome, empty, page, spinner } from "../components/page.js";
 import { me } from "../core/api.js";
 import { afterDraw, component, h, observeDraws, redraw } from "../core/dom.js";
 import { address, go } from "../core/router.js";
-import { connection, joinedChannels, organizationName, unreadAlerts } from "../core/workspace.js";
+import { connection, joinedChannels, noticeRole, organizationName, unreadAlerts } from "../core/workspace.js";
 import { notifyOfAlerts } from "./notifications.js";
 import { SCREENS, offeredScreens } from "./screens.js";
 import { openSwitcher } from "./switcher.js";
@@ -52,6 +52,7 @@ export const Shell = component((/** @type {{}} */ _, signal) => {
   if (!address.path.length) go("#/chat", { replace: true });
 
   return () => {
+    noticeRole();
     const name = screenName();
     chrome.hasNews = unreadMessages() + unreadAlerts().unreadCount > 0;
     if (!Object.hasOwn(SCREENS, name) || !SCREENS[name].isOffered()) {
@@ -60,7 +61,7 @@ export const Shell = component((/** @type {{}} */ _, signal) => {
         page({ title: "Not available" }, empty("This screen is not open to you", "An admin can change your role.")),
       );
     }
-    if (address.path[0] === name) lastAddresses.set(name, location.hash);
+    if (address.path[0] === name) lastAddresses.set(name, address.hash);
     const screen = load(name);
     if (screen === null && !connection.isAway) location.reload();
     return screen && connection.epoch

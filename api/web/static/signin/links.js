@@ -46,6 +46,7 @@ async function reset(token) {
     door(
       "Reset your password",
       Form({ fields: [passwordField("New password", true)], submit: "Set password", onsubmit }),
+      h("a", { href: "/" }, "Sign in instead"),
     );
 }
 
@@ -53,6 +54,7 @@ async function reset(token) {
 export async function followLink(show) {
   const [, kind, token] = wantedHash().match(LINK) ?? [];
   if (!kind) return;
+  addEventListener("hashchange", () => isLink(location.hash) || location.reload());
   const refused = (error) => () =>
     door("This link does not work", h("p", error.message), h("a", { href: "/" }, "Sign in"));
   const view = (kind === "invite" ? invitation : reset)(token);
