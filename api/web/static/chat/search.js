@@ -9,7 +9,7 @@ import { paged, resource } from "../core/resource.js";
 import { address } from "../core/router.js";
 import { onFrame, people, refreshDirectory } from "../core/workspace.js";
 import { messageLink } from "./links.js";
-import { highlighted } from "./text.js";
+import { highlighted, plain } from "./text.js";
 
 export const Search = component((/** @type {{}} */ _, signal) => {
   refreshDirectory();
@@ -68,7 +68,7 @@ const Hits = component((/** @type {{}} */ _, signal) => {
             "strong",
             `${hit.author.displayName} ${hit.rootMessageId ? "replied " : ""}in ${channelName({ label: hit.channelLabel })}`,
           ),
-          h("p", highlighted(hit.snippet, q)),
+          h("p", highlighted(plain(hit.snippet), q)),
         ),
         h(".aside", when(hit.createdAt)),
       ),

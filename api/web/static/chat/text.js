@@ -51,14 +51,13 @@ export const completionIn = (channel) => (typed) => {
     }));
 };
 
+/** A text without its commonest markup, for where there is room for one line only. */
+export const plain = (text) => text.replace(/```\w*|\*\*|`/g, "").replace(/\[([^\]]+)\]\([^)]+\)/g, "$1");
+
 /** @param {Message} message */
 export function excerpt({ content, deletedAt, attachments }) {
   if (deletedAt) return "This message was deleted.";
-  const plain = content
-    .slice(0, 400)
-    .replace(/```\w*|\*\*|`/g, "")
-    .replace(/\[([^\]]+)\]\([^)]+\)/g, "$1");
-  return plain.trim() || attachments.map(({ filename }) => filename).join(", ");
+  return plain(content.slice(0, 400)).trim() || attachments.map(({ filename }) => filename).join(", ");
 }
 
 /** Marks the words that begin as any of the typed ones does. */
