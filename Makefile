@@ -75,7 +75,7 @@ soak: $(INSTALLED)
 	$(BIN)/python -m tests.chaos.soak $(ARGS)
 
 fuzz: $(INSTALLED)
-	EXAMPLES=50 $(BIN)/pytest -n 2 --timeout 3600 tests/api/test_fuzzing.py
+	EXAMPLES=50 $(BIN)/pytest -n 2 --timeout 3600 tests/*/test_fuzzing*.py
 
 # The server needs only this.
 $(SERVER): pyproject.toml constraints.txt

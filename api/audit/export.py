@@ -53,7 +53,12 @@ class ExportQuery(Filters):
     )
 
 
-@routes(f"GET {AUDIT_LOG}/export", Action.READ_AUDIT_LOG, media_type=JSON_LINES)
+@routes(
+    f"GET {AUDIT_LOG}/export",
+    Action.READ_AUDIT_LOG,
+    media_type=JSON_LINES,
+    or_media_type="text/csv",
+)
 async def export_audit_entries(call: Call[Resource], query: ExportQuery) -> StreamingResponse:
     """Export entries, oldest first.
 

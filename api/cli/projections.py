@@ -1,9 +1,11 @@
 """The `threadlog projections` commands, and `threadlog migrate`."""
 
+import os
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Annotated
 
 import orjson
@@ -12,11 +14,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from api.cli.host import execute
+from api.cli.host import THREADLOG, execute
 from api.cli.progress import log_progress_bar
 from commands.ops import projection_control
 from infra.database.base import StoreUnavailable
 from infra.errors import SetupError
+from infra.log.fence import read_history
 from infra.readmodels.build import Entry, State
 from infra.readmodels.declaration import Redeclared
 from infra.readmodels.projection import Projection
@@ -28,9 +31,14 @@ from projections.installed.discovery import discover
 from projections.ops.status import ProjectionStatus, projection_statuses
 from projections.registry import PROJECTIONS, all_projections, installed, projection_named
 from workers.projections.rebuild import finish_build
+from workers.projections.shares import dealt, folds_posts
 from workers.projections.verify import differences
 
 app = typer.Typer(help="Inspect, rebuild and repair the read models.", no_args_is_help=True)
+
+LONG_LOG_EVENTS = 20_000
+"""A shorter log is folded in about the time that another process takes to start."""
+LOWEST_PRIORITY = 19
 
 Names = Annotated[list[str] | None, typer.Argument(metavar="NAME...", show_default=False)]
 
@@ -73,6 +81,10 @@ def status(json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = F
 def rebuild(
     names: Names = None,
     every: Annotated[bool, typer.Option("--all", help="Rebuild every read model.")] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many processes to use. For a long log, one for each core."),
+    ] = None,
 ) -> None:
     """Rebuild read models from the log. The live ones serve until the new ones replace them."""
     if not (names or every):
@@ -80,8 +92,15 @@ def rebuild(
         raise SetupError(f"name what to rebuild ({known}), or give --all")
     with _opening(None if every else names) as (store, chosen):
         _require_unchanged(store, chosen)
-        for projection in chosen:
-            _build(store, projection, store.catalog.begin(projection), "rebuilt")
+        own, *others = dealt(chosen, min(jobs or _useful_jobs(store, chosen), len(chosen)))
+        with ExitStack() as running:
+            helpers = [running.enter_context(_rebuilding_apart(share)) for share in others]
+            for projection in own:
+                _build(store, projection, store.catalog.begin(projection), "rebuilt")
+            for helper in helpers:
+                fault = helper.communicate()[1].strip().removeprefix("threadlog: ")
+                if helper.returncode:
+                    raise SetupError(fault or "a process that was rebuilding has been killed")
 
 
 @app.command()
@@ -174,6 +193,23 @@ def _require_unchanged(store: Store, projections: list[Projection]) -> None:
                 built = build.declaration()
             if built not in (None, projection.declaration):
                 raise SetupError(Redeclared(projection.name, projection.version).cause)
+
+
+def _useful_jobs(store: Store, projections: list[Projection]) -> int:
+    is_long = read_history(store.recorder).events_upto(store.recorder.head()) > LONG_LOG_EVENTS
+    return max(min(os.cpu_count() or 1, sum(map(folds_posts, projections))), 1) if is_long else 1
+
+
+@contextmanager
+def _rebuilding_apart(projections: list[Projection]) -> Iterator[subprocess.Popen[str]]:
+    """Rebuild these in another process, which takes only the time that a server can spare."""
+    command = [*THREADLOG, "projections", "rebuild", "--jobs=1", *(p.name for p in projections)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as helper:
+        os.setpriority(os.PRIO_PROCESS, helper.pid, LOWEST_PRIORITY)
+        try:
+            yield helper
+        finally:
+            helper.terminate()
 
 
 def _build_if_missing(store: Store, projection: Projection) -> None:

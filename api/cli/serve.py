@@ -11,7 +11,6 @@ import webbrowser
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
 
@@ -19,6 +18,7 @@ import orjson
 import typer
 import uvloop
 
+from api.cli.host import THREADLOG
 from api.cli.listening import listen, url_of
 from commands.identity.founding import has_owner
 from infra.errors import SetupError
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from api.http.server import Server
 
 # By its path, so that children run this same copy of the source, whatever PYTHONPATH holds.
-THREADLOG = [sys.executable, "-P", str(Path(__file__).parents[2] / "threadlog_main.py")]
 READ_MODELS_SECONDS = 5
 
 Stop = Callable[[], None]

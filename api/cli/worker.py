@@ -75,7 +75,7 @@ async def run_worker(settings: Settings, store: Store, stopping: threading.Event
             async with aclosing(executor), alongside(*loops):
                 try:
                     await BoundedExecutor("projector", 1).run(
-                        Projector(store, all_projections(store)).run, stopping
+                        Projector(store, all_projections(store), executor.id).run, stopping
                     )
                 finally:
                     stopping.set()

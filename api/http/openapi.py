@@ -27,6 +27,7 @@ def documentation(
     media_type: str,
     *,
     or_status: int | None,
+    or_media_type: str | None,
     upload: bool,
     public: bool,
 ) -> dict[str, Any]:
@@ -62,6 +63,11 @@ def documentation(
         answer = empty if schema is type(None) else {"response_model": schema}
     other = {"model": answer["response_model"], "description": "Also a success."}
     responses: dict[int | str, Any] = {or_status: other} if or_status else {}
+    responses |= (
+        {status: {"content": {or_media_type: {"schema": {"type": "string"}}}}}
+        if or_media_type
+        else {}
+    )
     responses |= {codes: _failure(path, media_type, why) for codes, why in _FAILURES.items()}
     return answer | {
         "endpoint": endpoint,

@@ -95,6 +95,7 @@ class Declaration:
     """Request headers to document, each with what it does."""
     name: str
     media_type: str
+    or_media_type: str | None
     upload: bool
     credential_kind: CredentialKind | None
     """The credential that it takes, other than a login's."""
@@ -119,6 +120,7 @@ class Routes:
         headers: dict[str, str] | None = None,
         name: str | None = None,
         media_type: str = JSON,
+        or_media_type: str | None = None,
         upload: bool = False,
         only: CredentialKind | None = None,
         also: CredentialKind | None = None,
@@ -139,6 +141,7 @@ class Routes:
                     headers or {},
                     name or handler.__name__,
                     media_type,
+                    or_media_type,
                     upload,
                     only or also,
                     only is None,
@@ -172,6 +175,7 @@ class DeclaredRoute(APIRoute):
                 declaration.headers,
                 declaration.media_type,
                 or_status=declaration.or_status,
+                or_media_type=declaration.or_media_type,
                 upload=declaration.upload,
                 public=declaration.action is PUBLIC,
             ),

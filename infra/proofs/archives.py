@@ -25,7 +25,9 @@ _END64, _END64_MARK = struct.Struct("<4sQ2H2L4Q"), b"PK\6\6"
 _LOCATOR, _LOCATOR_MARK = struct.Struct("<4sLQL"), b"PK\6\7"
 _DESCRIPTOR_MARK = b"PK\7\x08"
 _STORED, _DEFLATED = 0, 8
-_ENCRYPTED, _HAS_DESCRIPTOR = 1, 8
+_HAS_DESCRIPTOR = 1 << 3
+# Any of these flags says that an entry is encrypted or patched, so other programs cannot open it.
+_ENCRYPTED = 1 | 1 << 5 | 1 << 6 | 1 << 13
 _ZIP64_FIELD, _UNICODE_PATH_FIELD = 1, 0x7075
 _MAX16, _MAX32 = 0xFFFF, 0xFFFFFFFF
 _MADE_ON_UNIX, _VERSION, _VERSION64 = 3 << 8, 20, 45

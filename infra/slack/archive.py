@@ -23,6 +23,7 @@ _OUTSIDE = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\.(/|$)")
 _LITTER = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini)$)")
 _UPLOAD = re.compile(r"(?:^|/)(?:__uploads/([^/]+)/|[^/]+/attachments/(F[A-Z0-9]+)-)[^/]+$")
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
+_UNREADABLE = (OSError, EOFError, ValueError, NotImplementedError, zipfile.BadZipFile, zlib.error)
 _Source = zipfile.ZipInfo | str
 """An entry of the zip, or a path in the folder."""
 
@@ -60,7 +61,7 @@ class Archive:
             with self._zip.open(source) as file:
                 # Given a size, no more is unpacked than the zip declared.
                 return file.read(source.file_size + 1)
-        except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        except _UNREADABLE as error:
             raise Damaged(f"{name} cannot be read: {error}") from None
 
     def close(self) -> None:

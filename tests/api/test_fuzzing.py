@@ -12,10 +12,16 @@ from schemathesis.checks import CHECKS, load_all_checks
 
 from tests.harness.agents import new_agent
 from tests.harness.devices import Device, new_installation
-from tests.harness.governance import new_bot, new_page, new_rule, new_space
+from tests.harness.governance import granted_secret, new_bot, new_page, new_rule, new_space
+from tests.harness.holds import try_hold
+from tests.harness.hooks import new_hook
+from tests.harness.invitations import invite
+from tests.harness.mcp_server import KeyedMcpServer
 from tests.harness.model import call
 from tests.harness.model_catalogs import Catalog
 from tests.harness.people import data
+from tests.harness.receiver import IDLE_WEBHOOK
+from tests.harness.triggers import new_trigger
 
 WANTED = [
     "not_a_server_error",
@@ -58,6 +64,13 @@ def real_ids(server, owner, model, directory):
         "resourceType": "channel",
         "resourceId": channel.id,
         "session_id": session.id,
+        "invitationId": invite(owner, "invited@example.com")["invitation"]["id"],
+        "holdId": data(try_hold(owner, [owner.new_user()]))["id"],
+        "hookId": (hook := new_hook(owner, channel)).id,
+        "token": hook.token,
+        "triggerId": new_trigger(bot, "manual").id,
+        "targetChannelId": channel.id,
+        "webhookId": made("/api/webhooks", **IDLE_WEBHOOK),
     }
 
 
@@ -69,10 +82,16 @@ def tamed(body, ids, own):
     return {name: value for name, value in swapped.items() if not name.startswith("ssh_")}
 
 
+@pytest.fixture
+def remote():
+    with KeyedMcpServer("the-key") as running:
+        yield running
+
+
 @pytest.mark.parametrize(
     "engine", ["sqlite", "postgresql"] if "EXAMPLES" in os.environ else ["postgresql"]
 )
-def test_every_operation(deployment, model, tmp_path):
+def test_every_operation(deployment, model, remote, tmp_path):
     (work := tmp_path / "work").mkdir()
     server = deployment.serve(auth_token_ttl=86_400)
     owner = server.bootstrap()
@@ -83,6 +102,7 @@ def test_every_operation(deployment, model, tmp_path):
         "path": str(work),
     }
     catalog = model.catalog(Catalog(None, ["a"]))
+    key = {"credentials": [{"secretId": granted_secret(owner, "the-key")}]}
     load_all_checks()
     schema = schemathesis.openapi.from_dict(owner.get("/openapi.json").json())
     operations = [found.ok() for found in schema.get_all_operations()]
@@ -113,6 +133,9 @@ def test_every_operation(deployment, model, tmp_path):
                 case.body["base_url"] = catalog
             if case.path == "/fs/browse":
                 case.query = tamed(case.query, ids, own)
+            if "/mcp-servers" in case.path and isinstance(case.body, dict):
+                # Saving connects, and a 502 is the right answer if that fails.
+                case.body |= {"url": remote.url} | key
             answer = case.call_and_validate(
                 server.url,
                 headers={"Authorization": f"Bearer {owner.token}"},

@@ -19,12 +19,12 @@ import pytest
 
 from commands.chat.attachment import file_key
 from infra.proofs.archives import BadArchive, Zip, ZipWriter
-from infra.proofs.bundles import MAX_LINE_BYTES, BundleWriter
+from infra.proofs.bundles import MAX_LINE_BYTES
 from infra.proofs.notes import Signer
 from infra.runtime.spool import MERGED_AT_ONCE, Spool, sortable
 from projections.audit.transcript import PAGE_MESSAGES, attachment_path
 from tests.harness.auditing import AUDIT, lines_of
-from tests.harness.bundles import download, files_in, table, verified, zipped
+from tests.harness.bundles import download, files_in, signed_anew, table, verified, zipped
 from tests.harness.deployment import DEFAULT_LIMITS
 from tests.harness.holds import direct_channel, place_hold, try_erase, try_hold
 from tests.harness.in_process import InProcess
@@ -224,15 +224,6 @@ def test_a_bundle_verifies_unpacked_or_zipped_again(case, tmp_path):
         assert "Not checked" in case.verify(form, "--skip-system-files")
     (folder / "link").symlink_to(saved)
     assert "not an ordinary file" in case.verify(folder)
-
-
-def signed_anew(files, signer):
-    with Spool() as listed, Spool() as directory:
-        writer, parts = BundleWriter(signer, datetime.now(UTC), listed, directory), []
-        for path, content in (files | {"public-key.txt": str(signer.verifier).encode()}).items():
-            if not path.startswith("manifest"):
-                parts += [writer.begin(path), writer.write(content), writer.finish()]
-        return b"".join([*parts, *writer.ending({})])
 
 
 def test_the_key_must_come_from_elsewhere_and_cannot_vouch_for_another_file(case):

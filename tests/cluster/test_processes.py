@@ -15,7 +15,7 @@ from projections.registry import PROJECTIONS
 from tests.harness.deployment import is_gone
 from tests.harness.forks import FOLDER_VARIABLE
 from tests.harness.load import post_all
-from tests.harness.people import Person
+from tests.harness.people import Person, data
 from tests.harness.releases import ROOT
 from tests.harness.services import accepts, free_port
 from tests.harness.waiting import wait_for
@@ -102,6 +102,34 @@ def test_a_frozen_leader_is_replaced_and_nothing_is_applied_twice(cluster):
     )
     cluster.run("projections", "verify")
     assert first.stop() == second.stop() == 0
+
+
+def led_by(worker):
+    """The read models that a worker leads, by its own account."""
+    said = re.findall(r'"build": "([a-z]+)_v.*"event": "(leading|handed over)"', worker.output)
+    return {name for name, event in dict(said).items() if event == "leading"}
+
+
+def test_workers_share_the_read_models_out_while_people_post_and_read(cluster):
+    workers, node = [cluster.start("worker")], cluster.serve("--api-only")
+    owner = node.bootstrap()
+    channel = owner.new_channel()
+
+    def are_shared_out():
+        posted = owner.say(channel, "meanwhile")
+        assert data(owner.get(channel.messages))[0]["id"] == posted["id"]
+        shares = [led_by(worker) for worker in workers]
+        sizes = sorted(map(len, shares))
+        is_whole = sorted(name for share in shares for name in share) == sorted(PROJECTIONS)
+        return is_whole and sizes[-1] - sizes[0] <= 1
+
+    wait_for(are_shared_out)
+    workers += [cluster.start("worker") for _ in range(2)]
+    wait_for(are_shared_out, 60)
+    assert all(led_by(one) & {"audit", "channels", "messages", "search"} for one in workers)
+    assert workers.pop(0).stop() == 0
+    wait_for(are_shared_out, 60)
+    cluster.run("projections", "verify")
 
 
 @pytest.mark.parametrize("frozen_in", ["a transaction", "a COPY"])

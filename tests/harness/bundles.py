@@ -4,6 +4,10 @@ import csv
 import io
 import secrets
 import zipfile
+from datetime import UTC, datetime
+
+from infra.proofs.bundles import BundleWriter
+from infra.runtime.spool import Spool
 
 
 def download(person, path, **query):
@@ -40,3 +44,12 @@ def verified(deployment, bundle, *options):
     )
     assert (done.returncode == 0) == done.stdout.startswith("Valid"), done.stderr
     return done.stdout + done.stderr
+
+
+def signed_anew(files, signer):
+    with Spool() as listed, Spool() as directory:
+        writer, parts = BundleWriter(signer, datetime.now(UTC), listed, directory), []
+        for path, content in (files | {"public-key.txt": str(signer.verifier).encode()}).items():
+            if not path.startswith("manifest"):
+                parts += [writer.begin(path), writer.write(content), writer.finish()]
+        return b"".join([*parts, *writer.ending({})])

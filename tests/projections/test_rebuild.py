@@ -51,6 +51,23 @@ def test_a_rebuild_repairs_rows_at_once_and_keeps_cursors(deployment):
     assert [row["name"] for row in deployment.status()] == sorted(PROJECTIONS)
 
 
+def test_several_processes_rebuild_all_and_one_that_fails_is_reported(deployment, tmp_path):
+    server = deployment.serve()
+    owner = server.bootstrap()
+    message = owner.say(channel := owner.new_channel(), "kept")
+    before = max(row["build"] for row in owner.everything(OPS))
+    printed = deployment.run("projections", "rebuild", "--all", "--jobs", 3).stdout
+    assert sorted(re.findall(r"^(\w+): rebuilt", printed, re.M)) == sorted(PROJECTIONS)
+    assert min(row["build"] for row in owner.everything(OPS)) > before
+    assert owner.history(channel) == [message]
+
+    server.stop()
+    changes = [("projections/chat/messages.py", INSERT, "    raise ValueError\n" + INSERT)]
+    arguments = ("projections", "rebuild", "audit", "messages", "--jobs", 2)
+    said = deployment.refusal(*arguments, program=make_release(tmp_path / "faulty", changes))
+    assert said.startswith("threadlog: messages halted, at position")
+
+
 def test_rebuilding_twice_under_load_with_a_kill_halfway(deployment, gated):
     server = deployment.serve(program=gated)
     owner = server.bootstrap()

@@ -1,5 +1,6 @@
 """Keeps every build of this process's projections current, each on a thread of its own."""
 
+import math
 import threading
 import time
 from collections import defaultdict, deque
@@ -7,19 +8,25 @@ from collections.abc import Container, Mapping
 from contextlib import closing, suppress
 
 from infra.database.base import StoreUnavailable
-from infra.database.signals import APPENDED, CATCH_UP
+from infra.database.signals import APPENDED, CATCH_UP, HAND_OVER
+from infra.jobs.leases import Leases
 from infra.readmodels.build import Entry, State
 from infra.readmodels.projection import Projection
 from infra.runtime.diagnostics import logger
 from infra.runtime.outages import Backoff
 from infra.store.store import Store
 from workers.projections.runner import Runner
+from workers.projections.shares import share_of
 from workers.projections.superseded import Superseded
 
 POLL_SECONDS = 0.5
 IDLE_SECONDS = 2
 """A leader with nothing to do shows this often that it is awake."""
 STANDBY_SECONDS = 0.02
+HANDING_OVER_SECONDS = 0.5
+"""A leader that has handed a build over leaves it this long, and then takes it if no one has."""
+ASKING_SECONDS = 5
+"""A worker asks for its share this often. If it keeps failing to lead, builds pause no oftener."""
 GATHER_SECONDS = 0.25
 """While no request is waiting, events gather this long to make a larger batch."""
 MAX_BUILDS_AN_HOUR = 5
@@ -31,8 +38,9 @@ places."""
 
 
 class Projector:
-    def __init__(self, store: Store, projections: Mapping[str, Projection]) -> None:
+    def __init__(self, store: Store, projections: Mapping[str, Projection], worker: str) -> None:
         self._store = store
+        self._worker = worker
         self._projections = projections
         self._superseded = Superseded(store.catalog, projections)
         self._threads: dict[int, _BuildThread] = {}
@@ -52,6 +60,7 @@ class Projector:
                 with suppress(StoreUnavailable):
                     self._follow_catalog()
                     self._watch_head()
+                    self._follow_shares()
                 self._rescan.wait(POLL_SECONDS)
         for thread in self._threads.values():
             thread.stop()
@@ -98,6 +107,12 @@ class Projector:
         begun_at = self._begun_at[projection.name]
         return len(begun_at) < MAX_BUILDS_AN_HOUR or time.monotonic() - begun_at[0] > 3600
 
+    def _follow_shares(self) -> None:
+        workers = Leases(self._store.database).holders()
+        share = share_of(self._worker, workers, self._projections.values())
+        for thread in self._threads.values():
+            thread.is_ours = thread.read_model in share
+
     def _watch_head(self) -> None:
         """One query makes up for any wake-up that the threads have missed."""
         if self._head != (head := self._store.recorder.head()):
@@ -113,6 +128,8 @@ class Projector:
                 waited_for.hurry()
             else:
                 self._rescan.set()
+        elif topic == HAND_OVER and (asked_for := self._threads.get(int(value))):
+            asked_for.hand_over()
 
 
 def builds_to_run(
@@ -146,12 +163,20 @@ class _BuildThread(threading.Thread):
     def __init__(self, store: Store, projection: Projection, entry: Entry) -> None:
         super().__init__(name=entry.label, daemon=True)
         self.appended = threading.Event()
+        self.read_model = projection.name
         self.is_halted = False
+        self.is_ours = False
         self._store = store
         self._projection = projection
         self._entry = entry
         self._hurried = threading.Event()
-        self._stopping = False
+        self._stopping = self._is_handing_over = False
+        self._asked_at = -math.inf
+
+    def hand_over(self) -> None:
+        if not self.is_ours:
+            self._is_handing_over = True
+            self.hurry()
 
     def hurry(self) -> None:
         self._hurried.set()
@@ -165,7 +190,8 @@ class _BuildThread(threading.Thread):
         backoff = Backoff()
         while not self._stopping:
             try:
-                self._lead()
+                if not self._lead():
+                    self._ask_for_our_share()
                 backoff.reset()
             except StoreUnavailable as error:
                 if not self._stopping:
@@ -177,8 +203,18 @@ class _BuildThread(threading.Thread):
                 logger.exception("projection failed to start", build=self.name)
             # Every waiting request wakes the standbys, so this pause bounds their queries.
             time.sleep(STANDBY_SECONDS)
-            self._hurried.wait(POLL_SECONDS)
+            if time.monotonic() - self._asked_at > POLL_SECONDS:
+                self._hurried.wait(POLL_SECONDS)
             self._hurried.clear()
+
+    def _ask_for_our_share(self) -> None:
+        """A build that is being filled stays where it is, since a command may be filling it."""
+        if not self.is_ours or time.monotonic() - self._asked_at < ASKING_SECONDS:
+            return
+        live = self._store.catalog.find(self._projection, State.LIVE)
+        if live and live.number == self._entry.number:
+            self._asked_at = time.monotonic()
+            self._store.signals.send(HAND_OVER, live.number)
 
     def _was_replaced(self) -> bool:
         """Return whether a rebuild has retired this build, whose files are then meant to go."""
@@ -187,25 +223,33 @@ class _BuildThread(threading.Thread):
             return self.name not in [entry.label for entry in wanted]
         return False
 
-    def _lead(self) -> None:
-        catalog = self._store.catalog
+    def _lead(self) -> bool:
+        """Lead the build until told to stop or to hand it over. Return False if it has a leader."""
+        catalog, self._is_handing_over = self._store.catalog, False
         with closing(catalog.open(self._entry)) as build, catalog.leading(build) as connection:
             if connection is None:
-                return
+                return False
             runner = Runner(self._store, self._projection, build, connection, self._report_halt)
             logger.info("leading", build=self.name, state=build.entry.state)
-            while not self._stopping:
-                self.appended.clear()
-                self._hurried.clear()
-                began = time.monotonic()
-                has_more = runner.step()
-                self.is_halted = bool(runner.checkpoint.error)
-                if has_more:
-                    continue
-                # Events have been gathering while the batch was folded, so that time counts.
-                took = time.monotonic() - began
-                if self.appended.wait(POLL_SECONDS if runner.checkpoint.error else IDLE_SECONDS):
-                    self._hurried.wait(GATHER_SECONDS - took)
+            self._keep_current(runner)
+        if not self._stopping:
+            logger.info("handed over", build=self.name)
+            time.sleep(HANDING_OVER_SECONDS)
+        return True
+
+    def _keep_current(self, runner: Runner) -> None:
+        while not (self._stopping or self._is_handing_over):
+            self.appended.clear()
+            self._hurried.clear()
+            began = time.monotonic()
+            has_more = runner.step()
+            self.is_halted = bool(runner.checkpoint.error)
+            if has_more:
+                continue
+            # Events have been gathering while the batch was folded, so that time counts.
+            took = time.monotonic() - began
+            if self.appended.wait(POLL_SECONDS if runner.checkpoint.error else IDLE_SECONDS):
+                self._hurried.wait(GATHER_SECONDS - took)
 
     def _report_halt(self, position: int | None, error: Exception) -> None:
         logger.error("projection halted", build=self.name, position=position, exc_info=error)
