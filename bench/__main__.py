@@ -10,6 +10,7 @@ from bench import (
     chart,
     checkpoints,
     erasing,
+    everything,
     fanout,
     flooding,
     growing,
@@ -57,6 +58,7 @@ MODULES = (
     triggers,
     checkpoints,
     bypasses,
+    everything,
 )
 BENCHMARKS = {module.__name__.removeprefix("bench."): module for module in MODULES}
 ENGINES = ["sqlite", "postgresql"]

@@ -28,20 +28,25 @@ ROWS = 60
 
 
 class Office:
-    def __init__(self, stack, engine, chat):
+    def __init__(self, stack, engine, chat, divisor=1):
+        """With a `divisor`, it has that many times less of everything."""
+        self._divisor = divisor
         self.deployment = stack.enter_context(fresh_deployment(engine))
         self.store = stack.enter_context(self.deployment.store())
         self.server = self.deployment.serve(auth_token_ttl=86_400)
         self.owner = owner = self.server.bootstrap()
         self.random = random.Random(1)
-        self.people = [owner.new_user(name=f"Person {number}") for number in range(PEOPLE)]
+        self.people = [
+            owner.new_user(name=f"Person {number}") for number in range(PEOPLE // divisor)
+        ]
         self.admins = [owner, *(owner.new_user("admin") for _ in range(7))]
-        self.public = [owner.new_channel(members=self._some(30)) for _ in range(CHANNELS * 3 // 4)]
-        private = [owner.new_channel("private", self._some(30)) for _ in range(CHANNELS // 4)]
+        channels = CHANNELS // divisor
+        self.public = [owner.new_channel(members=self._some(30)) for _ in range(channels * 3 // 4)]
+        private = [owner.new_channel("private", self._some(30)) for _ in range(channels // 4)]
         self._fill_other_lists(stack.enter_context(ModelServer()))
 
         channels, choose = self.public + private, self.random.choice
-        lines = itertools.islice(itertools.cycle(chat), MESSAGES)
+        lines = itertools.islice(itertools.cycle(chat), MESSAGES // divisor)
         posts = ((choose(self.people), choose(channels), line.content) for line in lines)
         seed_messages(self.store, posts)
         wait_until_caught_up(self.store)
@@ -54,14 +59,14 @@ class Office:
         wait_until_caught_up(self.store)
 
     def _some(self, count):
-        return self.random.sample(self.people, count)
+        return self.random.sample(self.people, count // self._divisor)
 
     def _fill_other_lists(self, model):
-        owner, channel = self.owner, self.public[0]
-        self.spaces = [new_space(owner) for _ in range(ROWS)]
-        self.pages = [new_page(owner, self.spaces[0])["id"] for _ in range(ROWS)]
+        owner, channel, rows = self.owner, self.public[0], ROWS // self._divisor
+        self.spaces = [new_space(owner) for _ in range(rows)]
+        self.pages = [new_page(owner, self.spaces[0])["id"] for _ in range(rows)]
         publish = call("publish_page", page_id=self.pages[1], revision=1)
-        for number in range(ROWS):
+        for number in range(rows):
             name = f"Number {number}"
             team = data(owner.post("/api/teams", json={"name": name}))
             data(owner.post("/api/invitations", json={"emails": f"invited{number}@example.com"}))
@@ -87,15 +92,15 @@ class Office:
             root = owner.say(self.public[2], name)
             self.people[number].say(self.public[2], name, rootMessageId=root["id"])
         self.trigger = trigger
-        for _ in range(ROWS):
+        for _ in range(rows):
             data(trigger.fire())
-        for _ in range(MAX_WEBHOOKS):
+        for _ in range((MAX_WEBHOOKS - 1) // self._divisor):
             webhook = data(owner.post("/api/webhooks", json=IDLE_WEBHOOK))
             data(owner.post(f"/api/webhooks/{webhook['id']}/pause"))
-        for person in self.people[-30:]:
+        for person in self.people[-30 // self._divisor :]:
             place_hold(owner, [person])
         config = {"name": "test", "backend": CHAT, "model": "unused", "base_url": model.url}
         config_id = body(owner.post("/model-configs", json=config))["config_id"]
         wanted = {"cwd": str(self.deployment.directory), "model_config_id": config_id}
-        for _ in range(SESSIONS):
+        for _ in range(SESSIONS // self._divisor):
             body(owner.post("/sessions", json=wanted))

@@ -1,4 +1,4 @@
-"""Tests the six guarantees on a recorded history. It imports nothing of this project.
+"""Tests the guarantees on a recorded history. It imports nothing of this project.
 
     python tests/chaos/checker.py history.jsonl
 
@@ -24,8 +24,13 @@ class History:
             message["id"]: message for messages in self.final.values() for message in messages
         }
 
+    @property
+    def features(self):
+        (found,) = self.all["features"]
+        return found
+
     def acknowledged(self, kind):
-        return [record for record in self.all[kind] if record["status"] in (200, 201, 204)]
+        return [record for record in self.all[kind] if record["status"] in (200, 201, 202, 204)]
 
 
 def durable(history):
@@ -146,6 +151,65 @@ def no_owed_work_lost(history):
             yield f"mention {post['key']!r} got {replies[post['root']]} replies"
 
 
+def alerts(history):
+    """Each mention raises one alert, and nothing else does."""
+    wanted = Counter(mention["id"] for mention in history.acknowledged("mention"))
+    raised = Counter(history.features["alerts"])
+    yield from (f"mention {id} has no alert" for id in wanted - raised)
+    yield from (f"message {id} has an alert too many" for id in raised - wanted)
+
+
+def webhooks(history):
+    """Once repeats are dropped by their id, a receiver has each message once and in order."""
+    delivered, channels = history.features["delivered"], history.features["delivered_from"]
+    wanted = [[p["position"], p["id"]] for p in history.posts if p["channel"] in channels]
+    if delivered != sorted(wanted):
+        yield f"{len(delivered)} messages were delivered, but not the {len(wanted)} in their order"
+
+
+def triggers(history):
+    """Each key fires once, and each firing is answered once."""
+    firings = history.features["firings"]
+    if sorted(key for key, _ in firings) != sorted({fire["key"] for fire in history.all["fire"]}):
+        yield "the firings are not those that were asked for"
+    if sorted(run for _, run in firings) != sorted(history.features["replies"]):
+        yield "the replies are not one for each firing"
+
+
+def holds(history):
+    """Neither an erasure nor retention takes what is held."""
+    if history.features["held"] != ["old"] * history.features["old_messages"]:
+        yield "retention took a held message"
+    if history.features["cases"] != ["evidence"] * len(history.acknowledged("evidence")):
+        yield "a held message is gone"
+    if any(erasure["status"] in (200, 202) for erasure in history.all["erase held"]):
+        yield "the erasure of a held message was accepted"
+
+
+def retention(history):
+    """All that has expired is erased, and the log still verifies."""
+    if history.features["expiring"] != [""] * history.features["old_messages"]:
+        yield "an expired message still has its text, or has lost its place"
+    if not history.features["is_log_whole"]:
+        yield "the log does not verify"
+
+
+def imports(history):
+    """However often it was cut off, an import brings each message once and in order."""
+    if history.features["imported"] != history.features["exported"]:
+        yield "the imported messages are not those of the export"
+
+
+def installed_read_models(history):
+    """A read model from a package counts each message once."""
+    counted = Counter()
+    for channel, count in history.features["counted"]:
+        counted[channel] += count
+    for channel, messages in history.final.items():
+        if counted[channel] != len(messages):
+            yield f"{counted[channel]} of the {len(messages)} messages of {channel} were counted"
+
+
 def no_surprises(history):
     """No process logged an error, other than that something was away."""
     return (error["line"] for error in history.all["error"])
@@ -158,6 +222,13 @@ GUARANTEES = (
     fresh_reads,
     disposable_read_models,
     no_owed_work_lost,
+    alerts,
+    webhooks,
+    triggers,
+    holds,
+    retention,
+    imports,
+    installed_read_models,
     no_surprises,
 )
 

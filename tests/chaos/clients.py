@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 
 import httpx
 from httpx_sse import EventSource
@@ -17,6 +18,7 @@ from tests.harness.waiting import wait_for
 
 PATIENCE_SECONDS = 90
 PACE_SECONDS = 0.05
+STEADY_WRITERS = 24
 
 
 class Clients:
@@ -29,7 +31,7 @@ class Clients:
         self._private = ()
 
     @contextmanager
-    def working(self):
+    def working(self, posts_a_second=0, more_loops=()):
         """At the end, waits until all that is owed has been done and streamed."""
         everywhere = [*self.channels, self.bot.channel]
         feeds = {"guest": (self._guest, "/api/events/stream", everywhere)}
@@ -41,7 +43,9 @@ class Clients:
             self._read,
             self._read,
         ]
-        loops += [self._mention, self._remove_guest, self._sign_in_and_out]
+        loops += [self._mention, self._remove_guest, self._sign_in_and_out, *more_loops]
+        steady = partial(self._post_steadily, itertools.count(), time.monotonic(), posts_a_second)
+        loops += [steady] * STEADY_WRITERS * bool(posts_a_second)
         with ThreadPoolExecutor(len(feeds) + len(loops)) as pool:
             following = [pool.submit(self._subscribe, name, *feed) for name, feed in feeds.items()]
             acting = [pool.submit(self._repeat, loop, n) for n, loop in enumerate(loops)]
@@ -114,6 +118,15 @@ class Clients:
             for channel in (*self.channels, self.bot.channel, *self._private)
         }
 
+    def rest(self, seconds):
+        self._stopping.wait(seconds)
+
+    def _post_steadily(self, turns, start, rate, rng):
+        """Posts are due by the clock, so those that an outage held up come in a burst after it."""
+        while not self._stopping.wait(start + next(turns) / rate - time.monotonic()):
+            writer, channel = rng.choice(self._writers), rng.choice(self.channels)
+            self._post(writer, rng, channel, f"steady {rng.getrandbits(48)}")
+
     def _repeat(self, loop, number):
         rng = random.Random(f"{self._seed} {number}")
         while not self._stopping.wait(rng.uniform(0, 2 * PACE_SECONDS)):
@@ -132,7 +145,7 @@ class Clients:
         self.records.append(record | {"ended": time.monotonic()})
         return None if answer is None or answer.status_code == 503 else answer
 
-    def _insist(self, *request, **options):
+    def insist(self, *request, **options):
         (answer,) = wait_for(
             lambda: (a := self._try(*request, **options)) and [a], PATIENCE_SECONDS, request[2]
         )
@@ -148,7 +161,7 @@ class Clients:
             "headers": {"Idempotency-Key": key},
         }
         return data(
-            self._insist(person, rng, "post", "POST", channel.messages, learn, facts=facts, **sent)
+            self.insist(person, rng, "post", "POST", channel.messages, learn, facts=facts, **sent)
         )["message"]
 
     def _write(self, person, rng):
@@ -163,7 +176,7 @@ class Clients:
             }
             path = f"{channel.messages}/{message['id']}"
             data(
-                self._insist(
+                self.insist(
                     person,
                     rng,
                     "edit",
@@ -198,13 +211,11 @@ class Clients:
         self._post(
             self.owner, rng, self.bot.channel, f"@{self.bot.name} {rng.getrandbits(48)}", root["id"]
         )
-        self._stopping.wait(10 * PACE_SECONDS)
+        self.rest(10 * PACE_SECONDS)
 
     def runs_have_ended(self):
         paths = (f"/api/runs?status={status}" for status in ("queued", "running", "queued"))
-        return not any(
-            data(self._insist(self.owner, random, "runs", "GET", path)) for path in paths
-        )
+        return not any(data(self.insist(self.owner, random, "runs", "GET", path)) for path in paths)
 
     def _remove_guest(self, rng):
         """An unanswered request may take effect at any time, so its channel is not used again."""
@@ -227,7 +238,7 @@ class Clients:
                     f"{channel.path}/members/{guest.id}",
                 )
                 data(
-                    self._insist(
+                    self.insist(
                         owner,
                         rng,
                         "remove",
@@ -241,17 +252,17 @@ class Clients:
                     guest, rng, "trespass", "GET", channel.messages, facts={"after": "a removal"}
                 )
                 self._post(owner, rng, channel, f"hidden {channel.id}")
-        self._stopping.wait(10 * PACE_SECONDS)
+        self.rest(10 * PACE_SECONDS)
 
     def _sign_in_and_out(self, rng):
         with Person(self._urls[0]) as person:
             wanted = {"email": self._writers[0].email, "password": PASSWORD}
             person.adopt(
-                self._insist(person, rng, "sign in", "POST", "/api/auth/session", json=wanted)
+                self.insist(person, rng, "sign in", "POST", "/api/auth/session", json=wanted)
             )
             for _ in range(3):
                 if (
-                    answer := self._insist(person, rng, "refresh", "POST", "/api/auth/refresh")
+                    answer := self.insist(person, rng, "refresh", "POST", "/api/auth/refresh")
                 ).is_error:
                     return
                 person.adopt(answer)
@@ -259,7 +270,7 @@ class Clients:
             self._try(
                 person, rng, "trespass", "GET", "/api/channels", facts={"after": "a sign-out"}
             )
-        self._stopping.wait(10 * PACE_SECONDS)
+        self.rest(10 * PACE_SECONDS)
 
     def _sign_out_while_streaming(self, person, rng):
         channel, stream = self.channels[0], None
@@ -268,7 +279,7 @@ class Clients:
                 person.build_request("GET", rng.choice(self._urls) + channel.stream, timeout=10),
                 stream=True,
             )
-        self._insist(person, rng, "sign out", "DELETE", "/api/auth/session")
+        self.insist(person, rng, "sign out", "DELETE", "/api/auth/session")
         later = self._post(self.owner, rng, channel, f"after a sign-out {rng.getrandbits(48)}")
         if stream:
             with suppress(httpx.TransportError), closing(stream):

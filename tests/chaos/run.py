@@ -1,28 +1,34 @@
 """One run. The seed fixes its faults and each client's choices, though not their timing."""
 
+import os
 import random
 import re
 import time
 from contextlib import suppress
+from unittest import mock
 
 from tests.chaos.clients import Clients
+from tests.chaos.features import READ_MODEL, Features
 from tests.chaos.system import Cluster, Embedded
+from tests.harness.packages import Packages, example_source
+from tests.harness.receiver import Receiver
 from tests.harness.waiting import wait_for
 
 SYSTEMS = {"cluster": Cluster, "embedded": Embedded}
 OUTAGE = re.compile(r'child process died|"error": "(Connection(Lost|Error)|\w*Unavailable)')
 
 
-def run(mode, seed, fault_count, directory, model):
+def run(mode, seed, fault_count, directory, model, posts_a_second):
     """Gives the history."""
     rng = random.Random(seed)
-    with SYSTEMS[mode](directory) as system:
+    with _with_a_read_model(directory), SYSTEMS[mode](directory) as system, Receiver() as receiver:
         system.nodes[0].wait_until_ready()
         clients = Clients(system.nodes[0].bootstrap(), system.urls, model, seed)
+        features = Features(clients, system.deployment, receiver, model)
         faults = system.faults + rng.choices(
             system.faults, k=max(fault_count - len(system.faults), 0)
         )
-        with clients.working():
+        with clients.working(posts_a_second, features.loops):
             for fault in rng.sample(faults, fault_count):
                 time.sleep(rng.uniform(0.1, 0.8))
                 clients.records.append(
@@ -32,7 +38,13 @@ def run(mode, seed, fault_count, directory, model):
             wait_for(clients.have_done_everything, 90, "each kind of request to be answered")
             for proxy in system.proxies:
                 proxy.lose_reply_to(None)
+        features.record_how_they_ended(system.urls[0])
         return clients.records + _at_rest(system, clients) + _errors(system)
+
+
+def _with_a_read_model(directory):
+    (packages := Packages(directory / "packages")).install(READ_MODEL, example_source())
+    return mock.patch.dict(os.environ, PYTHONPATH=str(packages.folder))
 
 
 def _errors(system):

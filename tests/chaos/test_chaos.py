@@ -10,7 +10,7 @@ from tests.chaos.run import run
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory, model, processes):
-    return run("cluster", 1, 9, tmp_path_factory.mktemp("chaos"), model)
+    return run("cluster", 1, 9, tmp_path_factory.mktemp("chaos"), model, posts_a_second=20)
 
 
 def test_the_guarantees_hold_in_a_cluster(history):
@@ -18,7 +18,7 @@ def test_the_guarantees_hold_in_a_cluster(history):
 
 
 def test_the_guarantees_hold_when_embedded(tmp_path, model, processes):
-    assert violations(run("embedded", 1, 6, tmp_path, model)) == {}
+    assert violations(run("embedded", 1, 6, tmp_path, model, posts_a_second=20)) == {}
 
 
 def found(records, kind, **wanted):
@@ -106,6 +106,33 @@ def log_an_error(records):
     records.append({"kind": "error", "line": "request failed"})
 
 
+def erase_what_is_held(records):
+    next(record for record in records if record["kind"] == "erase held")["status"] = 200
+
+
+def lie_about(field, how):
+    """Return a lie about how a feature ended. `how` changes the field's value."""
+
+    def lie(records):
+        (ended,) = found(records, "features")
+        ended[field] = how(ended[field])
+
+    lie.__name__ = f"{how.__name__} in {field}"
+    return lie
+
+
+def one_lost(items):
+    return items[1:]
+
+
+def one_twice(items):
+    return [*items, items[-1]]
+
+
+def out_of_order(items):
+    return items[::-1]
+
+
 LIES = {
     "durable": (lose_a_post, lose_an_edit, store_a_post_twice, refuse_a_cookie),
     "one_order": (reuse_a_position, go_back_in_time),
@@ -119,6 +146,18 @@ LIES = {
     "fresh_reads": (read_stale_rows, accept_a_dead_token, read_from_the_past, read_unedited_text),
     "disposable_read_models": (rebuild_other_rows, call_a_model_again),
     "no_owed_work_lost": (forget_a_run,),
+    "alerts": [lie_about("alerts", how) for how in (one_lost, one_twice)],
+    "webhooks": [lie_about("delivered", how) for how in (one_lost, one_twice, out_of_order)],
+    "triggers": [
+        lie_about(f, how) for f in ("firings", "replies") for how in (one_lost, one_twice)
+    ],
+    "holds": (lie_about("held", one_lost), lie_about("cases", one_lost), erase_what_is_held),
+    "retention": (
+        lie_about("expiring", lambda texts: ["old", *texts[1:]]),
+        lie_about("is_log_whole", lambda _: False),
+    ),
+    "imports": [lie_about("imported", how) for how in (one_lost, one_twice, out_of_order)],
+    "installed_read_models": [lie_about("counted", how) for how in (lambda _: [], lambda c: c * 2)],
     "no_surprises": (log_an_error,),
 }
 

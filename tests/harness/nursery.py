@@ -111,6 +111,7 @@ def take_over(descriptors, environment, cwd):
     os.closerange(len(descriptors), os.sysconf("SC_OPEN_MAX"))
     os.environ.clear()
     os.environ.update(environment)
+    sys.path += filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
     os.chdir(cwd)
 
 

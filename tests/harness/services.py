@@ -44,7 +44,8 @@ def accepts(port):
 class Postgres:
     """With PostgreSQL's default settings, so every commit is synced."""
 
-    def __init__(self, parent=None, options=()):
+    def __init__(self, parent=None, options=(), *, replica_of=None):
+        """`replica_of` is the URL of a primary, from which this one then streams."""
         self._options = options
         self.programs = find_program("initdb").parent
         self.directory = Path(tempfile.mkdtemp(prefix="threadlog-postgres-", dir=parent))
@@ -54,9 +55,13 @@ class Postgres:
         self._as_user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
         if self._as_user:
             shutil.chown(self.directory, "nobody")
-        options = ["-U", "threadlog", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        program, *options = (
+            ["pg_basebackup", "-d", replica_of, "--write-recovery-conf", "--checkpoint=fast"]
+            if replica_of
+            else ["initdb", "-U", "threadlog", "-A", "trust", "-E", "UTF8", "--no-locale"]
+        )
         subprocess.run(
-            [self.programs / "initdb", "-D", self.directory, *options],
+            [self.programs / program, "-D", self.directory, "--no-sync", *options],
             check=True,
             stdout=subprocess.DEVNULL,
             **self._as_user,

@@ -1,6 +1,7 @@
 """A team's use of everything under /api, over HTTP alone, so that any release can serve it."""
 
 import json
+import secrets
 
 from tests.harness.devices import Device, new_installation, voice_token
 from tests.harness.governance import (
@@ -30,7 +31,7 @@ class Team:
     """
 
     def __init__(self, server, owner):
-        self.server, self.owner = server, owner
+        self.server, self.owner, self.tag = server, owner, secrets.token_hex(4)
         self.member, self.colleague = (owner.new_user(name=name) for name in ("Émile", "Zoë"))
         self.channel = self.new_channel()
 
@@ -59,7 +60,7 @@ def arrange_teams_and_projects(team):
     team_id = data(owner.post("/api/teams", json={"name": "Team"}))["id"]
     project_id = data(owner.post("/api/projects", json={"name": "Plan", "teamId": team_id}))["id"]
     for path in (f"/api/teams/{team_id}", f"/api/projects/{project_id}"):
-        data(owner.patch(path, json={"name": "Renamed"}))
+        data(owner.patch(path, json={"name": f"Renamed {team.tag}"}))
         for person in (team.member, team.colleague):
             data(owner.post(f"{path}/members", json={"userId": person.id}))
         data(owner.delete(f"{path}/members/{team.colleague.id}"))
@@ -87,7 +88,7 @@ def chat(team):
 
     private = team.new_channel("private")
     member.say(private, "a private needle")
-    data(owner.patch(private.path, json={"label": "renamed"}))
+    data(owner.patch(private.path, json={"label": f"renamed-{team.tag}"}))
     data(owner.delete(f"{private.path}/members/{member.id}"))
     for verb in ("archive", "unarchive", "archive"):
         data(owner.post(f"{private.path}/{verb}"))
@@ -95,7 +96,7 @@ def chat(team):
 
 def keep_secrets(team):
     for name in ("kept", "revoked"):
-        wanted = {"name": name, "value": "a value", "scopeType": "organization"}
+        wanted = {"name": f"{name} {team.tag}", "value": "a value", "scopeType": "organization"}
         path = f"/api/secrets/{data(team.owner.post('/api/secrets', json=wanted))['id']}"
         data(team.owner.post(f"{path}/rotate", json={"value": "another value"}))
         for person in (team.member, team.colleague):
