@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 
 import httpx
 from httpx_sse import EventSource
@@ -18,7 +17,6 @@ from tests.harness.waiting import wait_for
 
 PATIENCE_SECONDS = 90
 PACE_SECONDS = 0.05
-STEADY_WRITERS = 24
 
 
 class Clients:
@@ -31,7 +29,7 @@ class Clients:
         self._private = ()
 
     @contextmanager
-    def working(self, posts_a_second=0, more_loops=()):
+    def working(self, more_loops=()):
         """At the end, waits until all that is owed has been done and streamed."""
         everywhere = [*self.channels, self.bot.channel]
         feeds = {"guest": (self._guest, "/api/events/stream", everywhere)}
@@ -44,8 +42,6 @@ class Clients:
             self._read,
         ]
         loops += [self._mention, self._remove_guest, self._sign_in_and_out, *more_loops]
-        steady = partial(self._post_steadily, itertools.count(), time.monotonic(), posts_a_second)
-        loops += [steady] * STEADY_WRITERS * bool(posts_a_second)
         with ThreadPoolExecutor(len(feeds) + len(loops)) as pool:
             following = [pool.submit(self._subscribe, name, *feed) for name, feed in feeds.items()]
             acting = [pool.submit(self._repeat, loop, n) for n, loop in enumerate(loops)]
@@ -120,12 +116,6 @@ class Clients:
 
     def rest(self, seconds):
         self._stopping.wait(seconds)
-
-    def _post_steadily(self, turns, start, rate, rng):
-        """Posts are due by the clock, so those that an outage held up come in a burst after it."""
-        while not self._stopping.wait(start + next(turns) / rate - time.monotonic()):
-            writer, channel = rng.choice(self._writers), rng.choice(self.channels)
-            self._post(writer, rng, channel, f"steady {rng.getrandbits(48)}")
 
     def _repeat(self, loop, number):
         rng = random.Random(f"{self._seed} {number}")

@@ -9,6 +9,7 @@ from unittest import mock
 
 from tests.chaos.clients import Clients
 from tests.chaos.features import READ_MODEL, Features
+from tests.chaos.steady import SteadyLoad
 from tests.chaos.system import Cluster, Embedded
 from tests.harness.packages import Packages, example_source
 from tests.harness.receiver import Receiver
@@ -28,9 +29,11 @@ def run(mode, seed, fault_count, directory, model, posts_a_second):
         faults = system.faults + rng.choices(
             system.faults, k=max(fault_count - len(system.faults), 0)
         )
-        with clients.working(posts_a_second, features.loops):
+        steady = SteadyLoad(clients, system.nodes, posts_a_second)
+        with clients.working([*features.loops, *steady.loops]):
             for fault in rng.sample(faults, fault_count):
                 time.sleep(rng.uniform(0.1, 0.8))
+                wait_for(steady.is_keeping_up, 90, "the posts that the last fault held up")
                 clients.records.append(
                     {"kind": "fault", "name": fault.__name__, "began": time.monotonic()}
                 )

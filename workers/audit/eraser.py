@@ -83,6 +83,9 @@ class Eraser:
             positions, names = [row.position for row in rows], {row.name for row in rows}
         if erasure.resource_type in (Message.KIND, RetentionPolicy.KIND):
             personal = [*filter(erases_in_place, personal)]
+        elif names is not None:
+            # A rebuild takes as long as the log is, so only those that saw these events get one.
+            personal = [one for one in personal if not one.names or names & {*one.names}]
         catalog, recorder = self._store.catalog, self._store.recorder
         is_clean = await asyncio.to_thread(
             catalog.erasure_check, personal, await recorder.current_head(), positions
