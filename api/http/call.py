@@ -1,5 +1,6 @@
 """The objects that a handler receives: the request, and the context of one attempt at it."""
 
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
@@ -46,6 +47,7 @@ class Request:
     headers: dict[bytes, bytes]
     receive: Receive
     credential: Credential | None = None
+    received_at: float = field(default_factory=time.time)
     _done: dict[str, Any] = field(default_factory=dict)
 
     @property

@@ -100,7 +100,7 @@ async def refresh(call: PublicCall) -> Reply[Data[SignedIn]]:
         login, generation = await signin.refreshable(call.unit, tokens, cookie)
     # The account's limit is counted after `refresh` has checked for reuse, so that a thief cannot
     # delay that check by using up the limit.
-    login = await signin.refresh(call.unit, tokens, login, generation)
+    login = await signin.refresh(call.unit, tokens, login, generation, call.request.received_at)
     await call.request.count("REFRESH_ACCOUNT", login.user_id)
     return await with_cookie(call, login, ask_provider=True)
 

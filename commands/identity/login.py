@@ -3,6 +3,8 @@
 from commands.scopes import only_for
 from infra.log.model import Aggregate, Event, EventScope
 
+REMEMBERED_TOKENS = 8
+
 
 class Login(Aggregate, kind="login"):
     MOVES = True
@@ -14,7 +16,8 @@ class Login(Aggregate, kind="login"):
     project_id: str | None
     expires_at: str
     generation = 0
-    rotated_at: str
+    spent: tuple[tuple[int, str], ...] = ()
+    """The generations of the last few refresh tokens, each with the time of its first use."""
     revoked = False
     started_at_position: int
 
@@ -38,7 +41,6 @@ class LoginStarted(Event[Login], name="session.started"):
         login.project_id = self.project_id
         login.started_at_position = self.position
         login.expires_at = self.expires_at
-        login.rotated_at = self.at
 
 
 class TokenRotated(Event[Login], name="token.rotated"):
@@ -47,8 +49,8 @@ class TokenRotated(Event[Login], name="token.rotated"):
 
     def apply(self, login: Login) -> None:
         login.generation = self.generation
+        login.spent = (*login.spent, (self.generation - 1, self.at))[-REMEMBERED_TOKENS:]
         login.expires_at = self.expires_at
-        login.rotated_at = self.at
 
 
 class ContextSwitched(Event[Login], name="session.context_switched"):

@@ -1,5 +1,6 @@
 """Signing in with a password, refreshing a login, and signing out."""
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -106,11 +107,14 @@ async def refreshable(unit: UnitOfWork, tokens: Tokens, refresh_token: str) -> t
     return login, generation
 
 
-async def refresh(unit: UnitOfWork, tokens: Tokens, login: Login, generation: int) -> Login:
+async def refresh(
+    unit: UnitOfWork, tokens: Tokens, login: Login, generation: int, received_at: float
+) -> Login:
     """Rotate a login's refresh token, given the generation of the token that was presented.
 
     The returned login has the generation of the next token. The previous token is accepted for a
     short grace period, so that concurrent refreshes succeed. Any other reuse revokes the login.
+    That is judged as of `received_at`, since a request may be overtaken by its own retry and more.
     """
     await active_membership(unit, login.user_id, login.organization)
     act_as(unit, login.user_id, login.id)
@@ -118,8 +122,9 @@ async def refresh(unit: UnitOfWork, tokens: Tokens, login: Login, generation: in
     if generation >= login.generation:
         rotated = TokenRotated(generation=generation + 1, expires_at=_refresh_expiry(tokens))
         return unit.record(login, rotated)
-    spent_for = time.time() - clock.to_seconds(login.rotated_at)
-    if generation + 1 == login.generation and spent_for < tokens.refresh_grace:
+    spent = {its: clock.to_seconds(at) for its, at in login.spent}
+    was_previous = spent.get(generation + 1, math.inf) > received_at
+    if was_previous and received_at - spent.get(generation, -math.inf) < tokens.refresh_grace:
         return login
     # Two parties hold this login's tokens, and there is no telling which is the thief.
     unit.record(login, LoginRevoked(reason="refresh_token_reused"))

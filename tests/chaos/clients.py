@@ -68,6 +68,8 @@ class Clients:
             finally:
                 self._stopping.set()
                 self._closing = True
+                for loop in acting:  # A client's failure is the cause of whatever waited for it.
+                    loop.result()
             for feed in following:
                 feed.result()
 

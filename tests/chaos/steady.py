@@ -9,7 +9,7 @@ import time
 
 from tests.harness.load import request, send_all
 
-SENDERS, CONNECTIONS, LARGEST_BURST = 2, 8, 500
+SENDERS, CONNECTIONS, LARGEST_BURST = 2, 32, 500
 
 
 class SteadyLoad:

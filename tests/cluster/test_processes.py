@@ -12,7 +12,7 @@ from infra.database.base import StoreUnavailable
 from infra.readmodels.build import State
 from infra.readmodels.checkpoint import CHECKPOINT
 from projections.registry import PROJECTIONS
-from tests.harness.deployment import is_gone
+from tests.harness.deployment import is_gone, led_by
 from tests.harness.forks import FOLDER_VARIABLE
 from tests.harness.load import post_all
 from tests.harness.people import Person, data
@@ -102,12 +102,6 @@ def test_a_frozen_leader_is_replaced_and_nothing_is_applied_twice(cluster):
     )
     cluster.run("projections", "verify")
     assert first.stop() == second.stop() == 0
-
-
-def led_by(worker):
-    """The read models that a worker leads, by its own account."""
-    said = re.findall(r'"build": "([a-z]+)_v.*"event": "(leading|handed over)"', worker.output)
-    return {name for name, event in dict(said).items() if event == "leading"}
 
 
 def test_workers_share_the_read_models_out_while_people_post_and_read(cluster):

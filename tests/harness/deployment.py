@@ -242,6 +242,12 @@ def everything_stored(deployment):
     return b"".join(path.read_bytes() for path in files).decode("latin-1")
 
 
+def led_by(worker):
+    """The read models that a worker leads, by its own account."""
+    said = re.findall(r'"build": "([a-z]+)_v.*"event": "(leading|handed over)"', worker.output)
+    return {name for name, event in dict(said).items() if event == "leading"}
+
+
 def is_gone(process):
     try:
         # A process shows as a zombie once its main thread ends, while others may hold its files.

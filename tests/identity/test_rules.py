@@ -1,5 +1,7 @@
 """Logins, people, owners and teams, on aggregates alone."""
 
+import time
+
 import pytest
 
 from commands.access import resources
@@ -11,12 +13,11 @@ from commands.identity.membership import Role
 from tests.harness.world import ALLOWED, FORBIDDEN, NOT_FOUND, refused_with
 
 
-def refresh(world, login, generation):
+def refresh(world, login, generation, received_at=None):
     async def command(unit):
         token = world.tokens.refresh_token(login.id, generation)
-        return await signin.refresh(
-            unit, world.tokens, *await signin.refreshable(unit, world.tokens, token)
-        )
+        found = await signin.refreshable(unit, world.tokens, token)
+        return await signin.refresh(unit, world.tokens, *found, received_at or time.time())
 
     return world.when(command)
 
@@ -47,6 +48,13 @@ def switch(world, login, organization, team_id=None, project_id=None):
 def test_a_token_that_was_just_spent_gives_the_same_successor(world):
     assert (refresh(world, world.owner, 0).generation, world.events) == (1, ["token.rotated"])
     assert (refresh(world, world.owner, 0).generation, world.events) == (1, [])
+
+
+def test_a_refresh_that_later_ones_have_overtaken_is_no_reuse(world):
+    received_at = time.time() - 1
+    for generation in range(3):
+        refresh(world, world.owner, generation)
+    assert (refresh(world, world.owner, 0, received_at).generation, world.events) == (3, [])
 
 
 @pytest.mark.parametrize(("rotations", "grace_seconds"), [(2, 60), (1, 0)])
