@@ -23,6 +23,7 @@ from commands.access.rules import Action
 from commands.audit.reads import Clearance, clearance, read_attached_file, record_text_read
 from commands.chat.channel import Channel, Visibility
 from commands.chat.uploads import BINARY
+from commands.identity.membership import Membership, membership_id
 from infra.errors import Invalid, NotFound
 from infra.log.row import Row
 from infra.readmodels.pager import Page, Pager
@@ -182,6 +183,8 @@ async def _access(
     )
     listing = list_members_at(pager, query.organization(call), channel_id, *moment)
     (page, _), names = await call.read(audit.audit, listing), query.names(call)
+    members = (membership_id(row[0], query.organization(call)) for row in page.rows)
+    await call.node.log.aggregates.preload(Membership, members)
     return PastAccess(
         readableBy="organization" if visibility == Visibility.PUBLIC else "members",
         members=[

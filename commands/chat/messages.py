@@ -104,6 +104,7 @@ def refuse_credentials(text: str) -> None:
         raise Unprocessable(
             f"This looks like it holds {kind}, so it was not stored. Store it as a secret instead.",
             code="SECRET_INTERCEPTED",
+            details={"storeAt": "/api/secrets"},
         )
 
 

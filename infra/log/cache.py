@@ -2,7 +2,9 @@
 
 import asyncio
 import sys
+from collections.abc import Awaitable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import cast
 
 from cachetools import LRUCache
@@ -16,6 +18,7 @@ from infra.log.tail import Tail
 from infra.runtime.concurrency import BoundedExecutor
 
 CAPACITY_BYTES = 64 * 1024 * 1024
+PRELOAD_BATCH = 200
 
 
 @dataclass
@@ -55,11 +58,30 @@ class AggregateCache:
         # The tail may have moved between the load's end and this task's turn.
         return cast("A | None", self._cached.get(key, loaded))
 
-    async def _load(self, kind: type[Aggregate], id: str, key: str) -> Aggregate | None:
+    async def preload(self, kind: type[Aggregate], ids: Iterable[str]) -> None:
+        """Load many aggregates in few queries. A damaged one is left for `find` to refuse."""
+        keys = ((id, f"{kind.KIND}:{id}") for id in set(ids))
+        missing = (one for one in keys if not (one[1] in self._cached or one[1] in self._loading))
+        while batch := dict(islice(missing, PRELOAD_BATCH)):
+            bulk = asyncio.create_task(self._executor.run(self._recorder.load_short, kind, batch))
+            for id, key in batch.items():
+                self._loading[key] = _Load(asyncio.create_task(self._load(kind, id, key, bulk)))
+            loads = (self._loading[key].task for key in batch.values())
+            await asyncio.shield(asyncio.gather(*loads, return_exceptions=True))
+            await bulk  # If the store is away, the other batches would only wait for it too.
+
+    async def _load(
+        self,
+        kind: type[Aggregate],
+        id: str,
+        key: str,
+        bulk: Awaitable[Mapping[str, Aggregate]] | None = None,
+    ) -> Aggregate | None:
         try:
             while True:
                 fence_count = self._fence_count
-                aggregate = await self._executor.run(self._recorder.load, kind, id)
+                aggregate, bulk = (await bulk).get(id) if bulk else None, None
+                aggregate = aggregate or await self._executor.run(self._recorder.load, kind, id)
                 if aggregate:
                     # The cached aggregates that this one refers to must be at least as new as it
                     # is.

@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, ClassVar, Literal, NoReturn, cast
 from uuid import UUID
 
@@ -12,9 +14,9 @@ from eventsourcing.persistence import ApplicationRecorder, EventStore, Programmi
 from sqlalchemy import Connection
 
 from infra.database.base import Database
-from infra.log.codec import RowMapper, StoredRow, decode
+from infra.log.codec import RowMapper, StoredRow, UnknownEvent, decode
 from infra.log.model import A
-from infra.log.row import COLUMNS, MAX_POSITION, Row
+from infra.log.row import COLUMNS, DAMAGE, MAX_POSITION, Row
 from infra.log.snapshots import SNAPSHOT_EVENTS, Snapshots
 from infra.runtime.concurrency import Executor
 
@@ -92,6 +94,19 @@ class Recorder(ApplicationRecorder):
             if len(stored) == SNAPSHOT_EVENTS:
                 return self.snapshots.load(kind, key)
         return cast("A | None", project_aggregate(None, (decode(one.row) for one in stored)))
+
+    def load_short(self, kind: type[A], ids: Collection[str]) -> dict[str, A]:
+        """Load, in one query, those of these aggregates that are sound and need no snapshot."""
+        keys, found = {f"{kind.KIND}:{id}": id for id in ids}, {}
+        listed = f"aggregate IN ({', '.join('?' * len(keys))})"
+        rows = self._select(
+            f"{listed} AND version <= ? ORDER BY aggregate, version", *keys, SNAPSHOT_EVENTS
+        )
+        for key, group in groupby(rows, attrgetter("aggregate")):
+            if len(its := list(group)) < SNAPSHOT_EVENTS:
+                with suppress(*DAMAGE, UnknownEvent):
+                    found[keys[key]] = cast(A, project_aggregate(None, map(decode, its)))
+        return found
 
     def head(self) -> int:
         """Return the log's last position, or 0 if it is empty."""

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from contextlib import closing
 
 import pytest
@@ -55,7 +56,9 @@ def test_damaged_exports(in_process, tmp_path, round):
             if chance.random() < 0.2:
                 path.write_bytes(mutated_bytes(chance, path.read_bytes()))
             done = in_process.run("import", "slack", path, check=False)
-            assert done.returncode == 0 or done.stderr.startswith("threadlog: "), done
+            # A slow run reports its progress before the error.
+            error = re.sub(r"(?m)^import: \d+%\n", "", done.stderr)
+            assert done.returncode == 0 or error.startswith("threadlog: "), done
             statuses.add(done.returncode)
     assert statuses == {0, 1}
     for channel in owner.everything("/api/channels", includeArchived=True):

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -26,17 +27,19 @@ def fragile(tmp_path, processes):
 def test_postgresql_is_killed_under_load(fragile):
     node = fragile.serve()
     owner, children = node.bootstrap(), node.children()
-    channel = owner.new_channel()
+    channel, killed = owner.new_channel(), threading.Event()
 
     def contents():
         for number in range(1000):
             if number == 300:
                 fragile.postgres.kill()
+                killed.set()
             yield str(number)
 
     with owner.follow(channel) as stream, ThreadPoolExecutor() as pool:
         stream.ready()
         sending = pool.submit(send_all, node.port, posts(owner, channel, contents()))
+        assert killed.wait(60)
         down = wait_for(lambda: (a := owner.get("/health")).status_code == 503 and a)
         assert down.json() == {"status": "unavailable"}
         assert refused(owner.get(channel.messages)) == (503, "STORE_UNAVAILABLE")

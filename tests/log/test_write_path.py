@@ -5,6 +5,7 @@ import functools
 import inspect
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import orjson
 import pytest
@@ -210,6 +211,23 @@ async def test_the_cache_is_bounded_and_reloads_what_it_dropped(log):
     reloaded = await cache.find(Jar, "a")
     assert reloaded is not first
     assert reloaded.beans == 1
+
+
+@with_log
+async def test_preloading_reads_only_long_or_unsound_aggregates_one_by_one(log):
+    short = [str(number) for number in range(450)]
+    rows = [raw_row(name, version) for name in short for version in (1, 2)]
+    rows += [raw_row("long", version) for version in range(1, 71)]
+    log.recorder.append([*rows, raw_row("newer", 1, name_version=3)], [])
+    await log.barrier()
+    with mock.patch.object(log.recorder, "load", wraps=log.recorder.load) as load:
+        await log.aggregates.preload(Jar, [*short, "long", "newer", "absent"])
+        assert {(await log.aggregates.find(Jar, name)).beans for name in short} == {2}
+        assert (await log.aggregates.find(Jar, "long")).beans == 70
+        assert await log.aggregates.find(Jar, "absent") is None
+        assert sorted(call.args[1] for call in load.call_args_list) == ["absent", "long", "newer"]
+    with pytest.raises(UnknownEvent):
+        await log.aggregates.find(Jar, "newer")
 
 
 @with_log
