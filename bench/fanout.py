@@ -15,6 +15,7 @@ from tests.harness.load import request
 from tests.harness.waiting import wait_for
 
 BURST_POSTS, BURST_CONNECTIONS = 500, 16
+BURST_TARGETS, P99_TARGETS = {"sqlite": 6, "postgresql": 4}, {"sqlite": 1.25, "postgresql": 1.5}
 
 
 class Target(NamedTuple):
@@ -117,10 +118,10 @@ def run(engine, chat):
         for side in zip(*(one_round(engine, text) for _ in range(RUNS)), strict=True)
     )
     rows = [
-        ("p99 to 1,000 at 20 posts/s", " ms", at_most(1.5)),
+        ("p99 to 1,000 at 20 posts/s", " ms", at_most(P99_TARGETS[engine])),
         ("p99 to 10,000 at 2 posts/s", " ms", at_most(1.5)),
-        ("memory for each of 10,000 idle streams", " kB", at_most(4.5)),
-        ("deliveries in a burst to 1,000", "/s", at_least(3)),
+        ("memory for each of 10,000 idle streams", " kB", at_most(2)),
+        ("deliveries in a burst to 1,000", "/s", at_least(BURST_TARGETS[engine])),
     ]
     for (what, unit, target), own, nchans in zip(rows, ours, theirs, strict=True):
         report(what, own, unit)

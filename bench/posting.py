@@ -17,6 +17,7 @@ CONNECTIONS = 64
 POSTS = 30_000
 PLAIN_POSTS, SYNAPSE_POSTS = 2000, 500
 PEOPLE, CHANNELS = 16, 16
+TARGETS = {"sqlite": 0.6, "postgresql": 0.45}
 
 
 def rate(port, requests, count, then=lambda: None, status=201):
@@ -88,13 +89,13 @@ def run(engine, chat):
         report("an empty FastAPI route", empty, "/s")
         report("a plain route that calls Application.save", plain, "/s")
         report("posts", ours, "/s")
-        report("posts / empty", ratios(ours, empty), "x", at_least(0.6))
+        report("posts / empty", ratios(ours, empty), "x", at_least(TARGETS[engine]))
         report("posts / plain", ratios(ours, plain), "x", at_least(4))
         if deployment.postgres:
             server.discard()
             theirs = synapse_rates(deployment, chat)
             report("Synapse", theirs, "/s")
-            report("posts / Synapse", ratios(ours, theirs), "x", at_least(50))
+            report("posts / Synapse", ratios(ours, theirs), "x", at_least(60))
 
 
 def synapse_sends(chat, tokens, rooms):

@@ -14,64 +14,67 @@ _MESSAGE_ID = re.compile(rb"id: (\d+)\nevent: message")
 
 
 class Subscriber(asyncio.Protocol):
-    def __init__(self, audience):
-        self.audience, self.count, self.received = audience, 0, []
+    def __init__(self, audience, after=None):
+        self.audience, self.after, self.count, self.received = audience, after, 0, []
         self.opened = asyncio.get_running_loop().create_future()
 
     def connection_made(self, transport):
         self.transport = transport
-        transport.write(self.audience.opening)
+        transport.write(self.audience.opening(self.after))
 
     def data_received(self, received):
         if not self.opened.done():
             self.opened.set_result(received[9:12])
-        if self.audience.is_resuming:
+        if self.after is not None:
             self.received.append(received)
         if count := received.count(b"~"):
             self.audience.arrivals.append((self.count, count, time.perf_counter()))
             self.count += count
             self.audience.delivered += count
 
+    def ids(self):
+        return list(map(int, _MESSAGE_ID.findall(b"".join(self.received))))
+
 
 class Audience:
-    def __init__(self, port, path, token=None, after=None):
-        headers = "Accept: text/event-stream\r\n" + (
-            "" if after is None else f"Last-Event-ID: {after}\r\n"
-        )
-        self.opening = request("GET", path, token).replace(
-            b"Content-Type", headers.encode() + b"Content-Type"
-        )
+    def __init__(self, port, path, token=None):
+        self._request = request("GET", path, token)
         self.port, self.subscribers, self.arrivals, self.delivered = port, [], [], 0
-        self.is_resuming = after is not None
+
+    def opening(self, after):
+        resuming = b"" if after is None else b"Last-Event-ID: %d\r\n" % after
+        headers = b"Accept: text/event-stream\r\n" + resuming + b"Content-Type"
+        return self._request.replace(b"Content-Type", headers)
 
     async def grow(self, count, at_once=250):
-        async def join():
-            _, subscriber = await asyncio.get_running_loop().create_connection(
-                lambda: Subscriber(self), "127.0.0.1", self.port
-            )
-            self.subscribers.append(subscriber)
+        for start in range(0, count, at_once):
+            await self.resume_from([None] * min(at_once, count - start))
+
+    async def resume_from(self, afters):
+        async def join(after):
+            self.subscribers.append(subscriber := Subscriber(self, after))
+            loop = asyncio.get_running_loop()
+            await loop.create_connection(lambda: subscriber, "127.0.0.1", self.port)
             assert await subscriber.opened == b"200"
 
-        for start in range(0, count, at_once):
-            await asyncio.gather(*(join() for _ in range(min(at_once, count - start))))
+        await asyncio.gather(*map(join, afters))
 
     def forget(self):
         self.arrivals, self.delivered = [], 0
         for subscriber in self.subscribers:
             subscriber.count = 0
 
-    async def until_each_has(self, count):
-        """Gives when the last one did."""
+    async def until_delivered(self, total):
+        """Return the time at which the last of that many messages arrived."""
         async with asyncio.timeout(120):
-            while self.delivered < count * len(self.subscribers):  # noqa: ASYNC110
+            while self.delivered < total:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
-        assert {subscriber.count for subscriber in self.subscribers} == {count}
         return self.arrivals[-1][2]
 
-    def ids(self):
-        """Each different sequence of them that a resuming subscriber has had."""
-        streams = (b"".join(subscriber.received) for subscriber in self.subscribers)
-        return {tuple(map(int, _MESSAGE_ID.findall(stream))) for stream in streams}
+    async def until_each_has(self, count):
+        ended = await self.until_delivered(count * len(self.subscribers))
+        assert {subscriber.count for subscriber in self.subscribers} == {count}
+        return ended
 
     def close(self):
         for subscriber in self.subscribers:

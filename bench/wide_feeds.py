@@ -65,7 +65,7 @@ def resume(port, token, after, messages):
     async def read():
         reader, writer = await asyncio.open_connection("127.0.0.1", port, limit=2**20)
         began, count, end = time.perf_counter(), 0, b""
-        writer.write(Audience(port, FEED, token, after).opening)
+        writer.write(Audience(port, FEED, token).opening(after))
         while b"event: ready" not in end:
             received = await reader.read(2**20)
             assert received, "the stream ended"
@@ -112,7 +112,7 @@ def measure_resuming(serve, workspace):
 
 
 async def kilobytes_for_a_stream(server, token):
-    audience, sizes = Audience(server.port, FEED, token, after=None), []
+    audience, sizes = Audience(server.port, FEED, token), []
     for count in (50, STREAMS):
         await audience.grow(count)
         await asyncio.to_thread(resume, server.port, token, None, 0)  # It is ready after the rest.

@@ -34,7 +34,7 @@ from projections.frames.topics import is_for_members, of_thread
 
 HEARTBEAT_SECONDS = 15
 PACE_SECONDS = 0.001
-MAX_OPENING = 16_384
+CROWD, MAX_OPENING = 16, 16_384
 MAX_PAUSE_SECONDS = 0.05
 SWEEP_ROWS = 256
 MAX_PENDING_ROWS = 20_000
@@ -73,7 +73,7 @@ class Hub:
         self._pacers = [Pacer(PACE_SECONDS) for _ in range(3)]
         self._open_pacer, self.close_pacer, page_pacer = self._pacers
         self._opening = ConcurrencyLimit("new streams", MAX_OPENING)
-        self.pages = Pages(log, lambda: self.position, page_pacer)
+        self.pages = Pages(log, lambda: self.position, page_pacer, self._is_crowded)
         self._log = log
         self._executor = BoundedExecutor("live frames", threads=1)
         self._passed = Watermark(log.tail.position)
@@ -230,6 +230,9 @@ class Hub:
                 # The pause lets a burst of events gather into one write for each subscriber.
                 pause = 0 if self._pending else min(time.monotonic() - began, MAX_PAUSE_SECONDS)
                 await asyncio.sleep(pause)
+
+    def _is_crowded(self) -> bool:
+        return self._open_pacer.waiting >= CROWD
 
     def _on_rows(self, rows: list[Row]) -> None:
         if self._topics or self._live or self._pending or self._sweeping:

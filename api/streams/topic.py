@@ -1,6 +1,8 @@
 """One topic's followers, and its latest frames."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Generic, TypeVar
 
 from projections.frames.render import Frame
@@ -46,6 +48,6 @@ class Topic(Generic[S]):
 
         As in any replay, each frame shows the latest state of its resource.
         """
-        missed = [frame for frame in self.recent if frame.position > position]
+        missed = self.recent[bisect_right(self.recent, position, key=attrgetter("position")) :]
         newest = {frame.resource: frame.data for frame in missed}
         return [f._replace(data=newest[f.resource]) if f.resource else f for f in missed]

@@ -89,18 +89,18 @@ class Pacer:
     """
 
     def __init__(self, seconds_apart: float) -> None:
-        self._seconds_apart, self._lock, self._crowd = seconds_apart, asyncio.Lock(), 0
+        self._seconds_apart, self._lock, self.waiting = seconds_apart, asyncio.Lock(), 0
 
     def open(self) -> None:
         self._seconds_apart = 0
 
     async def wait_for_turn(self) -> None:
-        self._crowd += 1
+        self.waiting += 1
         try:
             async with self._lock:
-                await asyncio.sleep(self._seconds_apart if self._crowd > 1 else 0)
+                await asyncio.sleep(self._seconds_apart if self.waiting > 1 else 0)
         finally:
-            self._crowd -= 1
+            self.waiting -= 1
 
 
 class SingleFlight(Generic[T]):

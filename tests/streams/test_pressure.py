@@ -7,7 +7,7 @@ import selectors
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import cycle
 
 import httpx
@@ -15,12 +15,9 @@ import psutil
 import pytest
 import uvloop
 
-from api.app import build_app
-from api.http.server import Server
-from api.node import running_node
-from infra.settings import load_settings
 from tests.harness.deployment import BOOTSTRAP_TOKEN, THREADLOG, Deployment, is_gone
 from tests.harness.load import post_all, posts, request
+from tests.harness.nodes import serving_here, streams_waiting
 from tests.harness.people import Person, refused
 from tests.harness.seeding import seed_messages
 from tests.harness.waiting import wait_for
@@ -92,23 +89,6 @@ def outcomes_of(sockets, since):
                 outcomes[key.fileobj] = start, seconds
                 selector.unregister(key.fileobj)
     return outcomes
-
-
-@asynccontextmanager
-async def serving_here(deployment, store):
-    """An API node with no worker, on the running event loop. Yields the node and its URL."""
-    with deployment.as_environment():
-        settings = load_settings()
-    listener = socket.create_server(("127.0.0.1", 0))
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    async with running_node(settings, store, url) as node:
-        server = Server(build_app(node), on_start=lambda: None, on_stop=node.hub.close)
-        serving = asyncio.create_task(server.serve([listener]))
-        try:
-            yield node, url
-        finally:
-            server.should_exit = True
-            await serving
 
 
 def test_open_streams_hold_no_database_connection(server, member, channel):
@@ -229,11 +209,6 @@ def test_a_crowd_of_new_connections_waits_behind_an_old_one_and_is_all_served(em
 def test_streams_past_the_bound_on_waiting_are_refused_and_can_come_back(embedded):
     """The server runs in this process, so that tasks can stand in for 16,384 sockets."""
 
-    async def keep_waiting(hub):
-        # It gives up its place and takes another in one step, so the queue stays full.
-        while True:
-            await hub.wait_to_open()
-
     def assert_refused(owner, channel):
         with closing(owner.try_follow(channel)) as answer:
             assert answer.status_code == 503
@@ -244,14 +219,9 @@ def test_streams_past_the_bound_on_waiting_are_refused_and_can_come_back(embedde
         async with serving_here(embedded, store) as (node, url):
             owner = await asyncio.to_thread(Person(url).bootstrap, BOOTSTRAP_TOKEN)
             channel = await asyncio.to_thread(owner.new_channel)
-            crowd = [asyncio.create_task(keep_waiting(node.hub)) for _ in range(16_384)]
-            try:
+            async with streams_waiting(node.hub, 16_384) as crowd:
                 await asyncio.to_thread(assert_refused, owner, channel)
                 assert not any(one.done() for one in crowd), "one within the bound was refused"
-            finally:
-                for one in crowd:
-                    one.cancel()
-                await asyncio.gather(*crowd, return_exceptions=True)
             with ExitStack() as stack:
                 await asyncio.to_thread(open_streams, stack, owner, channel, 10)
 

@@ -21,6 +21,7 @@ from projections.audit.index import actions_matching
 from projections.frames.entries import EntryScope, render_entries
 from projections.frames.feeds.feed import Feed
 from projections.frames.feeds.read_ahead import ReadAhead
+from projections.frames.feeds.recent import RecentFrames
 from projections.frames.feeds.wide_replay import PublicChannels, Scan
 from projections.frames.render import FRAMED, Frame, render, render_posts
 
@@ -47,12 +48,20 @@ class _Queue:
 
 
 class Pages:
-    def __init__(self, log: Log, passed: Callable[[], int], pacer: Pacer) -> None:
+    def __init__(
+        self,
+        log: Log,
+        passed: Callable[[], int],
+        pacer: Pacer,
+        is_crowded: Callable[[], bool] = lambda: False,
+    ) -> None:
         """Create the reader. `passed` returns the hub's position.
 
         No page goes beyond it, so access is always checked on state at least as new as the page.
+        `is_crowded` returns whether many streams are opening, which then share the latest frames.
         """
         self._log, self._passed, self._pacer = log, passed, pacer
+        self._is_crowded, self._recent = is_crowded, RecentFrames(log)
         self._database, self._public = log.recorder.database, PublicChannels(log)
         self._ahead: ReadAhead[tuple[Batch, int]] = ReadAhead(log.tail)
         # Most replays are one page long, and must not wait behind the few long ones.
@@ -69,9 +78,14 @@ class Pages:
         `upto` is the position at which the feed's topics were last checked. A page for a single
         thread may go beyond it.
         """
+        if self._is_crowded() and feed.caller and not feed.entry_scope:
+            if limit:
+                await self._pacer.wait_for_turn()
+            if (frames := await self._recent.between(position, upto, feed)) is not None:
+                return _page(frames, len(frames), limit or FIRST_PAGE_EVENTS, upto, upto)
         if feed.thread_id is None:
             return await self._read(position, limit, feed, scan, upto)
-        # After an outage, a thread's subscribers all want the same page, and share one read.
+        # After a long outage, a thread's subscribers all want the same page, and share one read.
         if (read := self._shared.get(key := (feed.thread_id, position, limit))) is None:
             read = self._shared[key] = SingleFlight(
                 lambda: self._read(position, limit, feed, scan, self._passed())
