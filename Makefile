@@ -16,7 +16,7 @@ demo: $(INSTALLED)
 	$(BIN)/python -m examples.demo $(ARGS)
 
 test: $(INSTALLED) $(if $(shell command -v npm),node_modules/installed)
-	$(PYTEST) -n 5 $(ARGS)
+	$(PYTEST) -n 3 $(ARGS)
 
 # The tests that need no other process.
 test-quick: $(INSTALLED)

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from tests.harness.auditing import Auditor
 from tests.harness.browser import ZONE, Tab, new_context
 from tests.harness.people import data
+from tests.harness.waiting import wait_for
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -184,12 +185,23 @@ def test_a_case_from_its_hold_to_the_erasure(tab, owner, channel, tmp_path):
 
 
 def test_retention_is_counted_before_it_is_set(tab, owner):
+    def is_read(route):
+        return route.request.method == "GET"
+
     tab.enter(owner, "audit/retention").press("Change")
     tab.fill(Days_to_keep_them="365")
     tab.press("Count what would go")
     tab.sees("This erases nothing now.")
     assert data(owner.get("/api/retention"))["days"] is None
-    tab.press("Apply", "Add an exception")
+    # The page reads the new period late, and the exception must not bring the old one back.
+    held = []
+    tab.page.route("**/api/retention", lambda r: held.append(r) if is_read(r) else r.fallback())
+    with tab.page.expect_response(lambda answer: answer.request.method == "PUT"):
+        tab.press("Apply")
+    wait_for(lambda: tab.page.title() and held)
+    expect(tab.page.locator("dialog")).to_be_visible()
+    tab.page.unroute_all()
+    tab.press("Add an exception")
     tab.choose("Channel", "#general")
     tab.press("Count what would go", "Apply")
     expect(tab.page.locator("tbody tr")).to_have_text([re.compile("#generalFor ever")])

@@ -96,7 +96,7 @@ def test_twice_the_load_gets_503s_in_flat_memory_and_it_recovers(embedded):
     # A client that is short of CPU cannot outrun the server, so commits wait until it has.
     with ThreadPoolExecutor() as pool, embedded.store() as store, store.recorder.ordering_lock():
         first = pool.submit(flood)
-        wait_for(lambda: server.metric("threadlog_request_seconds_count", status="503"))
+        wait_for(lambda: "OVERLOADED" in server.output, 60)
     first.result()
     for _ in range(3):
         flood()

@@ -122,7 +122,7 @@ export const Policy = component((/** @type {{}} */ _, signal) => {
       {
         title: "Policy",
         about: "A rule overrides a role, and one that denies wins",
-        actions: rules.value && button("New rule", () => create(channels.value ?? []), { kind: "primary" }),
+        actions: rules.value && channels.value && button("New rule", () => create(channels.value), { kind: "primary" }),
       },
       listing(
         rules,

@@ -1,5 +1,6 @@
 /** Dialogs: a form, a question before what cannot be undone, or something to read. */
 import { h, redraw } from "../core/dom.js";
+import { refreshed } from "../core/resource.js";
 import { button, iconButton } from "./button.js";
 import { Form, copyField } from "./form.js";
 
@@ -37,13 +38,21 @@ export function dialog(title, content, kind = "") {
 
 /**
  * A form in a dialog. It stays open with the error if `onsubmit` fails, and otherwise resolves with its result.
+ * It closes only once the page reflects the change, so that the next action does not build on old values.
  * @param {{ title: string, text?: any } & import("./form.js").FormProps} props
  */
-export const ask = ({ title, text, onsubmit, ...form }) =>
-  dialog(title, (close) => [
-    text && h("p", text),
-    Form({ ...form, oncancel: () => close(), onsubmit: async (values) => close((await onsubmit(values)) ?? true) }),
-  ]);
+export async function ask({ title, text, onsubmit, ...form }) {
+  let result;
+  await dialog(title, (close) => {
+    async function submit(values) {
+      result = (await onsubmit(values)) ?? true;
+      await refreshed();
+      close();
+    }
+    return [text && h("p", text), Form({ ...form, oncancel: () => close(), onsubmit: submit })];
+  });
+  return result;
+}
 
 /** Asks before something that cannot be undone. The focus starts on Cancel. */
 export const confirm = (title, text, submit, onsubmit) => ask({ title, text, submit, onsubmit, danger: true });
