@@ -40,6 +40,7 @@ export function dialog(title, content, kind = "") {
  * A form in a dialog. It stays open with the error if `onsubmit` fails, and otherwise resolves with its result.
  * It closes only once the page reflects the change, so that the next action does not build on old values.
  * @param {{ title: string, text?: any } & import("./form.js").FormProps} props
+ * @returns {Promise<any>}
  */
 export async function ask({ title, text, onsubmit, ...form }) {
   let result;
