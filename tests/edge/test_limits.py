@@ -98,6 +98,7 @@ def test_twice_the_load_gets_503s_in_flat_memory_and_it_recovers(embedded):
         first = pool.submit(flood)
         wait_for(lambda: "OVERLOADED" in server.output, 60)
     first.result()
+    assert server.metric("threadlog_request_seconds_count", status="503")
     for _ in range(3):
         flood()
     assert set(statuses) == {201, 503}

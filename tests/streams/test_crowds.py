@@ -3,6 +3,7 @@
 import asyncio
 import random
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 import uvloop
@@ -12,7 +13,7 @@ from projections.frames.feeds.pages import Pages
 from projections.frames.feeds.recent import MAX_EVENTS
 from tests.harness.feeds import EVERYTHING, Socket, follow_everything, scope_of
 from tests.harness.nodes import serving_here, streams_waiting
-from tests.harness.people import Person, data, position
+from tests.harness.people import data, position
 from tests.harness.seeding import seed_messages
 from tests.streams.test_three_feeds import VERBS, Chat
 
@@ -26,16 +27,11 @@ def own_reads(monkeypatch):
 
 
 def in_a_crowd(deployment, store, check):
-    """Call `check` with a function that moves a person to a node on which a crowd is waiting."""
+    """Call `check` with a second node of the store, on which a crowd is waiting."""
 
     async def run():
         async with serving_here(deployment, store) as (node, url), streams_waiting(node.hub, CROWD):
-            await asyncio.to_thread(check, lambda person: crowded(person, url))
-
-    def crowded(person, url):
-        there = Person(url)
-        there.token, there.headers = person.token, person.headers
-        return there
+            await asyncio.to_thread(check, SimpleNamespace(url=url))
 
     uvloop.run(run())
 
@@ -64,7 +60,7 @@ def test_each_gets_the_frames_of_a_lone_replay(deployment, store, own_reads):
                 chat.act(rng, verb, rng.choice(chat.people), rng.choice(chat.channels))
             for follow in feeds:
                 person, after = rng.choice(chat.people), rng.randint(0, store.recorder.head())
-                with crowded(person) as there:
+                with person.on(crowded) as there:
                     frames = replayed(follow(there, after))
                 assert frames == replayed(follow(person, after))
                 events.update(frame.event for frame in frames)
@@ -89,7 +85,7 @@ def test_shared_frames_show_nothing_that_has_changed_since(embedded, own_reads):
     data(owner.patch(channel.path, json={"label": "old-label"}))
 
     def check(crowded):
-        with crowded(owner) as there:
+        with owner.on(crowded) as there:
             for text, change in changes.items():
                 assert text in str(replayed(follow_everything(there, 0)))
                 data(change())
@@ -107,7 +103,7 @@ def test_a_long_replay_in_a_crowd_is_whole(embedded, own_reads, missed, is_share
     start = position(owner.try_say(channel, "before"))
 
     def check(crowded):
-        with crowded(owner) as there:
+        with owner.on(crowded) as there:
             ids = [frame.id for frame in replayed(there.follow(channel, start))]
         assert ids == list(range(start + 1, start + 1 + missed))
 
