@@ -119,6 +119,22 @@ def test_a_hit_opens_in_its_context_and_goes_when_it_may_not_be_read(tab, owner,
     tab.open(f"chat/{channel.id}").sees("You cannot read this channel")
 
 
+@pytest.mark.parametrize("device", ["desktop"])
+def test_a_late_list_does_not_bring_back_a_channel_that_was_taken_away(tab, owner, member):
+    channel = owner.new_channel("private", [member])
+    tab.enter(member, f"chat/{channel.id}").sees("This is the start of")
+    held = []
+    tab.page.route("**/api/channels?*", lambda route: held.append((route, route.fetch())), times=1)
+    owner.new_channel("private", [member], other := f"other-{member.id[-6:]}")
+    wait_for(lambda: tab.page.title() and held)
+    owner.delete(f"{channel.path}/members/{member.id}")
+    tab.sees("You cannot read this channel")
+    route, late = held[0]
+    route.fulfill(response=late)
+    tab.sees(other)
+    tab.sees("You cannot read this channel")
+
+
 def test_markdown_is_shown_and_html_is_not(tab, owner, member, channel):
     text = f"**bold** {HTML} ![far](https://example.com/a.png) [x](javascript:alert(1))\n"
     owner.say(channel, text + "```\n<b>code</b>\n```\n(see https://example.com/a_(b)).")

@@ -112,6 +112,25 @@ def test_the_title_outlasts_a_reload_and_a_rename(tab, start):
     assert session.summary()["title"] == HTML
 
 
+@pytest.mark.parametrize("device", ["desktop"])
+def test_a_dialog_closes_though_the_session_changes_faster_than_it_loads(tab, start):
+    session = start(call("glob", pattern="*"))
+    tab.press("Set a goal")
+    tab.fill(Objective="Tidy up")
+
+    def answer_after_more_steps(route):
+        steps = len(session.asked)
+        wait_for(lambda: len(session.asked) > steps + 2)
+        route.continue_()
+
+    tab.page.route(f"**/sessions/{session.id}?*", answer_after_more_steps)
+    tab.press("Set the goal")
+    expect(tab.page.locator("dialog")).to_have_count(0)
+    tab.page.unroute_all(behavior="wait")
+    tab.press("Pause")
+    expect(tab.button("Resume")).to_be_visible()
+
+
 def test_a_goal_pauses_while_it_counts_and_its_budget_is_raised(tab, start):
     (step := call("glob", pattern="*")).pings = 1
     session = start(lambda asked: call("glob", pattern=f"{len(asked.turns)}*"), step)

@@ -24,22 +24,26 @@ let refreshing = Promise.resolve();
 export function resource(load, signal, { every, still } = {}) {
   /** @type {Resource<T>} */
   const state = { value: undefined, error: undefined, isLoading: false, reload };
-  let isWanted, running, timer;
+  /** @type {(() => void)[]} */
+  const waiting = [];
+  let timer;
 
+  /** Resolves after the next load to begin. It waits for no later one, since on a busy screen those never end. */
   function reload() {
-    isWanted = true;
-    if (!state.isLoading) running = work();
-    return running;
+    const loaded = new Promise((resolve) => waiting.push(() => resolve(undefined)));
+    if (!state.isLoading) work();
+    return loaded;
   }
 
   async function work() {
     clearTimeout(timer);
     state.isLoading = true;
-    while (isWanted && !signal.aborted) {
-      isWanted = false;
+    while (waiting.length) {
+      const served = waiting.splice(0);
       // The caller may need the resource itself in `load`, so that starts only once it has been returned.
-      await Promise.resolve().then(load).then(succeed, fail);
+      if (!signal.aborted) await Promise.resolve().then(load).then(succeed, fail);
       redraw();
+      served.forEach((resolve) => resolve());
     }
     state.isLoading = false;
     const pause = state.error?.retryAfterSeconds ?? 1.5;

@@ -117,7 +117,10 @@ export function onFrame(listener, signal) {
 /** @param {Frame} frame */
 function apply({ event, data, position = 0 }) {
   if (!shared) return;
-  const { channels, alerts } = shared;
+  const { channels, alerts, people } = shared;
+  // A load that is under way may have been answered before this frame, and would undo a change that is made here.
+  if (channels.isLoading && event === "channel.removed") channels.reload();
+  if (people.isLoading && event.startsWith("user.")) people.reload();
   if (event === "message.new") {
     const channel = channels.value?.get(data.channelId);
     if (channel && channels.isLoading) channels.reload();
@@ -125,7 +128,7 @@ function apply({ event, data, position = 0 }) {
     channel.lastMessageAt = data.createdAt;
     if (data.userId !== me().id) channel.unreadCount += 1;
   } else if (event === "user.updated" || event === "user.erased") {
-    Object.assign(shared.people.value?.get(data.userId) ?? {}, data, event === "user.erased" && { active: false });
+    Object.assign(people.value?.get(data.userId) ?? {}, data, event === "user.erased" && { active: false });
     if (data.userId === me().id) Object.assign(me(), { displayName: data.displayName, handle: data.handle });
     channels.reload();
   } else if (event === "channel.removed") {
@@ -136,7 +139,7 @@ function apply({ event, data, position = 0 }) {
     if (alerts.value?.unread.some(({ messageId }) => messageId === data.id)) alerts.reload();
   } else if (event === "channel.joined") {
     if (data.userId === me().id) channels.reload();
-    else if (!shared.people.value?.has(data.userId)) refreshDirectory();
+    else if (!people.value?.has(data.userId)) refreshDirectory();
   } else if (/^(alert\.|approval\.resolved|channel\.|thread\.read)/.test(event)) {
     channels.reload();
     if (event.startsWith("a")) alerts.reload();
