@@ -6,6 +6,7 @@ Its standard input is the socket that it listens on. It knows no release's layou
 """
 
 import atexit
+import ctypes
 import gc
 import importlib
 import os
@@ -25,6 +26,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 PACKAGES = ("api", "commands", "infra", "projections", "workers")
+# Some builds of Python, such as conda-forge's, have no `os.pidfd_open`.
+pidfd_open = partial(ctypes.CDLL(None).syscall, 434)
 
 
 def beside_this_file(name):
@@ -75,7 +78,7 @@ def serve_requests(listener, threadlog):
         for descriptor in descriptors:
             os.close(descriptor)
         report(reports, pid)
-        ended = os.pidfd_open(pid)
+        ended = pidfd_open(pid, 0)
         waiting.register(ended, selectors.EVENT_READ, partial(reap, pid, ended, reports))
         if tied:
             waiting.register(reports, selectors.EVENT_READ, partial(kill, pid, reports))
