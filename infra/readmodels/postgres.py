@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Column, Connection, Table
 from sqlalchemy.dialects import postgresql
 
 from infra.database.postgres import PostgresDatabase, copy_rows
@@ -87,6 +87,12 @@ class PostgresBuild(Build):
             connection.exec_driver_sql(
                 f'ALTER TABLE {name} ALTER "{column.name}" SET (n_distinct = {ASSUMED_DISTINCT})'
             )
+        # An expression has no such setting, but with no statistics the planner assumes the same.
+        for index in table.indexes:
+            if not isinstance(index.expressions[0], Column):
+                connection.exec_driver_sql(
+                    f'ALTER INDEX "{self._schema}"."{index.name}" ALTER 1 SET STATISTICS 0'
+                )
         connection.exec_driver_sql(f"ANALYZE {name}")
 
     @staticmethod

@@ -4,7 +4,7 @@ The fold depends on no particular event, so a new kind of event needs no audit c
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
 from functools import cache, lru_cache
 from itertools import product
@@ -25,27 +25,19 @@ from sqlalchemy import (
 )
 
 from commands.chat.channel import ChannelMemberAdded, ChannelMemberRemoved
+from commands.chat.message import MessagePosted
 from infra.log.model import EVENTS
 from infra.log.row import Row
 from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.projection import NUMBER, TEXT, Change, Count, Insert, Projection
 from infra.readmodels.query import AnySelect, Parameter, Query, Statement
+from infra.readmodels.short_keys import IdEnd, is_in_organization, short_key
 from projections.audit.entries import Outcome, indexed_fields
 
-audit = Projection("audit", version=2)
+audit = Projection("audit", version=3)
 
 MEMBER_ADDED, MEMBER_REMOVED = ChannelMemberAdded.TOPIC, ChannelMemberRemoved.TOPIC
-
-
-def _index(name: str, where: str | None = None, *more: str) -> Index:
-    partial = text(where) if where else None
-    return Index(
-        "_".join(["entries_by", name, *more]),
-        *("organization", name, *more, "position"),
-        sqlite_where=partial,
-        postgresql_where=partial,
-    )
 
 
 ENTRIES = Table(
@@ -63,14 +55,37 @@ ENTRIES = Table(
     Column("whole_id", TEXT),  # The aggregate's id, if the resource is a part of one.
     Column("channel_id", TEXT),
     Column("outcome", TEXT, nullable=False),
-    Index("entries_by_organization", "organization", "position"),
-    *map(_index, ("action", "noun", "actor_id", "resource_type", "resource_id", "channel_id")),
-    _index("done_to", "done_to IS NOT NULL"),
-    _index("whole_id", "whole_id IS NOT NULL"),
-    _index("outcome", "outcome = 'denied'"),
-    # With this, finding a channel's past members reads none of its messages.
-    _index("channel_id", f"action IN ('{MEMBER_ADDED}', '{MEMBER_REMOVED}')", "action"),
 )
+
+
+def key_of(names: Sequence[str], values: Any) -> ColumnElement[str]:
+    """Return the key of the index on these columns. `values` gives each part by its name."""
+    are_words = ("action", "noun", "resource_type", "outcome")
+    parts = (values[name] if name in are_words else IdEnd(values[name]) for name in names)
+    return short_key(values["organization"], *parts)
+
+
+def _add_index(*names: str, where: str | None = None) -> None:
+    partial = text(where) if where else None
+    Index(
+        f"entries_by_{'_'.join(names) or 'organization'}",
+        key_of(names, ENTRIES.c),
+        ENTRIES.c.position,
+        sqlite_where=partial,
+        postgresql_where=partial,
+    )
+
+
+_add_index()
+for _name in ("action", "noun", "actor_id", "resource_type", "resource_id", "channel_id"):
+    _add_index(_name)
+_add_index("actor_id", "action")
+_add_index("done_to", where="done_to IS NOT NULL")
+_add_index("whole_id", where="whole_id IS NOT NULL")
+_add_index("outcome", where="outcome = 'denied'")
+# With this, finding a channel's past members reads none of its messages.
+_add_index("channel_id", "action", where=f"action IN ('{MEMBER_ADDED}', '{MEMBER_REMOVED}')")
+
 TOTALS = Table(
     "totals",
     audit.tables,
@@ -162,7 +177,7 @@ def list_positions(
     newest_first: bool,
     after: int | None = None,
 ) -> Query[Page]:
-    listing = _entries(_given(wanted) + (("after",) if after else ()), wanted.outcome)
+    listing = _entries(_shape(wanted, *(["after"] if after else [])))
     values = _values(organization, wanted)
     return pager.page(listing, descending=newest_first, after=after, **values)
 
@@ -176,7 +191,7 @@ def list_revisions(
 
 
 def summarize(pager: Pager, organization: str, wanted: AuditFilter, by: str) -> Query[Page]:
-    listing = _groups(_given(wanted), wanted.outcome, by)
+    listing = _groups(_shape(wanted), by)
     return pager.page(listing, **_values(organization, wanted))
 
 
@@ -186,7 +201,7 @@ def count_by_quarter_hour(organization: str, wanted: AuditFilter) -> Query[list[
     Every zone's midnight begins such a quarter, whatever its offset on that day. The database then
     needs no zone data, of which SQLite has none.
     """
-    statement = _quarter_hours(_given(wanted), wanted.outcome)
+    statement = _quarter_hours(_shape(wanted))
     return statement.rows(**_values(organization, wanted))
 
 
@@ -197,8 +212,32 @@ def days_in(zone: tzinfo, quarter_hours: Iterable[tuple[str, int]]) -> list[tupl
     return list(days.items())
 
 
-def _given(wanted: AuditFilter) -> tuple[str, ...]:
-    return tuple(name for name, value in _as_columns(wanted).items() if value)
+class _Shape(NamedTuple):
+    """All that a filter's SQL depends on."""
+
+    given: tuple[str, ...]
+    outcome: Outcome | None
+    by_index: tuple[str, ...]
+    """The filters that an index serves. The others are checked in each row that it proposes."""
+
+
+_NARROWEST_FIRST = [
+    ("resource_id",),
+    ("outcome",),
+    ("actor_id", "action"),
+    *((name,) for name in ("actor_id", "user_id", "action", "noun", "resource_type", "channel_id")),
+]
+# Most of a channel's entries are posts, so these filters would narrow it less than it does them.
+_OF_POSTS = {("action", MessagePosted.TOPIC), ("noun", "message"), ("resource_type", "message")}
+
+
+def _shape(wanted: AuditFilter, *also_given: str) -> _Shape:
+    given = {name: value for name, value in _as_columns(wanted).items() if value}
+    usable = given.keys() - ({"outcome"} if wanted.outcome == "success" else set())
+    if "channel_id" in given and "actor_id" not in given:
+        usable -= {name for name, _ in _OF_POSTS & given.items()}
+    by_index = next((names for names in _NARROWEST_FIRST if usable.issuperset(names)), ())
+    return _Shape((*given, *also_given), wanted.outcome, by_index)
 
 
 def _as_columns(wanted: AuditFilter) -> dict[str, Any]:
@@ -214,41 +253,46 @@ def _values(organization: str, wanted: AuditFilter) -> dict[str, Any]:
 
 
 @lru_cache(MAX_LISTINGS)
-def _entries(given: tuple[str, ...], outcome: Outcome | None) -> Listing:
-    entries, conditions = _matching(given, outcome)
-    # An index serves only one filter, so with more of them a page may have to skip any number of
-    # rows.
-    is_costly = len(set(given) - {"since", "until", "after"}) > 1
-    query = select(entries.position).where(*conditions)
-    return Listing(query, [entries.position], total=None if given else _TOTAL, is_costly=is_costly)
+def _entries(shape: _Shape) -> Listing:
+    entries, conditions = _matching(shape)
+    # With a filter that the index does not serve, a page may have to skip any number of rows.
+    checked = set(shape.given) - {"since", "until", "after", *shape.by_index}
+    query, total = select(entries.position).where(*conditions), None if shape.given else _TOTAL
+    return Listing(
+        query, [entries.position], total=total, is_costly=bool(checked and shape.by_index)
+    )
 
 
 @cache
 def _revisions() -> Listing:
     kind = Parameter("resource_type")
-    its_own = select(ENTRIES.c.position).filter_by(
-        organization=_ORGANIZATION, resource_id=Parameter("resource_id"), resource_type=kind
+    by_id = ("resource_id",)
+    its_own = (
+        select(ENTRIES.c.position)
+        .filter_by(resource_id=Parameter("resource_id"), resource_type=kind)
+        .where(key_of(by_id, ENTRIES.c) == _wanted_key(by_id))
+        .where(is_in_organization(ENTRIES.c.organization))
     )
-    entries, conditions = _matching(("resource_id",), None)
+    entries, conditions = _matching(_Shape(by_id, None, by_id))
     of_a_part = entries.whole_id.is_not(None) & exists(its_own.correlate(None))
     query = select(entries.position).where(*conditions, of_a_part | (entries.resource_type == kind))
     return Listing(query, [entries.position])
 
 
 @lru_cache(MAX_LISTINGS)
-def _groups(given: tuple[str, ...], outcome: Outcome | None, by: str) -> Listing:
-    query = _counts(GROUPS[by], *_matching(given, outcome))
+def _groups(shape: _Shape, by: str) -> Listing:
+    query = _counts(GROUPS[by], *_matching(shape))
     return Listing(query, [query.selected_columns.key], is_costly=True)
 
 
 @lru_cache(MAX_LISTINGS)
-def _quarter_hours(given: tuple[str, ...], outcome: Outcome | None) -> Statement:
+def _quarter_hours(shape: _Shape) -> Statement:
     def start(entries: Any) -> ColumnElement[str]:
         minute = func.substr(entries.at, 15, 2)
         quarter = case(*((minute >= first, first) for first in ("45", "30", "15")), else_="00")
         return func.substr(entries.at, 1, 14, type_=TEXT).concat(quarter)
 
-    return Statement(_counts(start, *_matching(given, outcome)), is_costly=True)
+    return Statement(_counts(start, *_matching(shape)), is_costly=True)
 
 
 def _counts(
@@ -258,24 +302,28 @@ def _counts(
     return select(found.c.key, func.count()).group_by(found.c.key)
 
 
-def _matching(
-    given: tuple[str, ...], outcome: Outcome | None
-) -> tuple[Any, list[ColumnElement[bool]]]:
+def _matching(shape: _Shape) -> tuple[Any, list[ColumnElement[bool]]]:
     """Return the columns to select from, and the conditions for the filters that are given.
 
     A filter that can match either of two columns becomes a union, so that each side is read in
     order from its own index. PostgreSQL does that only if the conditions are outside the union.
     """
-    either = {name: columns for name, columns in _EITHER.items() if name in given}
-    choices = (
-        [ENTRIES.c[column].label(f"any_{name}") for column in columns]
-        for name, columns in either.items()
-    )
-    sides = [select(ENTRIES, *choice) for choice in product(*choices)]
+    given, outcome, by_index = shape
+    either = [name for name in _EITHER if name in given]
+
+    def side(*columns: str) -> AnySelect:
+        chosen = dict(zip(either, columns, strict=True))
+        key = key_of([chosen.get(name, name) for name in by_index], ENTRIES.c)
+        anys = (ENTRIES.c[column].label(f"any_{name}") for name, column in chosen.items())
+        return select(ENTRIES, key.label("key"), *anys)
+
+    sides = [side(*columns) for columns in product(*map(_EITHER.__getitem__, either))]
     entries = union_all(*sides).subquery("entries_found").c if either else ENTRIES.c
+    key = entries.key if either else key_of(by_index, ENTRIES.c)
     exact = ("action", "noun", "actor_id", "resource_type", "channel_id")
     conditions = [
-        entries.organization == _ORGANIZATION,
+        key == _wanted_key(by_index),
+        is_in_organization(entries.organization),
         *(entries[f"any_{name}"] == Parameter(name) for name in either),
         *(entries[name] == Parameter(name) for name in exact if name in given),
         *(_in_period(entries) if "since" in given or "until" in given else ()),
@@ -285,6 +333,10 @@ def _matching(
     if outcome:
         conditions.append(entries.outcome == outcome)
     return entries, conditions
+
+
+def _wanted_key(names: Sequence[str]) -> ColumnElement[str]:
+    return key_of(names, {name: Parameter(name) for name in ("organization", *names)})
 
 
 def _in_period(entries: Any) -> list[ColumnElement[bool]]:

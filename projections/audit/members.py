@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Select, case, func, select
+from sqlalchemy import Select, case, func, literal, select
 
 from commands.identity.membership import UserDeactivated, UserErased, UserReactivated
 from infra.readmodels.listing import Listing
 from infra.readmodels.pager import Page, Pager
 from infra.readmodels.query import Parameter, Query
-from projections.audit.index import ENTRIES, MEMBER_ADDED, MEMBER_REMOVED
+from projections.audit.index import ENTRIES, MEMBER_ADDED, MEMBER_REMOVED, key_of
 
 
 def list_members_at(
@@ -28,29 +28,29 @@ def list_members_at(
 def _members(column: str) -> Listing:
     entries = ENTRIES.c
 
-    def people_whose_last_is(wanted: Sequence[str], undoing: str, since: Any = None) -> Select[Any]:
+    def people_whose_last_is(
+        wanted: Sequence[str], undoing: str, *given: str, since: Any = None
+    ) -> Select[Any]:
         """These events belong to a membership, so each one's resource is the person."""
-        # Given the bare column, SQLite would read the whole index by resource, to save a sort.
-        person = entries.resource_id.concat("").label("user_id")
+        person, actions = entries.resource_id.label("user_id"), [*wanted, undoing]
         last_wanted = func.max(case((entries.action != undoing, entries.position)))
         is_so, last_at = last_wanted == func.max(entries.position), func.max(entries.at)
         left_at = case((is_so, None), else_=last_at).label("left_at")
+        values = {name: Parameter(name) for name in ("organization", *given)}
+        indexed = [*given, "action"]
+        keys = [key_of(indexed, {**values, "action": literal(one)}) for one in actions]
         return (
             (select(person) if since is None else select(person, left_at))
-            .where(
-                entries.organization == Parameter("organization"),
-                entries.action.in_([*wanted, undoing]),
-                entries[column] <= Parameter("at"),
-            )
+            .filter_by(**values)
+            .where(key_of(indexed, entries).in_(keys), entries.action.in_(actions))
+            .where(entries[column] <= Parameter("at"))
             .group_by(person)
             .having(is_so if since is None else is_so | (last_at >= since))
         )
 
-    members = (
-        people_whose_last_is([MEMBER_ADDED], MEMBER_REMOVED, Parameter("since"))
-        .where(entries.channel_id == Parameter("channel_id"))
-        .subquery("members")
-    )
+    members = people_whose_last_is(
+        [MEMBER_ADDED], MEMBER_REMOVED, "channel_id", since=Parameter("since")
+    ).subquery("members")
     inactive = people_whose_last_is(
         [UserDeactivated.TOPIC, UserErased.TOPIC], UserReactivated.TOPIC
     )

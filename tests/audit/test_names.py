@@ -13,7 +13,7 @@ from commands.chat.channel import Channel, ChannelDescribed
 from infra import clock
 from infra.readmodels.build import State
 from infra.readmodels.pager import Pager
-from projections.audit.index import AuditFilter, audit, list_positions
+from projections.audit.index import AuditFilter, audit, list_positions, list_revisions
 from projections.audit.members import list_members_at
 from tests.harness.auditing import AUDIT, Auditor, lines_of
 from tests.harness.feeds import follow_entries
@@ -158,6 +158,19 @@ def test_members_come_in_pages_and_queries_stay_on_their_indexes(in_process):
         of_members = plan(list_members_at(pager, owner.organization, channel.id, 9))
         assert "entries_by_channel_id_action" in of_members
         assert "entries_by_action" in of_members
+        by_index = {
+            (): ["organization"],
+            ("channel_id",): ["channel_id"],
+            ("user_id",): ["actor_id", "done_to"],
+            ("resource_id", "user_id"): ["resource_id", "whole_id"],
+            ("actor_id", "action", "channel_id"): ["actor_id_action"],
+        }
+        for given, indexes in by_index.items():
+            wanted = AuditFilter(**dict.fromkeys(given, "any"))
+            its = plan(list_positions(pager, owner.organization, wanted, newest_first=True))
+            assert all(f"entries_by_{name} (<expr>=?" in its for name in indexes), its
+        of_revisions = plan(list_revisions(pager, owner.organization, "channel", channel.id, True))
+        assert "SCAN entries" not in of_revisions
         for period in ({}, {"since": "2001"}):
             wanted = AuditFilter(action="message.*", **period)
             of_prefix = plan(list_positions(pager, owner.organization, wanted, newest_first=True))

@@ -22,7 +22,7 @@ FETCHED = """
 
 def test_pages_of_lists_that_are_longer_than_postgresql_thinks(cluster, monkeypatch):
     owner = cluster.serve().bootstrap()
-    channel, member = owner.new_channel(), owner.new_user()
+    channel, quiet, member = owner.new_channel(), owner.new_channel(), owner.new_user()
     organization, pager = owner.organization, Pager(b"key", 25)
 
     def entries(**wanted):
@@ -40,6 +40,10 @@ def test_pages_of_lists_that_are_longer_than_postgresql_thinks(cluster, monkeypa
         "a rare prefix": entries(action="channel.*"),
         "a prefix in a period": entries(action="message.*", since="2001"),
         "a quiet person": entries(user_id=member.id),
+        "a busy person's rare action": entries(actor_id=owner.id, action="channel.created"),
+        "a quiet person's posts": entries(actor_id=member.id, action="message.posted"),
+        "a rare action in a channel": entries(channel_id=channel.id, action="channel.created"),
+        "posts in a quiet channel": entries(channel_id=quiet.id, action="message.posted"),
         "a channel": entries(channel_id=channel.id),
         "a period": entries(since="2001"),
         "revisions": (audit, list_revisions(pager, organization, "channel", channel.id, False)),
@@ -49,6 +53,7 @@ def test_pages_of_lists_that_are_longer_than_postgresql_thinks(cluster, monkeypa
         """The pool reuses its one idle connection, so these all run in the one transaction."""
         with closing(store.catalog.open(store.catalog.find(projection, State.LIVE))) as build:
             run = build.database.query
+            monkeypatch.setattr(query.statement, "is_costly", False)  # Or another pool runs it.
             await run("BEGIN", ())
             ((before,),) = await run(FETCHED, ())
             page, _ = await build.read(query, None)
