@@ -156,7 +156,7 @@ class Hub:
             return None
         self._live.add(subscriber)
         for topic in topics:
-            topic.live.add(subscriber)
+            topic.add_live(subscriber)
         subscriber.watching = watching
         for key in watching:
             self._watchers[key].add(subscriber)

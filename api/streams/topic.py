@@ -25,6 +25,12 @@ class Topic(Generic[S]):
     recent: list[Frame] = field(default_factory=list)
     recent_bytes: int = 0
 
+    def add_live(self, subscriber: S) -> None:
+        self.live.add(subscriber)
+        # A personal topic's frames often release its only follower, so `remember` always keeps them.
+        if self.recent and self.followers == len(self.live):
+            self.forget(self.recent[-1].position)
+
     def remember(self, frames: list[Frame]) -> None:
         if self.followers == len(self.live):
             self.forget(frames[-1].position)

@@ -36,6 +36,7 @@ class Tokens:
         self.bootstrap = chosen.get_secret_value() if chosen else keys.bootstrap[:16].hex()
         self.verify = lru_cache(maxsize=20_000)(self._verify)
         """Returns a token's claims if we signed it. It does not check the expiry."""
+        self._emptied_at = time.time()
 
     def claims_for(self, login: Login) -> Claims:
         now = time.time()
@@ -54,6 +55,10 @@ class Tokens:
         return jwt.encode(payload, self._keys.access_tokens, _ALGORITHM)
 
     def _verify(self, token: str) -> Claims:
+        # Otherwise expired tokens would fill the cache, however few are in use.
+        if time.time() > self._emptied_at + self._lifetime:
+            self.verify.cache_clear()
+            self._emptied_at = time.time()
         try:
             payload = jwt.decode(
                 token,

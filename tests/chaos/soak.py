@@ -13,10 +13,14 @@ from tests.chaos.clients import Clients
 from tests.chaos.run import SYSTEMS
 from tests.harness.load import request, send_all
 from tests.harness.model import ModelServer
+from tests.harness.waiting import wait_for
 
 GROWTH = 1.03
 TEXT = "steady " * 50
-POSTS_A_SECOND, POSTS_TO_FILL_A_NODE = 500, 40_000
+POSTS_A_SECOND = 500
+POSTS_TO_FILL_A_NODE = 120_000
+"""A third of these fill the aggregate cache. Its hash tables then grow once more as it evicts."""
+POSTS_TO_FILL_A_WORKER = 30_000
 
 
 def megabytes(processes):
@@ -62,10 +66,10 @@ with (
     clients = Clients(owner := node.bootstrap(), system.urls, model, seed=1)
     busy, keys, nodes = owner.new_channel(), itertools.count(), itertools.cycle(system.nodes)
 
-    def post_for_a_second():
+    def post_for_a_second(text=TEXT):
         # Each key leaves its message in the aggregate cache, so that fills and has to evict.
         steady = (
-            request("POST", busy.messages, owner.token, {"content": TEXT}, str(next(keys)))
+            request("POST", busy.messages, owner.token, {"content": text}, str(next(keys)))
             for _ in range(POSTS_A_SECOND)
         )
         assert {answer.status for answer in send_all(next(nodes).port, steady)} == {201}
@@ -74,6 +78,9 @@ with (
 
     with clients.working():
         warm = time.monotonic() + options.warm_up
+        for _ in range(POSTS_TO_FILL_A_WORKER // POSTS_A_SECOND * len(system.nodes)):
+            post_for_a_second(f"@channel {TEXT}")  # A worker loads each, to raise its alerts.
+            wait_for(lambda: node.metric("threadlog_job_age_seconds") < 2, 120)
         for _ in range(POSTS_TO_FILL_A_NODE // POSTS_A_SECOND * len(system.nodes)):
             post_for_a_second()
         while time.monotonic() < warm:

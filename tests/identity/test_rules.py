@@ -183,3 +183,12 @@ def test_a_context_is_a_team_and_its_project_in_ones_own_organization(world):
         switch(world, owner, owner.organization, team.id, owner.project_id)
     switched = switch(world, owner, owner.organization, team.id)
     assert (switched.team_id, switched.project_id) == (team.id, None)
+
+
+def test_expired_tokens_do_not_gather_in_memory(world, monkeypatch):
+    tokens, began = world.tokens, time.time()
+    for hour in range(10):
+        monkeypatch.setattr(time, "time", lambda hour=hour: began + hour * 3600)
+        claims = tokens.claims_for(world.owner)
+        assert tokens.verify(tokens.sign(claims)) == claims
+    assert tokens.verify.cache_info().currsize == 1

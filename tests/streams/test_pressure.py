@@ -290,7 +290,9 @@ def watch_a_quiet_a_slow_and_a_stalled_reader(server):
 
     wait_for(read_slowly_past_the_limit, 60, "the stalled reader to be dropped")
     assert any(line.startswith(b":") for line in quiet)
-    assert {r.connection.sock.getsockname()[1] for r in (quiet, slow)} <= client_ports(server)
+    # The kernel's list of connections can skip one while others come and go.
+    kept = {reader.connection.sock.getsockname()[1] for reader in (quiet, slow)}
+    wait_for(lambda: kept <= client_ports(server), 5, "both readers to be listed")
     return server
 
 
