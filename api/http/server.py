@@ -20,6 +20,7 @@ from api.http.accept_throttle import AcceptThrottle
 from api.http.access_log import log_request, with_access_log
 from api.http.failures import failure
 from api.http.inputs import MAX_BODY_BYTES
+from api.http.joined_writes import join_head_to_body
 from api.http.sockets import TRANSPORT, Socket
 
 DRAIN_SECONDS = 2.5
@@ -70,6 +71,8 @@ class _Protocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._head_room = None
         super().on_headers_complete()
+        if self.cycle and self.cycle.scope is self.scope:  # A WebSocket has no cycle of its own.
+            join_head_to_body(self.cycle)
 
     def on_message_complete(self) -> None:
         self._head_room = MAX_HEAD_BYTES

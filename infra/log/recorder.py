@@ -287,7 +287,7 @@ class Recorder(ApplicationRecorder):
 
     def _select(self, where: str, *parameters: object) -> list[Row]:
         found = self.database.rows(f"SELECT {COLUMNS} FROM events WHERE {where}", *parameters)
-        return list(map(Row._make, found))
+        return [tuple.__new__(Row, values) for values in found]
 
     def _select_despite_damage(self, where: str, *parameters: object) -> list[Row]:
         """Select rows even if they are damaged, since an auditor must be told which those are."""
