@@ -1,8 +1,9 @@
 """Sending a stream as server-sent events."""
 
+import asyncio
 import gc
 import itertools
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from sse_starlette import EventSourceResponse
@@ -35,24 +36,37 @@ def last_event_id(request: Request) -> int | None:
 
 class EventSource(EventSourceResponse):
     def __init__(self, stream: Stream) -> None:
-        super().__init__(self._chunks(stream), ping=0)  # The hub sends the heartbeats.
-        self._stream = stream
+        self._stream, self._body = stream, self._chunks(stream)
+        super().__init__(self._body, ping=0)  # The hub sends the heartbeats.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Send the response from the request's own task.
+
+        The library would race three more tasks in two groups, which take 18 kB for each stream.
+        """
         self._sink = _Sink(send)
-
-        async def paced_receive() -> Message:
-            if (message := await receive())["type"] == "http.disconnect":
-                await self._stream.wait_to_close()
-            return message
-
-        await super().__call__(scope, paced_receive, with_stall_timeout(send, transport_of(scope)))
+        try:
+            async with aclosing(self._body), asyncio.timeout(None) as connected:
+                watching = asyncio.create_task(self._end_on_disconnect(receive, connected))
+                try:
+                    await self._stream_response(with_stall_timeout(send, transport_of(scope)))
+                finally:
+                    watching.cancel()
+        except TimeoutError:
+            if not connected.expired():
+                raise
         # A closed stream leaves reference cycles. It also frees so many objects that the garbage
         # collector's allocation threshold is not reached, so we start a collection ourselves.
         if next(_closings) % 64 == 0:
             gc.collect(1)
 
-    async def _chunks(self, stream: Stream) -> AsyncIterator[bytes]:
+    async def _end_on_disconnect(self, receive: Receive, connected: asyncio.Timeout) -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        await self._stream.wait_to_close()
+        connected.reschedule(0)
+
+    async def _chunks(self, stream: Stream) -> AsyncGenerator[bytes, None]:
         async with aclosing(stream.batches(self._sink)) as batches:
             async for frames in batches:
                 data = _encode(frames)

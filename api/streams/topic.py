@@ -27,7 +27,7 @@ class Topic(Generic[S]):
 
     def add_live(self, subscriber: S) -> None:
         self.live.add(subscriber)
-        # A personal topic's frames often release its only follower, so `remember` always keeps them.
+        # A frame that changes access releases its reader first, so `remember` always keeps it.
         if self.recent and self.followers == len(self.live):
             self.forget(self.recent[-1].position)
 
