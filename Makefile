@@ -15,8 +15,9 @@ run-cluster: $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/python -m examples.demo $(ARGS)
 
-test: $(INSTALLED) $(if $(shell command -v npm),node_modules/installed)
-	$(PYTEST) -n 3 $(ARGS)
+# Rules and routes, on both engines. ALL=1 adds the tests that start processes of their own.
+test: $(INSTALLED) $(if $(and $(ALL),$(shell command -v npm)),node_modules/installed)
+	$(PYTEST) -n 3 $(if $(ALL),,-m 'not slow') $(ARGS)
 
 # The tests that need no other process.
 test-quick: $(INSTALLED)

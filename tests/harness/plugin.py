@@ -84,6 +84,8 @@ def pytest_collection_modifyitems(items):
         engine = item.callspec.params.get("engine") if hasattr(item, "callspec") else None
         if "processes" not in item.fixturenames and engine != "postgresql":
             item.add_marker("quick")
+        elif engine != "postgresql" or "server" not in item.fixturenames:
+            item.add_marker("slow")
 
     def place(item):
         """The longest files go first, so that no process is left with one at the end."""

@@ -2,19 +2,23 @@
 
 import itertools
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from tests.harness.load import post_all
 from tests.harness.people import data
 from tests.harness.waiting import wait_for
 
 PACE_SECONDS = 0.02
 """Without a pause it would take a whole core from what the test is waiting for."""
+LOAD_POSTS_A_SECOND, LARGEST_BURST = 200, 100
 
 
 class Traffic:
-    def __init__(self, channel, people):
+    def __init__(self, channel, people, loaded):
         self.channel, self.said = channel, []
+        self._loaded, self.load, self._began = loaded, [], time.monotonic()
         self._people = people
         self.running, self.ended = None, threading.Event()
 
@@ -40,12 +44,20 @@ class Traffic:
             listed = reader.get(self.channel.messages, params={"limit": 1})
             assert data(listed, 200)[0]["id"] == message["id"]
             assert listed.json()["meta"]["total"] == before + turn + 1
+            if self._loaded:
+                self._post_the_load_that_is_due(writer)
             self.said.append(message)
+
+    def _post_the_load_that_is_due(self, writer):
+        due = int((time.monotonic() - self._began) * LOAD_POSTS_A_SECOND) - len(self.load)
+        if texts := ["load"] * min(due, LARGEST_BURST):
+            self.load += post_all(writer.base_url, writer, self._loaded, texts, connections=4)
 
 
 @contextmanager
-def traffic(channel, *people):
-    flowing = Traffic(channel, people)
+def traffic(channel, *people, loaded=None):
+    """`loaded` is another channel, which gets a steady load. No post to it may fail either."""
+    flowing = Traffic(channel, people, loaded)
     with ThreadPoolExecutor(1) as pool:
         flowing.running = pool.submit(flowing.run)
         try:

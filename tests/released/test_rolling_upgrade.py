@@ -67,6 +67,37 @@ def test_old_processes_serve_chat_while_todays_code_writes(release, cluster, mod
     cluster.run("projections", "verify")
 
 
+def test_no_post_fails_or_is_lost_under_load(release, cluster):
+    old_workers = [cluster.start("worker", program=release.threadlog) for _ in range(2)]
+    nodes = [cluster.serve("--api-only", program=release.threadlog) for _ in range(2)]
+    for node in nodes:
+        node.wait_until_ready()
+    owner = nodes[0].bootstrap()
+    loaded = owner.new_channel()
+
+    with traffic(owner.new_channel(), *map(owner.on, nodes), loaded=loaded) as flowing:
+        run_section("docs/operations.md", "Upgrade", cluster)
+        for _ in old_workers:
+            cluster.start("worker")
+        for _ in range(2):
+            leaving, staying = nodes
+            flowing.route_to([owner.on(staying)])
+            assert leaving.stop() == 0
+            nodes = [staying, cluster.serve("--api-only")]
+            nodes[1].wait_until_ready()
+            flowing.route_to([*map(owner.on, nodes)])
+        for worker in old_workers:
+            assert worker.stop() == 0
+            flowing.goes_on()
+
+    owner = owner.on(nodes[0])
+    replayed = [frame.data["id"] for frame in owner.replay(loaded)]
+    assert sorted(replayed) == sorted(message["id"] for message in flowing.load) != []
+    assert [message["id"] for message in owner.history(loaded)] == replayed
+    assert data(owner.get("/api/audit-log/verify"))["valid"]
+    cluster.run("projections", "verify")
+
+
 def assert_each_node_streams_the_others_writes(channel, *people):
     for reader, writer in (people, people[::-1]):
         with reader.follow(channel, position(reader.get(channel.messages))) as stream:
