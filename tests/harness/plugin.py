@@ -82,10 +82,10 @@ def processes():
 def pytest_collection_modifyitems(items):
     for item in items:
         engine = item.callspec.params.get("engine") if hasattr(item, "callspec") else None
-        if "processes" not in item.fixturenames and engine != "postgresql":
-            item.add_marker("quick")
-        elif engine != "postgresql" or "server" not in item.fixturenames:
+        if "processes" in item.fixturenames:
             item.add_marker("slow")
+        elif engine != "postgresql":
+            item.add_marker("quick")
 
     def place(item):
         """The longest files go first, so that no process is left with one at the end."""
