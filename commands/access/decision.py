@@ -15,6 +15,7 @@ from commands.access.resources import (
     AtHold,
     AtPage,
     AtSecret,
+    ChannelMember,
     Ids,
     InChannel,
     Locator,
@@ -180,8 +181,22 @@ def require(caller: Caller, action: Action, resource: Resource = _OWN_ORGANIZATI
         raise not_found()
     refusal = Forbidden(f"You may not {action.value}.")
     if action in AUDITED_ACTIONS:
-        raise Denied(refusal, caller.organization, caller.id, attempted=action.name.lower())
+        raise Denied(
+            refusal,
+            caller.organization,
+            caller.id,
+            action.name.lower(),
+            target_id=_person_in(resource),
+            channel_id=resource.channel.id if isinstance(resource, InChannel) else None,
+        )
     raise refusal
+
+
+def _person_in(resource: Resource) -> str | None:
+    match resource:
+        case ChannelMember(user_id=user_id) | Owned(Membership(user_id=user_id)):
+            return user_id
+    return None
 
 
 async def authorize(

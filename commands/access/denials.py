@@ -18,15 +18,27 @@ IN_A_WINDOW = 5
 
 
 class Denied(Exception):
-    """A refusal to record in the log. It is of the action `attempted`, or else of a sign-in."""
+    """A refusal to record in the log. It is of the action `attempted`, or else of a sign-in.
+
+    `target_id` and `channel_id` name the person and the channel that the action was aimed at.
+    """
 
     def __init__(
-        self, refusal: Refusal, organization: str, user_id: str | None, attempted: str | None = None
+        self,
+        refusal: Refusal,
+        organization: str,
+        user_id: str | None,
+        attempted: str | None = None,
+        *,
+        target_id: str | None = None,
+        channel_id: str | None = None,
     ) -> None:
         self.refusal = refusal
         self.organization = organization
         self.user_id = user_id
         self.attempted = attempted
+        self.target_id = target_id
+        self.channel_id = channel_id
 
 
 class Denial(Aggregate, kind="denial"):
@@ -46,6 +58,8 @@ class AccessDenied(Event[Denial], name="access.denied"):
     attempted: str
     route: str
     suppressed: int
+    user_id: str | None = None
+    channel_id: str | None = None
 
 
 @dataclass
@@ -96,7 +110,13 @@ class Denials:
 
         event: Event[Denial]
         if denied.attempted:
-            event = AccessDenied(attempted=denied.attempted, route=route, suppressed=suppressed)
+            event = AccessDenied(
+                attempted=denied.attempted,
+                route=route,
+                suppressed=suppressed,
+                user_id=denied.target_id,
+                channel_id=denied.channel_id,
+            )
         else:
             reason = denied.refusal.code
             event = SignInDenied(user_id=denied.user_id, reason=reason, suppressed=suppressed)

@@ -29,4 +29,6 @@ async def takeover_obstacle(unit: UnitOfWork, caller: Caller, person: Membership
 async def require_may_take_over(unit: UnitOfWork, caller: Caller, person: Membership) -> None:
     if obstacle := await takeover_obstacle(unit, caller, person):
         attempted = Action.MANAGE_USER.name.lower()
-        raise Denied(Forbidden(obstacle), caller.organization, caller.id, attempted)
+        raise Denied(
+            Forbidden(obstacle), caller.organization, caller.id, attempted, target_id=person.user_id
+        )

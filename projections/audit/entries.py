@@ -29,6 +29,8 @@ def indexed_fields(row: Row, body: dict[str, Any]) -> dict[str, Any]:
         resource_type, resource_id, whole_id = noun, part_id, resource_id
     named = fields.get("resource_id") if fields.get("resource_type") == "user" else None
     done_to = row.subject or fields.get("user_id") or named
+    is_denied = row.name.endswith(".denied")
+    aimed_at = fields.get("channel_id") if is_denied else None
     return {
         "position": row.position,
         "organization": row.organization,
@@ -40,8 +42,8 @@ def indexed_fields(row: Row, body: dict[str, Any]) -> dict[str, Any]:
         "resource_type": resource_type,
         "resource_id": resource_id,
         "whole_id": whole_id,
-        "channel_id": audience_id if audience_type == "channel" else None,
-        "outcome": "denied" if row.name.endswith(".denied") else "success",
+        "channel_id": audience_id if audience_type == "channel" else aimed_at,
+        "outcome": "denied" if is_denied else "success",
     }
 
 

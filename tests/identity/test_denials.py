@@ -29,6 +29,8 @@ def test_denials_are_bounded_counted_and_hide_no_one_elses(in_process):
         "attempted": "read_audit_log",
         "route": "GET /api/audit-log",
         "suppressed": 0,
+        "userId": None,
+        "channelId": None,
     }
     (unknown,) = denied(organizationId="instance")
     assert (unknown["actorType"], unknown["metadata"]["reason"]) == (
@@ -44,6 +46,21 @@ def test_denials_are_bounded_counted_and_hide_no_one_elses(in_process):
         assert sum(1 + entry["metadata"]["suppressed"] for entry in entries) == 20
     assert "marker" not in in_process.run("log", "tail").stdout
     assert data(owner.get("/api/teams"))[0]["name"] == "General"
+
+
+def test_a_denial_is_found_by_the_person_and_the_channel_that_it_was_aimed_at(owner, member):
+    target = owner.new_user()
+    channel = owner.new_channel("private", [member, target])
+    assert member.post(f"{target.path}/deactivate").status_code == 403
+    assert member.delete(f"{channel.path}/members/{target.id}").status_code == 403
+
+    def aimed_at(**query):
+        entries = owner.everything("/api/audit-log", outcome="denied", **query)
+        return [(entry["actorId"], entry["targetId"], entry["channelId"]) for entry in entries]
+
+    removal, deactivation = (member.id, target.id, channel.id), (member.id, target.id, None)
+    assert aimed_at(userId=target.id) == [removal, deactivation]
+    assert aimed_at(channelId=channel.id) == [removal]
 
 
 def test_a_denial_that_is_recorded_late_brings_no_erased_address_back(in_process):
