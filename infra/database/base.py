@@ -3,6 +3,7 @@
 Connections are in autocommit mode, so each transaction is begun explicitly.
 """
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -57,6 +58,11 @@ class StoreDamaged(StoreUnavailable):
     def __init__(self, cause: str, database: "Database") -> None:
         super().__init__(cause)
         self.database = database
+
+
+# The pool logs an error when it cannot reset or close a lost connection, which it then discards.
+# That is only an outage, which whoever used the connection reports.
+logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
 
 
 class Database(ABC):

@@ -24,6 +24,18 @@ def fragile(tmp_path, processes):
         yield own
 
 
+def test_a_connection_that_is_lost_on_its_way_back_to_the_pool_logs_no_error(cluster, caplog):
+    with cluster.store() as store:
+        with store.database.connect() as connection:
+            driver = connection.connection.driver_connection
+            driver.execute("BEGIN")
+            cluster.postgres.execute(
+                f"SELECT pg_terminate_backend({driver.info.backend_pid}, 9000)"
+            )
+        assert store.database.rows("SELECT 1") == [(1,)]
+    assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
+
+
 def test_postgresql_is_killed_under_load(fragile):
     node = fragile.serve()
     owner, children = node.bootstrap(), node.children()
