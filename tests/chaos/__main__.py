@@ -30,7 +30,12 @@ totals, failed = Counter(), False
 with forking(), ModelServer() as model:
     for seed in range(options.first_seed, options.first_seed + options.seeds):
         directory = Path(tempfile.mkdtemp(prefix=f"threadlog-chaos-{seed}-"))
-        history = run(options.mode, seed, options.faults, directory, model, options.posts)
+        try:
+            history = run(options.mode, seed, options.faults, directory, model, options.posts)
+        except TimeoutError as stuck:
+            failed = True
+            print(f"seed {seed}: {stuck}\n  its logs are in {directory}", flush=True)
+            continue
         totals.update(counts := Counter(record["kind"] for record in history))
         broken = violations(history)
         faults, rate = counts["fault"], _rate(history)
