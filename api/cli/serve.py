@@ -191,7 +191,8 @@ async def api_server(
 def _announce(settings: Settings, url: str, browse: bool, bootstrap_token: str | None) -> None:
     # The browser is not given the token, since other users can read a command line.
     advice = _bootstrap_advice(settings, url, bootstrap_token) if bootstrap_token else ""
-    kept = "" if settings.clustered else f"\nIts data is in {settings.data_dir}"
+    folder = bytes(settings.data_dir).decode(errors="replace")
+    kept = "" if settings.clustered else f"\nIts data is in {folder}"
     print(f"Threadlog is serving on {url}{kept}{advice}", flush=True)
     if browse:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

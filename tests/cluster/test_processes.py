@@ -115,12 +115,12 @@ def test_workers_share_the_read_models_out_while_people_post_and_read(cluster):
         shares = [led_by(worker) for worker in workers]
         sizes = sorted(map(len, shares))
         is_whole = sorted(name for share in shares for name in share) == sorted(PROJECTIONS)
-        return is_whole and sizes[-1] - sizes[0] <= 1
+        each_folds_posts = all(one & {"audit", "channels", "messages", "search"} for one in shares)
+        return is_whole and sizes[-1] - sizes[0] <= 1 and each_folds_posts
 
     wait_for(are_shared_out)
     workers += [cluster.start("worker") for _ in range(2)]
     wait_for(are_shared_out, 60)
-    assert all(led_by(one) & {"audit", "channels", "messages", "search"} for one in workers)
     assert workers.pop(0).stop() == 0
     wait_for(are_shared_out, 60)
     cluster.run("projections", "verify")

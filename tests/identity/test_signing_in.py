@@ -57,11 +57,12 @@ def test_bootstrap_happens_once_even_in_a_race(deployment):
 
 def test_the_printed_curl_line_creates_the_owner(embedded):
     server = embedded.serve(bootstrap_token=None)
-    line = wait_for(lambda: re.search(r"curl .*", server.output))[0]
+    line = wait_for(lambda: re.search(r"curl http.*", server.output))[0]
     answer = json.loads(subprocess.run(shlex.split(line), capture_output=True, check=True).stdout)
     assert answer["data"]["me"]["user"]["superAdmin"]
     server.stop()
-    assert "curl" not in embedded.serve(bootstrap_token=None).output
+    again = embedded.serve(bootstrap_token=None).output
+    assert "curl http" not in again and f"Its data is in {embedded.data_dir}" in again
 
 
 @pytest.mark.sqlite_only
