@@ -1,6 +1,5 @@
 """A streaming replica is promoted while the nodes and workers run, and people post."""
 
-import itertools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -12,6 +11,8 @@ from tests.harness.people import data, position
 from tests.harness.proxy import Proxy
 from tests.harness.services import Postgres
 from tests.harness.waiting import wait_for
+
+CONNECTIONS = 8
 
 
 class Pair:
@@ -40,8 +41,7 @@ class Pair:
         self._link.cut_all()
         wait_for(lambda: not self.primary.execute("SELECT 1 FROM pg_stat_replication"))
 
-    def fail_over(self):
-        self.primary.kill()
+    def promote(self):
         assert self.replica.execute("SELECT pg_promote()") == [(True,)]
         self._address.target_port = self.replica.port
 
@@ -66,12 +66,21 @@ def test_a_synchronous_replica_loses_nothing_and_resets_no_one(pair):
     pair.make_synchronous()
     one, other = pair.nodes
     owner = one.bootstrap()
-    channel, is_over = owner.new_channel(), False
-    texts = itertools.takewhile(lambda _: not is_over, map(str, range(100_000)))
+    channel, is_over, sent = owner.new_channel(), False, []
+
+    def texts():
+        while not is_over and len(sent) < 100_000:
+            sent.append(str(len(sent)))
+            yield sent[-1]
+
     with owner.on(other).follow(channel).ready() as stream, ThreadPoolExecutor() as pool:
-        sending = pool.submit(send_all, one.port, posts(owner, channel, texts), 8)
+        sending = pool.submit(send_all, one.port, posts(owner, channel, texts()), CONNECTIONS)
         seen = stream.take(300)
-        pair.fail_over()
+        pair.primary.kill()
+        # A quick promotion may fail no post, so it waits until a later one has had its answer.
+        enough = len(sent) + CONNECTIONS
+        wait_for(lambda: len(sent) > enough, 60, "a post to be refused")
+        pair.promote()
         say_once_it_is_back(owner, channel, "after")
         is_over = True
     answers = sending.result()
@@ -94,7 +103,8 @@ def test_an_asynchronous_replica_forgets_its_end_everywhere_and_says_so(pair):
     for node in pair.nodes:
         assert [one["content"] for one in member.on(node).history(channel)] == ["kept", "lost"]
 
-    pair.fail_over()
+    pair.primary.kill()
+    pair.promote()
     again = say_once_it_is_back(owner, channel, "lost")
     assert (again.status_code, position(again) > lost) == (201, True)
     for node in pair.nodes:
