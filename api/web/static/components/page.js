@@ -54,7 +54,7 @@ export const badge = (text, tone = "") => h("span.badge", { class: tone }, text)
 /**
  * Shows a resource's value, or that it is loading, or why it could not be.
  * @template T
- * @param {import("../core/resource.js").Resource<T> | undefined} resource
+ * @param {Omit<import("../core/resource.js").Resource<T>, "change"> | undefined} resource
  * @param {(value: T) => any} view
  */
 export function loaded(resource, view) {

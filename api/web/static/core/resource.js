@@ -9,7 +9,12 @@ let refreshing = Promise.resolve();
 
 /**
  * @template T
- * @typedef {{ value: T | undefined, error: any, isLoading: boolean, reload: () => Promise<void> }} Resource
+ * @typedef {object} Resource
+ * @property {T | undefined} value
+ * @property {any} error
+ * @property {boolean} isLoading
+ * @property {() => Promise<void>} reload
+ * @property {(edit: (value: T) => unknown) => void} change
  */
 
 /**
@@ -23,7 +28,7 @@ let refreshing = Promise.resolve();
  */
 export function resource(load, signal, { every, still } = {}) {
   /** @type {Resource<T>} */
-  const state = { value: undefined, error: undefined, isLoading: false, reload };
+  const state = { value: undefined, error: undefined, isLoading: false, reload, change };
   /** @type {(() => void)[]} */
   const waiting = [];
   let timer;
@@ -33,6 +38,12 @@ export function resource(load, signal, { every, still } = {}) {
     const loaded = new Promise((resolve) => waiting.push(() => resolve(undefined)));
     if (!state.isLoading) work();
     return loaded;
+  }
+
+  /** Edits the value in place. A load that is under way may bring an older one, so another load follows it. */
+  function change(edit) {
+    if (state.value !== undefined) edit(state.value);
+    if (state.isLoading) reload();
   }
 
   async function work() {

@@ -118,21 +118,21 @@ export function onFrame(listener, signal) {
 function apply({ event, data, position = 0 }) {
   if (!shared) return;
   const { channels, alerts, people } = shared;
-  // A load that is under way may have been answered before this frame, and would undo a change that is made here.
-  if (channels.isLoading && event === "channel.removed") channels.reload();
-  if (people.isLoading && event.startsWith("user.")) people.reload();
   if (event === "message.new") {
     const channel = channels.value?.get(data.channelId);
-    if (channel && channels.isLoading) channels.reload();
     if (!channel || position <= channel.asOf) return;
-    channel.lastMessageAt = data.createdAt;
-    if (data.userId !== me().id) channel.unreadCount += 1;
+    channels.change(() => {
+      channel.lastMessageAt = data.createdAt;
+      if (data.userId !== me().id) channel.unreadCount += 1;
+    });
   } else if (event === "user.updated" || event === "user.erased") {
-    Object.assign(people.value?.get(data.userId) ?? {}, data, event === "user.erased" && { active: false });
+    people.change((known) =>
+      Object.assign(known.get(data.userId) ?? {}, data, event === "user.erased" && { active: false }),
+    );
     if (data.userId === me().id) Object.assign(me(), { displayName: data.displayName, handle: data.handle });
     channels.reload();
   } else if (event === "channel.removed") {
-    channels.value?.set(data.channelId, null);
+    channels.change((known) => known.set(data.channelId, null));
     alerts.reload();
   } else if (event === "message.deleted") {
     if (channels.value?.get(data.channelId)?.unreadCount) channels.reload();
