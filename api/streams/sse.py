@@ -37,12 +37,13 @@ def last_event_id(request: Request) -> int | None:
 class EventSource(EventSourceResponse):
     def __init__(self, stream: Stream) -> None:
         self._stream, self._body = stream, self._chunks(stream)
-        super().__init__(self._body, ping=0)  # The hub sends the heartbeats.
+        super().__init__(self._body)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Send the response from the request's own task.
 
         The library would race three more tasks in two groups, which take 18 kB for each stream.
+        One of them sends its pings, which the hub's heartbeats replace.
         """
         self._sink = _Sink(send)
         try:

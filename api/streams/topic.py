@@ -25,14 +25,18 @@ class Topic(Generic[S]):
     recent: list[Frame] = field(default_factory=list)
     recent_bytes: int = 0
 
+    @property
+    def all_are_live(self) -> bool:
+        return self.followers == len(self.live)
+
     def add_live(self, subscriber: S) -> None:
         self.live.add(subscriber)
         # A frame that changes access releases its reader first, so `remember` always keeps it.
-        if self.recent and self.followers == len(self.live):
+        if self.recent and self.all_are_live:
             self.forget(self.recent[-1].position)
 
     def remember(self, frames: list[Frame]) -> None:
-        if self.followers == len(self.live):
+        if self.all_are_live:
             self.forget(frames[-1].position)
             return
         for frame in frames:
