@@ -104,10 +104,15 @@ def rebuild(
 
 
 @app.command()
-def verify(names: Names = None) -> None:
+def verify(
+    names: Names = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Verify every read model, as with no name.")
+    ] = False,
+) -> None:
     """Build temporary copies of read models, and print each row where the live ones differ."""
     differing = []
-    with _opening(names) as (store, chosen):
+    with _opening(None if every else names) as (store, chosen):
         _require_unchanged(store, chosen)
         for projection in chosen:
             count = 0

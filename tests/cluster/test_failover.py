@@ -49,7 +49,7 @@ class Pair:
         assert data(wait_for(lambda: (a := owner.get("/api/audit-log/verify")).is_success and a))[
             "valid"
         ]
-        self.cluster.run("projections", "verify")
+        self.cluster.run("projections", "verify", "--all")
 
 
 @pytest.fixture
