@@ -17,6 +17,7 @@ from tests.harness.waiting import wait_for
 
 PATIENCE_SECONDS = 90
 PACE_SECONDS = 0.05
+REFRESH_SECONDS = 300
 
 
 class Clients:
@@ -118,6 +119,12 @@ class Clients:
 
     def rest(self, seconds):
         self._stopping.wait(seconds)
+
+    def stay_signed_in(self, rng):
+        """A loop for runs that outlast a token. It expects no faults."""
+        for person in (self.owner, self._guest, *self._writers):
+            person.refresh()
+        self.rest(REFRESH_SECONDS)
 
     def _repeat(self, loop, number):
         rng = random.Random(f"{self._seed} {number}")

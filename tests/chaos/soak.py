@@ -76,7 +76,7 @@ with (
         time.sleep(-time.monotonic() % 1)
         clients.records.clear()
 
-    with clients.working():
+    with clients.working([clients.stay_signed_in]):
         warm = time.monotonic() + options.warm_up
         for _ in range(POSTS_TO_FILL_A_WORKER // POSTS_A_SECOND * len(system.nodes)):
             post_for_a_second(f"@channel {TEXT}")  # A worker loads each, to raise its alerts.
@@ -85,6 +85,7 @@ with (
             post_for_a_second()
         while time.monotonic() < warm:
             post_for_a_second()
+        print("The caches are full. Measuring.", flush=True)
         over = time.monotonic() + options.seconds
         while time.monotonic() < over:
             post_for_a_second()
