@@ -101,6 +101,10 @@ def test_it_is_rebuilt_verified_and_dropped_like_ours(host, packages):
     assert "per_day: no differing rows" in host.run("projections", "verify", "per_day").stdout
     packages.install("per_day", example_source().replace("messages=1", "messages=2"))
     assert "rebuild per_day" in host.refusal("projections", "verify", "per_day")
+    # Any worker may take the new build, so none may be left with the earlier fold.
+    server.stop()
+    owner = owner.on(server := host.serve())
+    assert owner.everything(DAYS) == [row]
     host.run("projections", "rebuild", "per_day")
     assert data(owner.get(DAYS)) == [row | {"messages": 2}]
 
