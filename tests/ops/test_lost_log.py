@@ -16,12 +16,17 @@ def replace(file):
     shutil.copy(file, file.with_name("copy")).replace(file)
 
 
+def remove(directory):
+    """In one step, since the worker removes and makes files as soon as it misses one."""
+    shutil.rmtree(directory.rename(directory.with_name("removed")))
+
+
 LOSSES = {
     "log deleted": lambda data: (data / "log.db").unlink(),
     "log replaced": lambda data: replace(data / "log.db"),
     "log overwritten": lambda data: (data / "log.db").write_bytes(b""),
     "WAL replaced": lambda data: replace(data / "log.db-wal"),
-    "directory removed": shutil.rmtree,
+    "directory removed": remove,
 }
 
 

@@ -82,7 +82,8 @@ def test_a_file_deleted_while_serving(embedded, lost):
     for file in directory.glob(lost):
         file.unlink()
     if lost == "the directory":
-        shutil.rmtree(directory)
+        # It goes in one step, since the worker removes and makes files as soon as it misses one.
+        shutil.rmtree(directory.rename(embedded.directory / "removed"))
     chat.assert_rebuilt(damaged)
 
 
