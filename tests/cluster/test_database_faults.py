@@ -155,7 +155,7 @@ def test_a_log_that_lost_its_end_is_fenced_by_itself(fragile, how):
     assert [frame.event for frame in owner.replay(channel, lost)] == ["reset"]
     assert [frame.data["content"] for frame in owner.replay(channel, position(kept))] == ["after"]
     query = {"organizationId": "instance", "action": "log.restored"}
-    (fence,) = data(owner.get("/api/audit-log", params=query))
+    (fence,) = owner.everything("/api/audit-log", **query)
     assert (fence["metadata"]["lastPosition"], fence["metadata"]["cause"]) == (
         position(kept),
         "automatic",

@@ -58,8 +58,7 @@ def refuse_wal_functions(cluster, sqlstate):
 
 
 def fences(owner):
-    query = {"organizationId": "instance", "action": "log.restored"}
-    return data(owner.get("/api/audit-log", params=query))
+    return owner.everything("/api/audit-log", organizationId="instance", action="log.restored")
 
 
 @pytest.mark.parametrize("sqlstate", ["42501", *AURORA_ERRORS])
@@ -192,6 +191,7 @@ def test_what_redis_refuses_is_named_and_jobs_go_on_once_it_is_allowed(guarded, 
 def test_a_wrong_redis_password_is_named(guarded):
     guarded.acl("resetpass", ">another")
     node = guarded.serve()
+    node.wait_until_ready()
     assert "password" in redis_check(node)["cause"]
     wait_for(lambda: "password" in logged_causes(node).get("jobs wait", ""))
     assert "away" not in node.output and "a-password" not in node.output
