@@ -23,8 +23,11 @@ def test_metrics_need_a_super_admin_or_the_token(server, owner):
     assert "threadlog_log_head" in owner.get("/metrics").text
 
 
-def test_metrics_follow_what_happens(server, owner, channel):
-    owner.say(channel, "first")
+def test_metrics_follow_what_happens(deployment):
+    """On a server of its own, since a shared one goes on appending for earlier tests."""
+    server = deployment.serve()
+    owner = server.bootstrap()
+    owner.say(channel := owner.new_channel(), "first")
     requests = server.metric("threadlog_request_seconds_count", status="201", **POSTING)
     commits = server.metric("threadlog_commit_seconds_count")
     head = position(owner.try_say(channel, "second"))
@@ -33,6 +36,7 @@ def test_metrics_follow_what_happens(server, owner, channel):
     assert server.metric("threadlog_log_head") == head
     wait_for(lambda: server.metric("threadlog_projection_lag_events") == 0)
     assert channel.thread_id not in owner.get("/metrics").text
+    assert '"level": "error"' not in server.output
 
 
 def test_overload_is_refused_while_the_rest_waits(deployment):
@@ -44,6 +48,8 @@ def test_overload_is_refused_while_the_rest_waits(deployment):
             sending = pool.submit(
                 send_all, server.port, posts(owner, channel, ["x"] * count), count
             )
+            # A post that has waited too long for the lock gets a 503 too.
+            wait_for(lambda: "OVERLOADED" in server.output)
             wait_for(lambda: server.metric("threadlog_request_seconds_count", status="503"))
             assert owner.get("/health").is_success
         answers = sending.result()
