@@ -150,16 +150,26 @@ def test_generations_lineage_permissions_and_the_goal(owner, agent, work):
 
 @pytest.mark.sqlite_only
 def test_the_tools_wait_steer_read_and_cancel(owner, agent):
-    def on_it(tool, **more):
-        id = lambda: parent.get("/orchestrators")[-1]["orchestrator_session_id"]  # noqa: E731
-        return lambda _: call(f"orchestrator_{tool}", orchestrator_session_id=id(), **more)
+    def on_it(tool, gate=None, **more):
+        def step(_):
+            id = parent.get("/orchestrators")[-1]["orchestrator_session_id"]
+            wanted = call(f"orchestrator_{tool}", orchestrator_session_id=id, **more)
+            return Say(calls=wanted.calls, gate=gate)
 
-    gate = threading.Event()
+        return step
+
+    def first_reply(_):
+        has_asked.set()
+        return Say("..", gate=gate)
+
+    gate, has_asked = threading.Event(), threading.Event()
+    # An earlier steer would join the first call, and leave a "report" for the one to be cancelled.
+    steer = on_it("steer", gate=has_asked, instruction="hurry")
     begin = call("orchestrator_launch", description="d", prompt="p", background=True)
     parent = agent(
-        *(begin, on_it("steer", instruction="hurry"), on_it("wait"), on_it("wait"), on_it("read")),
+        *(begin, steer, on_it("wait"), on_it("wait"), on_it("read")),
         *(call("orchestrator_launch", description="d", prompt="p"), begin, on_it("cancel"), "done"),
-        orchestrator=[Say("..", gate=gate), "report", "report", Say("..", gate=NEVER)],
+        orchestrator=[first_reply, "report", "report", Say("..", gate=NEVER)],
         **MANAGER,
     )
     for cancel in (True, False):
