@@ -169,7 +169,7 @@ def test_a_large_project_is_kept_if_a_late_sessions_run_cannot_be_stopped(
 
 def test_a_deletion_goes_on_after_a_crash(embedded, work):
     server = embedded.serve()
-    owner = server.bootstrap()
+    owner, (worker,) = server.bootstrap(), server.children()
     project_id = new_project(owner, work)
     with embedded.store() as store, ThreadPoolExecutor(1) as threads:
         ids = seed_sessions(store, project_id, 20 * BATCH_SESSIONS)
@@ -177,6 +177,8 @@ def test_a_deletion_goes_on_after_a_crash(embedded, work):
         def deleted():
             return store.recorder.between(0, MAX_POSITION, ["agent_session.deleted"])
 
+        body(owner.get("/sessions?limit=1"))  # The deletion needs this read model to be caught up.
+        embedded.freeze(worker)  # Otherwise it might finish the deletion before the crash.
         threads.submit(owner.delete, f"/projects/{project_id}?sessions=delete")
         wait_for(deleted)
         server.discard()
