@@ -81,6 +81,7 @@ def test_a_slow_page_is_not_added_under_another_filter(tab, owner, auditor, chan
     held = []
     tab.page.route("**/api/audit-log?*cursor=*", lambda route: held.append(route))
     tab.enter(auditor, f"audit?channelId={channel.id}").press("Show more")
+    wait_for(lambda: tab.page.title() and held)
     tab.choose("Action", "Messages edited")
     expect(rows(tab)).to_have_count(1)
     held[0].continue_()

@@ -124,13 +124,15 @@ def test_chat_and_the_audit_work_by_keyboard_alone(browser, team):
                 keys.press(key)
             raise AssertionError(f"{key} never reaches {target}")
 
-        def jump(words):
+        def jump(words, place):
             keys.press("Control+k")
             expect(tab.page.get_by_role("combobox", name="Jump or search")).to_be_focused()
             keys.type(words)
+            # Until the channels have loaded, the only choice is to search for the words.
+            expect(tab.page.get_by_role("option", selected=True)).to_contain_text(place)
             keys.press("Enter")
 
-        jump("supp")
+        jump("supp", "support")
         expect(tab.box()).to_be_focused()
         keys.type("thanks @ca")
         expect(tab.page.get_by_role("option")).to_have_text(["Carol@carol"])
@@ -152,7 +154,7 @@ def test_chat_and_the_audit_work_by_keyboard_alone(browser, team):
         tab.sees("Alice posted a message in support")
         reach(tab.page.get_by_role("slider"))
 
-        jump("audit")
+        jump("audit", "Audit")
         reach(tab.link("Alice posted a message in support").first)
         keys.press("Enter")
         tab.sees("What happened")

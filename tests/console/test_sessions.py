@@ -69,6 +69,7 @@ def test_a_prompt_steers_the_run_under_way(tab, start):
     session = start(reading, Say("Understood.", reasoning="Private thoughts."))
     tab.say("go", "Prompt")
     expect(tab.button("Steer")).to_be_visible()
+    wait_for(lambda: session.asked)  # An earlier steer would go into the first step, and not wait.
     tab.say("use tabs", "Prompt")
     tab.sees("Steers the next step")
     reading.gate.set()
