@@ -43,7 +43,7 @@ async function load() {
 }
 
 export const listedSession = (id) => sessions?.value?.find((one) => one.id === id);
-export const reloadList = () => void sessions?.reload();
+export const reloadList = () => sessions?.reload();
 
 export const folderName = (path) => path.split("/").findLast(Boolean) ?? path;
 

@@ -55,6 +55,8 @@ export const Session = component((/** @type {{ id: string }} */ { id }, signal) 
   }
 
   async function rename() {
+    // The pin and the version come from the list, which may not have loaded yet.
+    await reloadList();
     const shown = details.value?.metadata.title;
     await ask({
       title: "Rename the session",
