@@ -238,8 +238,13 @@ class Server(Process):
 
 def everything_stored(deployment):
     """The bytes of an embedded store's files."""
-    files = (path for path in deployment.data_dir.rglob("*") if path.is_file())
-    return b"".join(path.read_bytes() for path in files).decode("latin-1")
+
+    def read():
+        # A worker may drop a build meanwhile, and then the files are listed again.
+        with suppress(FileNotFoundError):
+            return [path.read_bytes() for path in deployment.data_dir.rglob("*") if path.is_file()]
+
+    return b"".join(wait_for(read, what="the store's files")).decode("latin-1")
 
 
 def led_by(worker):
