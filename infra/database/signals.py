@@ -11,7 +11,7 @@ from infra.database.base import StoreUnavailable
 APPENDED = "appended"
 """The log has grown to this position."""
 CATCH_UP = "wanted"
-"""A request is waiting for the build with this number to catch up."""
+"""A request or a job is waiting for the build with this number to catch up."""
 URGENT = "urgent"
 """Workers should read the log up to this position now."""
 RENEW_LEASES = "roll-call"
@@ -59,9 +59,12 @@ class Signals(ABC):
         for message in self._receive():
             topic, _, value = message.partition(" ")
             if topic == TEXT or value.isdecimal():
-                with self._lock:
-                    for listener in self._listeners:
-                        listener(topic, value)
+                self._tell_listeners(topic, value)
+
+    def _tell_listeners(self, topic: str, value: str) -> None:
+        with self._lock:
+            for listener in self._listeners:
+                listener(topic, value)
 
     @abstractmethod
     def _send(self, message: str) -> None: ...
@@ -79,6 +82,12 @@ class SocketSignals(Signals):
     def __init__(self, peer: socket.socket | None = None) -> None:
         super().__init__()
         self._peer = peer
+
+    def send(self, topic: str, value: int | str) -> None:
+        super().send(topic, value)
+        # A worker's own jobs wait for its builds too, and a socket pair does not echo.
+        if topic == CATCH_UP:
+            self._tell_listeners(topic, str(value))
 
     def _send(self, message: str) -> None:
         if self._peer:
