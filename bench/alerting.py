@@ -3,11 +3,13 @@
 import statistics
 import time
 
+from bench.posting import rate
 from bench.rig import RUNS, fresh_deployment, p99, ratios, report, wait_until_caught_up
 from tests.harness.alerts import wait_for_alerts, with_handle
+from tests.harness.load import request
 from tests.harness.seeding import seed_members
 
-MEMBERS, POSTS = 5000, 100
+MEMBERS, POSTS, REPLIES = 5000, 100, 2000
 
 
 def post_ms(person, channel, text):
@@ -16,9 +18,16 @@ def post_ms(person, channel, text):
     return (time.perf_counter() - began) * 1000
 
 
+def alerted_replies_a_second(deployment, server, owner, channel):
+    """Each reply leaves a job, which alerts the one who began the conversation."""
+    reply = {"content": "a reply", "rootMessageId": owner.new_user().say(channel, "a root")["id"]}
+    replies = [request("POST", channel.messages, owner.token, reply)]
+    return rate(server.port, replies, REPLIES, lambda: wait_for_alerts(deployment))
+
+
 def run(engine, chat):
     with fresh_deployment(engine) as deployment:
-        owner = deployment.serve().bootstrap()
+        owner = (server := deployment.serve()).bootstrap()
         large, small, named = owner.new_channel(), owner.new_channel(), with_handle(owner)
         with deployment.store() as store:
             seed_members(store, owner, large, MEMBERS)
@@ -45,3 +54,5 @@ def run(engine, chat):
         report(f"@channel to {MEMBERS:,} members / ordinary", ratios(crowd, plain), "x")
         report("p99 of other posts meanwhile", meanwhile, " ms")
         report("until all are alerted", seconds, " s")
+        rates = [alerted_replies_a_second(deployment, server, owner, small) for _ in range(RUNS)]
+        report("replies, until each has its alert", rates, "/s")

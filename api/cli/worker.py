@@ -59,9 +59,10 @@ async def run_worker(settings: Settings, store: Store, stopping: threading.Event
     queue = job_queue(settings, store.keys)
     async with following(store.recorder, store.signals, woken_by=URGENT) as log:
         executor = RunExecutor(settings, store, log)
+        handlers = all_jobs(settings, store, log, executor)
         loops = (
-            dispatch(store, log, queue, executor.id, executor.is_executing),
-            queue.work(all_jobs(settings, store, log, executor)),
+            dispatch(store, log, queue, handlers, executor.id, executor.is_executing),
+            queue.work(handlers),
             BoundedExecutor("sealer", 1).run(Sealer(store).run, stopping),
             keep_sweeping(store.vault, log),
             keep_erasing_secrets(store, log),

@@ -16,8 +16,11 @@ class LongJob:
     async def __call__(self, key: str) -> None:
         self.start(key)
 
+    def is_running(self, key: str) -> bool:
+        return key in self._running
+
     def start(self, key: str) -> None:
-        if key not in self._running:
+        if not self.is_running(key):
             self._running[key] = asyncio.create_task(self._run(key))
 
     def cancel(self) -> list[asyncio.Task[None]]:

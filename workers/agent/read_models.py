@@ -21,14 +21,19 @@ class ReadModels:
         )
         self._readers: dict[Projection, Reader] = {}
 
-    async def read(self, projection: Projection, query: Query[T]) -> T:
-        """Read behind the barrier. Raises `Unavailable` if the read model has not caught up."""
+    async def read(self, projection: Projection, query: Query[T], at_least: int = 0) -> T:
+        """Read behind the barrier, or once the read model has the position `at_least`.
+
+        Raises `Unavailable` if the read model has not caught up.
+        """
         if projection not in self._readers:
             self._readers[projection] = Reader(
                 projection, self._store.catalog, self._store.signals, self._executor
             )
-        await self._log.barrier()
-        result, position = await self._readers[projection].read(query, self._log.tail.position)
+        if not at_least:
+            await self._log.barrier()
+            at_least = self._log.tail.position
+        result, position = await self._readers[projection].read(query, at_least)
         await self._log.tail.wait_for_position(position)
         return result
 

@@ -61,6 +61,7 @@ class Alerter:
                 await asyncio.sleep(time.monotonic() - began)
 
     async def _recipients(self, alerting: Alerting) -> Recipients:
+        """Only those from before the request count, so a backlog waits for no read model."""
         unit, at = UnitOfWork(self._log.aggregates, EventMetadata(new_id())), alerting.position
         source = await alerts.source_of(unit, alerting)
         channel, message = source.channel, source.message if source.is_message else None
@@ -75,12 +76,12 @@ class Alerter:
             members = await self._admins_of(channel.organization)
         elif source.approval_id or mentions.everyone:
             members = await self._read_models.read(
-                channels, MEMBERS.user_ids(channel.id, before=at)
+                channels, MEMBERS.user_ids(channel.id, before=at), at_least=at
             )
         if message and message.root_message_id:
             root = await unit.get(Message, message.root_message_id)
             followers = await self._read_models.read(
-                messages, followers_of(root.id, root.user_id, at)
+                messages, followers_of(root.id, root.user_id, at), at_least=at
             )
         return alerts.recipients_of(source, mentions, members, followers)
 
