@@ -78,8 +78,8 @@ with (
 
     with clients.working([clients.stay_signed_in]):
         warm = time.monotonic() + options.warm_up
-        for _ in range(POSTS_TO_FILL_A_WORKER // POSTS_A_SECOND * len(system.nodes)):
-            post_for_a_second(f"@channel {TEXT}")  # A worker loads each, to raise its alerts.
+        for _ in range(POSTS_TO_FILL_A_WORKER // POSTS_A_SECOND):
+            post_for_a_second(f"@channel {TEXT}")  # Every worker loads each, for its alerts.
             wait_for(lambda: node.metric("threadlog_job_age_seconds") < 2, 120)
         for _ in range(POSTS_TO_FILL_A_NODE // POSTS_A_SECOND * len(system.nodes)):
             post_for_a_second()
