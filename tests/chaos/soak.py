@@ -49,7 +49,7 @@ def sample(system):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--mode", choices=SYSTEMS, default="embedded")
 parser.add_argument("--seconds", type=int, default=600)
-parser.add_argument("--warm-up", type=int, default=300, help="seconds, at least")
+parser.add_argument("--warm-up", type=int, default=120, help="seconds, once caches are full")
 options = parser.parse_args()
 
 with (
@@ -63,29 +63,34 @@ with (
         # It fills this much whatever we do, and the default is more than a soak writes.
         postgres.execute("ALTER SYSTEM SET max_wal_size = '128MB'")
         postgres.execute("SELECT pg_reload_conf()")
-    clients = Clients(owner := node.bootstrap(), system.urls, model, seed=1)
-    busy, keys, nodes = owner.new_channel(), itertools.count(), itertools.cycle(system.nodes)
+    owner, keys = node.bootstrap(), itertools.count()
+    filled, busy = owner.new_channel("private"), owner.new_channel()
+    nodes = itertools.cycle(system.nodes)
 
-    def post_for_a_second(text=TEXT):
+    def post_some(channel, text=TEXT):
         # Each key leaves its message in the aggregate cache, so that fills and has to evict.
-        steady = (
-            request("POST", busy.messages, owner.token, {"content": text}, str(next(keys)))
+        posts = (
+            request("POST", channel.messages, owner.token, {"content": text}, str(next(keys)))
             for _ in range(POSTS_A_SECOND)
         )
-        assert {answer.status for answer in send_all(next(nodes).port, steady)} == {201}
+        assert {answer.status for answer in send_all(next(nodes).port, posts, 64)} == {201}
+
+    def post_for_a_second():
+        post_some(busy)
         time.sleep(-time.monotonic() % 1)
         clients.records.clear()
 
+    for _ in range(POSTS_TO_FILL_A_WORKER // POSTS_A_SECOND):
+        post_some(filled, f"@channel {TEXT}")  # Every worker loads each, for its alerts.
+        wait_for(lambda: node.metric("threadlog_job_age_seconds") < 2, 120)
+    for _ in range(POSTS_TO_FILL_A_NODE // POSTS_A_SECOND * len(system.nodes)):
+        post_some(filled)
+    clients = Clients(owner.refresh(), system.urls, model, seed=1)
     with clients.working([clients.stay_signed_in]):
         warm = time.monotonic() + options.warm_up
-        for _ in range(POSTS_TO_FILL_A_WORKER // POSTS_A_SECOND):
-            post_for_a_second(f"@channel {TEXT}")  # Every worker loads each, for its alerts.
-            wait_for(lambda: node.metric("threadlog_job_age_seconds") < 2, 120)
-        for _ in range(POSTS_TO_FILL_A_NODE // POSTS_A_SECOND * len(system.nodes)):
-            post_for_a_second()
         while time.monotonic() < warm:
             post_for_a_second()
-        print("The caches are full. Measuring.", flush=True)
+        print("The warm-up is over.", flush=True)
         over = time.monotonic() + options.seconds
         while time.monotonic() < over:
             post_for_a_second()
