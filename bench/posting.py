@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 
 from bench.peers import synapse
 from bench.rig import RUNS, at_least, fresh_deployment, ratios, report, wait_until_caught_up
@@ -63,32 +64,37 @@ def run(engine, chat):
         people = [owner.new_user() for _ in range(PEOPLE)]
         channels = [owner.new_channel() for _ in range(CHANNELS)]
 
-        def requests(path=None):
+        def requests(path=None, keys=None):
+            lines = itertools.islice(itertools.cycle(chat), POSTS) if keys else chat
             return [
                 request(
                     "POST",
                     path or channels[number // PEOPLE % CHANNELS].messages,
                     people[number % PEOPLE].token,
                     {"content": line.content},
+                    keys and str(next(keys)),
                 )
-                for number, line in enumerate(chat)
+                for number, line in enumerate(lines)
             ]
 
         with deployment.store() as store:
+            keys, caught_up = itertools.count(), partial(wait_until_caught_up, store)
 
             def one_round(share):
                 posts, plain_posts = int(POSTS * share), int(PLAIN_POSTS * share)
                 return (
-                    rate(server.port, requests(), posts, lambda: wait_until_caught_up(store)),
+                    rate(server.port, requests(), posts, caught_up),
+                    rate(server.port, requests(keys=keys), posts, caught_up),
                     rate(baseline, requests("/empty"), posts),
                     rate(baseline, requests("/plain"), plain_posts),
                 )
 
             one_round(0.1)  # To warm up.
-            ours, empty, plain = zip(*(one_round(1) for _ in range(RUNS)), strict=True)
+            ours, keyed, empty, plain = zip(*(one_round(1) for _ in range(RUNS)), strict=True)
         report("an empty FastAPI route", empty, "/s")
         report("a plain route that calls Application.save", plain, "/s")
         report("posts", ours, "/s")
+        report("posts with idempotency keys / without", ratios(keyed, ours), "x")
         report("posts / empty", ratios(ours, empty), "x", at_least(TARGETS[engine]))
         report("posts / plain", ratios(ours, plain), "x", at_least(4))
         if deployment.postgres:

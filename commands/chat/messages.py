@@ -41,7 +41,7 @@ async def post_message(
 ) -> Posting:
     """Post a message, or return the earlier one if the idempotency key `key` was used before."""
     message_id = derived_id(keys.ids, "message", author_id, thread.id, key) if key else new_id()
-    if key and (earlier := await unit.find(Message, message_id)):
+    if key and (earlier := await unit.find_before_creating(Message, message_id)):
         first = (
             earlier.first_content,
             earlier.root_message_id,

@@ -46,7 +46,7 @@ class Log:
         effect. Return its result, and the position of its last event or else 0.
         """
         try:
-            return await self._attempt(decide, metadata)
+            return await self._attempt(decide, metadata, is_first=True)
         except ConcurrencyConflict as conflict:
             retry_lock = self._retry_locks.setdefault(conflict.key, asyncio.Lock())
         # Commands that lost a race for one aggregate retry one at a time. If they all retried at
@@ -54,14 +54,15 @@ class Log:
         async with retry_lock:
             for _ in range(MAX_ATTEMPTS):
                 with suppress(ConcurrencyConflict):
-                    return await self._attempt(decide, metadata)
+                    return await self._attempt(decide, metadata, is_first=False)
         raise Overloaded("Too many others are changing the same thing. Try again shortly.")
 
     async def _attempt(
-        self, decide: Callable[[UnitOfWork], Awaitable[T]], metadata: EventMetadata
+        self, decide: Callable[[UnitOfWork], Awaitable[T]], metadata: EventMetadata, is_first: bool
     ) -> tuple[T, int]:
         await self.barrier()
-        unit, began_at = UnitOfWork(self.aggregates, metadata), self.tail.position
+        unit = UnitOfWork(self.aggregates, metadata, is_first_attempt=is_first)
+        began_at = self.tail.position
         try:
             result = await decide(unit)
         except CommitThenRaise as refused:

@@ -48,8 +48,11 @@ class UnitOfWork:
     The commit succeeds only if every aggregate read here is still at the version that was read.
     """
 
-    def __init__(self, aggregates: Aggregates, metadata: EventMetadata) -> None:
+    def __init__(
+        self, aggregates: Aggregates, metadata: EventMetadata, *, is_first_attempt: bool = False
+    ) -> None:
         self.metadata = metadata
+        self._is_first_attempt = is_first_attempt
         self.expected: dict[str, int] = {}
         self.events: list[tuple[Event[Any], EventScope]] = []
         self._aggregates = aggregates
@@ -64,6 +67,17 @@ class UnitOfWork:
             self._kinds[key] = kind
             self.expected[key] = found.version if found else 0
         return cast("A | None", self._seen[key])
+
+    async def find_before_creating(self, kind: type[A], id: str) -> A | None:
+        """Look for an aggregate that seldom exists, and that the caller creates unless it does.
+
+        A first attempt assumes that there is none, which saves a query. If there is one, the commit
+        or `confirm` finds the conflict, and the next attempt loads it.
+        """
+        key = f"{kind.KIND}:{id}"
+        if self._is_first_attempt and key not in self._seen:
+            self._seen[key], self._kinds[key], self.expected[key] = None, kind, 0
+        return await self.find(kind, id)
 
     async def get(self, kind: type[A], id: str) -> A:
         """Return an aggregate that must exist, such as one that another aggregate refers to."""

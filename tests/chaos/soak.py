@@ -68,12 +68,16 @@ with (
     nodes = itertools.cycle(system.nodes)
 
     def post_some(channel, text=TEXT):
-        # Each key leaves its message in the aggregate cache, so that fills and has to evict.
         posts = (
             request("POST", channel.messages, owner.token, {"content": text}, str(next(keys)))
             for _ in range(POSTS_A_SECOND)
         )
-        assert {answer.status for answer in send_all(next(nodes).port, posts, 64)} == {201}
+        answers = send_all(port := next(nodes).port, posts, 64)
+        assert {answer.status for answer in answers} == {201}
+        # Each read leaves its message in the aggregate cache, so that fills and has to evict.
+        paths = (f"{channel.messages}/{answer.data['message']['id']}" for answer in answers)
+        reads = (request("GET", path, owner.token) for path in paths)
+        assert {answer.status for answer in send_all(port, reads, 64)} == {200}
 
     def post_for_a_second():
         post_some(busy)

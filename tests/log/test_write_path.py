@@ -96,6 +96,23 @@ class Gate:
 
 
 @with_log
+async def test_an_aggregate_is_created_with_no_load_and_only_once(log):
+    async def create(unit, refuses=False):
+        if earlier := await unit.find_before_creating(Jar, "a"):
+            return "found", earlier.beans
+        if refuses:
+            raise Conflict("This would be the answer if there were no jar.")
+        return "made", unit.record(Jar("a", "tenant"), BeansAdded(beans=3, note=None)).beans
+
+    with mock.patch.object(log.recorder, "load", wraps=log.recorder.load) as load:
+        assert await execute(log, create) == (("made", 3), 1)
+    assert mock.call(Jar, "a") not in load.call_args_list
+    for repeat in (create, functools.partial(create, refuses=True)):
+        assert await execute(log, repeat) == (("found", 3), 0)
+    assert len(log.recorder.between(0, MAX_POSITION)) == 1
+
+
+@with_log
 async def test_a_row_is_stamped_and_keeps_private_values_out_of_its_body(log):
     async def decide(unit):
         await add(unit, "a", 2, note="a secret\u2028note")
