@@ -237,14 +237,20 @@ class Server(Process):
 
 
 def everything_stored(deployment):
-    """The bytes of an embedded store's files."""
+    """The bytes of a store's files, and on PostgreSQL a dump of its database too."""
+    postgres = deployment.postgres
+    folder = deployment.directory / "blobs" if postgres else deployment.data_dir
 
     def read():
-        # A worker may drop a build meanwhile, and then the files are listed again.
-        with suppress(FileNotFoundError):
-            return [path.read_bytes() for path in deployment.data_dir.rglob("*") if path.is_file()]
+        # A worker may drop a build meanwhile, and then the store is read again.
+        with suppress(FileNotFoundError, subprocess.CalledProcessError):
+            parts = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+            if postgres:
+                dump = [postgres.programs / "pg_dump", postgres.url(deployment.database)]
+                parts.append(subprocess.check_output(dump))
+            return b"".join(parts).decode("latin-1")
 
-    return b"".join(wait_for(read, what="the store's files")).decode("latin-1")
+    return wait_for(read, what="the store's contents")
 
 
 def led_by(worker):
