@@ -105,14 +105,18 @@ def test_the_title_outlasts_a_reload_and_a_rename(tab, start):
     tab.fill(Title=HTML)
     tab.press("Rename")
     expect(tab.page.get_by_role("heading", name=HTML)).to_be_visible()
-    held = []
-    tab.page.route(re.compile(r"/sessions(\?.*)?$"), lambda route: held.append(route))
+    held, is_holding = [], True
+    tab.page.route(
+        re.compile(r"/sessions(\?.*)?$"),
+        lambda route: held.append(route) if is_holding else route.continue_(),
+    )
     tab.page.reload()
     tab.press("Rename")
     wait_for(lambda: tab.page.title() and held)
     expect(tab.page.locator("dialog")).to_have_count(0)  # It needs the list of sessions.
-    held[0].continue_()
-    tab.page.unroute_all()
+    is_holding = False
+    for route in held:  # The page may have asked once more before it was reloaded.
+        route.continue_()
     expect(tab.field("Title")).to_have_value(HTML)
     tab.press("Rename")
     expect(tab.page.locator("dialog")).to_have_count(0)
