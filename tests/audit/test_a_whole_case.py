@@ -56,7 +56,7 @@ def test_a_whole_case(auditor):
     data(owner.post(f"{hold}/release"))
     wait_for_retention(owner)
     assert investigator.get(f"{hold}/messages").is_client_error
-    assert MARKER not in everything_stored(deployment)
+    assert MARKER not in everything_stored(deployment) + str(auditor.sql("SELECT * FROM events"))
     assert b"Expired under" in b"".join(files_in(download(suspect, "/api/auth/me")).values())
     assert auditor.get("verify")["valid"]
     assert auditor.offline(auditor.export(), earlier, against=True).startswith("Valid")

@@ -84,7 +84,7 @@ def test_what_is_past_its_period_goes_unless_it_is_held(auditor):
 
     data(owner.post(f"{hold}/release"))
     wait_for_retention(owner)
-    assert MARKER not in everything_stored(deployment)
+    assert MARKER not in everything_stored(deployment) + str(auditor.sql("SELECT * FROM events"))
     assert refused(owner.get(f"{AUDIT}/attachments/{file['id']}")) == (404, "NOT_FOUND")
     erasures = owner.everything(AUDIT, action="message.erased")
     assert [entry["actorType"] for entry in erasures] == ["retention"] * 3
