@@ -1,5 +1,4 @@
 import random
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from api.cli.host import execute
@@ -33,8 +32,7 @@ def traces(auditor, *channels):
             )
     places["tail"] = deployment.run("log", "tail").stdout
     if postgres := deployment.postgres:
-        dump = [postgres.programs / "pg_dump", postgres.url(deployment.database)]
-        places["dump"] = subprocess.run(dump, capture_output=True, check=True).stdout
+        places["dump"] = postgres.dump(deployment.database)
     for path in (
         *deployment.data_dir.rglob("*"),
         *deployment.directory.glob("blobs/*/*"),

@@ -246,8 +246,7 @@ def everything_stored(deployment):
         with suppress(FileNotFoundError, subprocess.CalledProcessError):
             parts = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
             if postgres:
-                dump = [postgres.programs / "pg_dump", postgres.url(deployment.database)]
-                parts.append(subprocess.check_output(dump))
+                parts.append(postgres.dump(deployment.database))
             return b"".join(parts).decode("latin-1")
 
     return wait_for(read, what="the store's contents")

@@ -94,6 +94,9 @@ class Postgres:
             cursor = connection.execute(sql)
             return cursor.fetchall() if cursor.description else None
 
+    def dump(self, database):
+        return subprocess.check_output([self.programs / "pg_dump", self.url(database)])
+
     def create_database(self, template="template0"):
         name = f"store_{next(self._numbers)}"
         self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
