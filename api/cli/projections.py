@@ -31,8 +31,8 @@ from projections.installed.discovery import discover
 from projections.ops.status import ProjectionStatus, projection_statuses
 from projections.registry import PROJECTIONS, all_projections, installed, projection_named
 from workers.projections.rebuild import finish_build
-from workers.projections.shares import dealt, folds_posts
 from workers.projections.verify import differences
+from workers.shares import dealt, folds_posts
 
 app = typer.Typer(help="Inspect, rebuild and repair the read models.", no_args_is_help=True)
 

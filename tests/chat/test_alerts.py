@@ -1,8 +1,11 @@
 """Mentions, alerts, following and muting."""
 
+from datetime import datetime
+
 import pytest
 
 from commands.chat.posting import MAX_MENTIONS
+from infra.jobs.leases import Leases
 from infra.log.row import MAX_POSITION
 from tests.harness.alerts import alerts_of, follow, mute, wait_for_alerts, with_handle
 from tests.harness.feeds import follow_everything
@@ -11,7 +14,8 @@ from tests.harness.model import call
 from tests.harness.people import Channel, data, position, refused
 from tests.harness.seeding import seed_members
 from tests.harness.waiting import wait_for
-from workers.jobs.alerting import BATCH_PEOPLE
+from workers.jobs.alerting import BATCH_PEOPLE, STANDBY_SECONDS
+from workers.shares import worker_for
 
 
 @pytest.fixture
@@ -229,3 +233,31 @@ def test_a_large_channel_is_alerted_once_though_its_worker_is_killed(deployment)
         server.children()[0].kill()
         wait_for_alerts(deployment)
         assert sorted(alerted()) == sorted(ids)
+
+
+def test_workers_agree_on_even_shares_of_the_jobs():
+    keys, workers = [f"job {number}" for number in range(3000)], ["a", "b", "c"]
+    chosen = [worker_for(key, workers) for key in keys]
+    assert chosen == [worker_for(key, reversed(workers)) for key in keys]
+    assert all(900 < chosen.count(worker) < 1100 for worker in workers)
+
+
+def test_the_share_of_a_worker_that_raises_no_alerts_is_left_to_it_only_for_a_while(cluster):
+    """Such a worker has died within its lease, or is of release 0.1.0."""
+    owner = cluster.serve().bootstrap()
+    channel, member = owner.new_channel(), owner.new_user()
+    root = member.say(channel, "a root")
+    with cluster.store() as store, Leases(store.database).holding("idle", 600, store.signals):
+        wait_for(lambda: len(Leases(store.database).holders()) == 2)
+        replies = [owner.say(channel, "a reply", rootMessageId=root["id"]) for _ in range(30)]
+        wait_for_alerts(cluster)
+        workers = Leases(store.database).holders()
+    alerts = {one["messageId"]: one for one in member.everything("/api/alerts")}
+    assert sorted(id for _, id in alerts_of(member)) == sorted(one["id"] for one in replies)
+    left = [one for one in replies if worker_for(one["id"], workers) == "idle"]
+    waits = [created_at(alerts[one["id"]]) - created_at(one) for one in left]
+    assert min(waits).total_seconds() > STANDBY_SECONDS / 2
+
+
+def created_at(view):
+    return datetime.fromisoformat(view["createdAt"])

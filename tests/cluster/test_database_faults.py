@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from tests.harness.auditing import fences
 from tests.harness.deployment import Deployment
 from tests.harness.load import posts, send_all
 from tests.harness.people import data, position, refused
@@ -154,8 +155,7 @@ def test_a_log_that_lost_its_end_is_fenced_by_itself(fragile, how):
     assert [message["content"] for message in owner.history(channel)] == ["kept", "after"]
     assert [frame.event for frame in owner.replay(channel, lost)] == ["reset"]
     assert [frame.data["content"] for frame in owner.replay(channel, position(kept))] == ["after"]
-    query = {"organizationId": "instance", "action": "log.restored"}
-    (fence,) = owner.everything("/api/audit-log", **query)
+    (fence,) = fences(owner)
     assert (fence["metadata"]["lastPosition"], fence["metadata"]["cause"]) == (
         position(kept),
         "automatic",

@@ -11,6 +11,7 @@ from redis import Redis as RedisClient
 
 from infra.database.redis_check import needed_commands
 from tests.harness.agents import new_agent
+from tests.harness.auditing import fences
 from tests.harness.deployment import Deployment
 from tests.harness.manual import section
 from tests.harness.people import data, position, refused
@@ -55,10 +56,6 @@ def refuse_wal_functions(cluster, sqlstate):
                 BEGIN RAISE '{AURORA_ERRORS[sqlstate]}' USING ERRCODE = '{sqlstate}'; END $$
             """
         cluster.postgres.execute(sql, cluster.database)
-
-
-def fences(owner):
-    return owner.everything("/api/audit-log", organizationId="instance", action="log.restored")
 
 
 @pytest.mark.parametrize("sqlstate", ["42501", *AURORA_ERRORS])

@@ -8,6 +8,10 @@ from tests.harness.people import data
 AUDIT = "/api/audit-log"
 
 
+def fences(super_admin):
+    return super_admin.everything(AUDIT, organizationId="instance", action="log.restored")
+
+
 class Auditor:
     def __init__(self, deployment, server, person):
         self.deployment, self.server, self.person = deployment, server, person

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
@@ -256,6 +257,11 @@ def led_by(worker):
     """The read models that a worker leads, by its own account."""
     said = re.findall(r'"build": "([a-z]+)_v.*"event": "(leading|handed over)"', worker.output)
     return {name for name, event in dict(said).items() if event == "leading"}
+
+
+def remove(directory):
+    """In one step, since the worker removes and makes files as soon as it misses one."""
+    shutil.rmtree(directory.rename(directory.with_name("removed")))
 
 
 def is_gone(process):

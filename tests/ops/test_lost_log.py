@@ -7,6 +7,7 @@ import pytest
 from infra.database.base import OutcomeUnknown
 from infra.database.open_files import OpenFiles
 from projections.registry import PROJECTIONS
+from tests.harness.deployment import remove
 from tests.harness.people import refused
 from tests.harness.seeding import seed_messages
 from tests.harness.waiting import wait_for
@@ -14,11 +15,6 @@ from tests.harness.waiting import wait_for
 
 def replace(file):
     shutil.copy(file, file.with_name("copy")).replace(file)
-
-
-def remove(directory):
-    """In one step, since the worker removes and makes files as soon as it misses one."""
-    shutil.rmtree(directory.rename(directory.with_name("removed")))
 
 
 LOSSES = {

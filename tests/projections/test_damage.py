@@ -1,6 +1,5 @@
 """A read model that is damaged while it serves is rebuilt, with no operator."""
 
-import shutil
 import sqlite3
 from contextlib import closing
 
@@ -9,7 +8,7 @@ import pytest
 from infra.database.base import StoreDamaged
 from infra.readmodels.build import State
 from projections.registry import PROJECTIONS
-from tests.harness.deployment import Deployment
+from tests.harness.deployment import Deployment, remove
 from tests.harness.people import data, refused
 from tests.harness.releases import make_release
 from tests.harness.services import Postgres
@@ -82,8 +81,7 @@ def test_a_file_deleted_while_serving(embedded, lost):
     for file in directory.glob(lost):
         file.unlink()
     if lost == "the directory":
-        # It goes in one step, since the worker removes and makes files as soon as it misses one.
-        shutil.rmtree(directory.rename(embedded.directory / "removed"))
+        remove(directory)
     chat.assert_rebuilt(damaged)
 
 

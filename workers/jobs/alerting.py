@@ -11,25 +11,32 @@ from commands.chat.mentions import NO_MENTIONS, mentions_in
 from commands.chat.message import Message
 from commands.identity.membership import Membership, Role, membership_id
 from infra.ids import new_id
+from infra.jobs.leases import Leases
 from infra.jobs.long_job import LongJob
 from infra.log.codec import EventMetadata
 from infra.log.log import Log
 from infra.log.row import Row
 from infra.log.unit import UnitOfWork
-from infra.secrets.keys import KeyRing
+from infra.runtime.concurrency import SingleFlight
+from infra.store.store import Store
 from projections.chat.channels import MEMBERS, channels
 from projections.chat.follows import followers_of
 from projections.chat.messages import messages
 from projections.identity.directory import directory, user_ids
 from projections.ops.pending_jobs import ALERTING
 from workers.agent.read_models import ReadModels
+from workers.shares import worker_for
 
 BATCH_PEOPLE, AT_ONCE = 100, 8
+STANDBY_SECONDS = 2
+"""How long a job is left to the worker whose share it is, which may have died or be too old."""
 
 
 class Alerter:
-    def __init__(self, keys: KeyRing, log: Log, read_models: ReadModels) -> None:
-        self._keys, self._log, self._read_models = keys, log, read_models
+    def __init__(self, store: Store, log: Log, read_models: ReadModels, worker: str) -> None:
+        self._keys, self._log, self._read_models = store.keys, log, read_models
+        self._worker = worker
+        self._workers = SingleFlight(partial(asyncio.to_thread, Leases(store.database).holders))
         self._turns = asyncio.Semaphore(AT_ONCE)
         self.job = LongJob(ALERTING, self._alert)
         log.tail.listen(self._watch)
@@ -41,6 +48,8 @@ class Alerter:
                 self.job.start(row.aggregate.partition(":")[2])
 
     async def _alert(self, id: str) -> None:
+        if worker_for(id, await self._workers() | {self._worker}) != self._worker:
+            await asyncio.sleep(STANDBY_SECONDS)
         async with self._turns:
             await self._log.barrier()
             alerting = await self._log.aggregates.find(Alerting, id)

@@ -48,7 +48,7 @@ def all_jobs(settings: Settings, store: Store, log: Log, executor: RunExecutor) 
     return {
         REBUILD: partial(_start_rebuild, store, log),
         RUN: executor.wake,
-        ALERTING: Alerter(store.keys, log, executor.read_models).job,
+        ALERTING: Alerter(store, log, executor.read_models, executor.id).job,
         ERASURE: LongJob(ERASURE, Eraser(settings, store, log, sweeper).run),
         RETENTION: LongJob(RETENTION, sweeper.start_if_due),
         REVISION: LongJob(REVISION, partial(close_revision, settings, log)),

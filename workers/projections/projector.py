@@ -16,8 +16,8 @@ from infra.runtime.diagnostics import logger
 from infra.runtime.outages import Backoff
 from infra.store.store import Store
 from workers.projections.runner import Runner
-from workers.projections.shares import share_of
 from workers.projections.superseded import Superseded
+from workers.shares import share_of
 
 POLL_SECONDS = 0.5
 IDLE_SECONDS = 2
