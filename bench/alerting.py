@@ -18,10 +18,14 @@ def post_ms(person, channel, text):
     return (time.perf_counter() - began) * 1000
 
 
-def alerted_replies_a_second(deployment, server, owner, channel):
+def replies_to_another(owner, channel):
     """Each reply leaves a job, which alerts the one who began the conversation."""
     reply = {"content": "a reply", "rootMessageId": owner.new_user().say(channel, "a root")["id"]}
-    replies = [request("POST", channel.messages, owner.token, reply)]
+    return [request("POST", channel.messages, owner.token, reply)]
+
+
+def alerted_replies_a_second(deployment, server, owner, channel):
+    replies = replies_to_another(owner, channel)
     return rate(server.port, replies, REPLIES, lambda: wait_for_alerts(deployment))
 
 

@@ -5,13 +5,17 @@ gives the rate at which the busiest process would fill one core.
 """
 
 import itertools
+import operator
 import time
 from unittest import mock
 
 import psutil
 
+from bench.alerting import REPLIES, replies_to_another
+from bench.posting import rate
 from bench.rig import RUNS, fresh_deployment, report, wait_until_caught_up
 from projections.registry import PROJECTIONS
+from tests.harness.alerts import wait_for_alerts
 from tests.harness.deployment import led_by
 from tests.harness.seeding import seed_messages
 from tests.harness.waiting import wait_for
@@ -44,6 +48,13 @@ def one_round(store, posts, node, workers):
     return EVENTS / max(folding), EVENTS / tail, EVENTS / sum(appending)
 
 
+def alert_jobs_a_second(cluster, node, replies, workers):
+    """Return the rate of replies, each with a job for its alert, that fills the busiest worker."""
+    before = list(map(seconds_used, workers))
+    rate(node.port, replies, REPLIES, lambda: wait_for_alerts(cluster))
+    return REPLIES / max(map(operator.sub, map(seconds_used, workers), before))
+
+
 def run(engine, chat):
     if engine != "postgresql":
         print("  skipped: only a cluster has several workers")
@@ -53,6 +64,8 @@ def run(engine, chat):
         owner = node.bootstrap()
         channels = itertools.cycle([owner.new_channel() for _ in range(16)])
         posts = ((owner, next(channels), line.content) for line in itertools.cycle(chat))
+
+        replies = replies_to_another(owner, next(channels))
 
         def are_shared_out():
             sizes = [len(led_by(worker)) for worker in workers]
@@ -64,6 +77,8 @@ def run(engine, chat):
             rounds = [one_round(store, posts, node, workers) for _ in range(RUNS)]
             busiest, tail, lock = zip(*rounds, strict=True)
             report(f"events that fill the busiest of {count} workers", busiest, "/s")
+            rates = [alert_jobs_a_second(cluster, node, replies, workers) for _ in range(RUNS)]
+            report("  replies that raise an alert", rates, "/s")
             if count == 1:
                 report("events that fill a node which streams none", tail, "/s")
                 report(f"events appended by one writer, {BATCH_EVENTS} to a commit", lock, "/s")

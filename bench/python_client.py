@@ -68,12 +68,12 @@ class OnAsyncio:
                     break
 
 
-def compare(what, ours, bare, measure):
+def compare(what, ours, bare, measure, library="httpx2"):
     """Measure the two in turns, so that changes in the machine's speed touch both alike."""
     with_ours, with_bare = zip(*((measure(ours), measure(bare)) for _ in range(RUNS)), strict=True)
     report(what, with_ours)
-    report("  httpx2 alone", with_bare)
-    report("  the client / httpx2 alone", ratios(with_ours, with_bare), "x")
+    report(f"  {library} alone", with_bare)
+    report(f"  the client / {library} alone", ratios(with_ours, with_bare), "x")
 
 
 def compare_rates(kind, user, finish):

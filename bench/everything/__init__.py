@@ -1,4 +1,4 @@
-"""Every operation, MCP tool and command, on an office and on one ten times as large."""
+"""Every operation, MCP tool, command and client, on an office and on one ten times as large."""
 
 import itertools
 import re
@@ -6,7 +6,7 @@ import statistics
 from contextlib import ExitStack
 from pydoc_data.topics import topics
 
-from bench.everything import administration, commands, messaging, sessions
+from bench.everything import administration, clients, commands, messaging, sessions
 from bench.everything.stopwatch import Stopwatch, operations_of
 from bench.office import Office
 from bench.rig import RUNS, wait_until_caught_up
@@ -41,13 +41,15 @@ def measure(engine, divisor):
             with stopwatch.running():
                 for area in (messaging, administration, sessions):
                     area.use(office)
+            clients.use(office, stopwatch)
         wait_until_caught_up(office.store)
         commands.use(office, stopwatch)
         return stopwatch
 
 
 def kind_of(name):
-    return {"GET": "read", "threadlog": "command", "tool": "tool"}.get(name.split()[0], "write")
+    kinds = {"GET": "read", "threadlog": "command", "tool": "tool", "client": "client"}
+    return kinds.get(name.split()[0], "write")
 
 
 def run(engine, _):

@@ -1,0 +1,34 @@
+"""What the JavaScript client costs in Node, beside `fetch` alone."""
+
+import subprocess
+from itertools import cycle, islice
+from pathlib import Path
+
+from bench.python_client import FRAMES, REQUESTS, compare
+from bench.rig import fresh_deployment, wait_until_caught_up
+from tests.harness.seeding import seed_messages
+from tests.harness.services import find_program
+
+PROGRAM = Path(__file__).with_suffix(".mjs")
+
+
+def seconds_for(work, server, person, channel, times=1):
+    arguments = (work, str(times), server.url, person.token, channel.thread_id)
+    return float(subprocess.check_output([find_program("node"), PROGRAM, *arguments]))
+
+
+def run(engine, chat):
+    with fresh_deployment(engine) as deployment, deployment.store() as store:
+        owner = (server := deployment.serve()).bootstrap()
+        channel = owner.new_channel()
+        seed_messages(store, ((owner, channel, one.content) for one in islice(cycle(chat), FRAMES)))
+        wait_until_caught_up(store)
+
+        def pages(work):
+            return REQUESTS / seconds_for(work, server, owner, channel, REQUESTS)
+
+        def frames(work):
+            return FRAMES / seconds_for(work, server, owner, channel)
+
+        compare("pages a second", "list", "bare_list", pages, "fetch")
+        compare("frames a second", "replay", "bare_replay", frames, "fetch")
