@@ -21,6 +21,8 @@ app = typer.Typer(
     help="Check the revision log, its exports and evidence bundles.", no_args_is_help=True
 )
 
+_FINGERPRINT = re.compile(r"(?:sha256:)?([0-9a-f]{64})", re.IGNORECASE)
+
 
 @app.command()
 def verify(
@@ -50,6 +52,8 @@ def verify(
             return _verify_bundle(Zip(opened), key, checkpoint, skip_system_files)
         if key is None:
             raise SetupError("an export needs --key, or a --checkpoint whose JSON has a publicKey")
+        if _FINGERPRINT.fullmatch(key.strip()):
+            raise SetupError("an export holds no key, so give the publicKey, not its fingerprint")
         verifier, size = _parsed_key(key), file.stat().st_size
         earlier = _earlier(checkpoint, verifier) if checkpoint else None
         with progress_bar("verify") as progress:
@@ -106,7 +110,7 @@ def _parsed_key(key: str) -> Verifier:
 
 
 def _fingerprint(key: str) -> str:
-    given = re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", key.strip().lower())
+    given = _FINGERPRINT.fullmatch(key.strip().lower())
     return f"SHA256:{given[1]}" if given else _parsed_key(key).fingerprint
 
 

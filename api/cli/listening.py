@@ -21,7 +21,8 @@ def listen(bind: str, allow_remote: bool, public_url: str | None) -> socket.sock
     except socket.gaierror as error:
         raise SetupError(f"cannot listen on {bind}: {error.strerror}") from None
     except OSError as error:
-        raise SetupError(f"cannot listen on {bind}: {os.strerror(error.errno or 0)}") from None
+        cause = os.strerror(error.errno or 0)
+        raise SetupError(f"cannot listen on {bind}: {cause}. Give another with --bind.") from None
 
 
 def check_exposure(address: str, allow_remote: bool, public_url: str | None) -> None:

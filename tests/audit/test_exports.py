@@ -20,6 +20,7 @@ def test_whole_and_filtered_exports_verify(auditor):
     whole = auditor.export(include="content")
     filtered = auditor.export(action="message.posted", consistentWith=earlier["size"])
     assert "these are all" in auditor.offline(whole, earlier, against=True)
+    assert "not its fingerprint" in auditor.offline(whole, {"publicKey": earlier["fingerprint"]})
     assert "are 1,100 of" in auditor.offline(filtered, earlier, against=True)
     assert "consistentWith" in auditor.offline(
         auditor.export(outcome="denied"), earlier, against=True

@@ -16,7 +16,8 @@ SERVE = ("serve", "--bind", "127.0.0.1:0")
 def test_a_port_in_use(embedded):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         bind = f"127.0.0.1:{taken.getsockname()[1]}"
-        assert f"{bind}: Address already in use" in embedded.refusal("serve", "--bind", bind)
+        said = embedded.refusal("serve", "--bind", bind)
+    assert f"{bind}: Address already in use" in said and "--bind" in said
 
 
 @pytest.mark.parametrize("bind", ["5454", "localhost:http", "127.0.0.1:99999"])
