@@ -136,6 +136,12 @@ def no_server_in_process(_servers_in_process):
     _servers_in_process.close()
 
 
+@pytest.fixture(scope="module")
+def unused_server(_servers_in_process):
+    """For a file that checks the log's head. Others' refusals may be recorded a minute late."""
+    _servers_in_process.close()
+
+
 @pytest.fixture
 def server(request, engine, _servers_in_process, _servers_apart):
     is_quick = request.node.get_closest_marker("quick")

@@ -137,7 +137,11 @@ def test_firing_by_hand_is_safe_to_repeat_and_its_approval_alerts(owner, member,
     first = data(trigger.fire("key", payload={"a": 1}), 202)
     assert data(trigger.fire("key"), 202) == first | {"existing": True}
     approval = bot.approval()
-    (alert,) = wait_for(lambda: owner.everything("/api/alerts"))
+
+    def alerts_here():
+        return [one for one in owner.everything("/api/alerts") if one["channelId"] == channel.id]
+
+    (alert,) = wait_for(alerts_here)
     assert (alert["approvalId"], alert["messageId"]) == (approval["id"], None)
     # A run that waits for a person does not hold up the next.
     assert bot.ended(data(trigger.fire())["runId"])["status"] == "completed"

@@ -7,6 +7,8 @@ import pytest
 
 from tests.harness.people import PASSWORD, data, position, refused
 
+pytestmark = pytest.mark.usefixtures("unused_server")
+
 BODIES = [
     (b'{"content": ', "not valid JSON"),
     (b"content=hello", "not valid JSON"),

@@ -5,6 +5,8 @@ import pytest
 from tests.harness.auditing import AUDIT
 from tests.harness.people import data, position, refused
 
+pytestmark = pytest.mark.usefixtures("unused_server")
+
 
 def fault(answer):
     assert refused(answer) == (400, "VALIDATION_ERROR"), answer.text

@@ -28,7 +28,7 @@ from tests.harness.bundles import download, files_in, signed_anew, table, verifi
 from tests.harness.deployment import DEFAULT_LIMITS
 from tests.harness.holds import direct_channel, place_hold, try_erase, try_hold
 from tests.harness.in_process import InProcess
-from tests.harness.people import data, refused
+from tests.harness.people import data, position, refused
 from tests.harness.releases import ROOT
 from tests.harness.seeding import seed_messages
 
@@ -115,6 +115,7 @@ def test_a_holds_bundle_has_what_it_covers_and_nothing_else(owner, in_process, p
 
 
 def test_a_person_gets_their_own_data_and_no_one_elses(owner, in_process):
+    began = position(owner.get(AUDIT))
     admin, friend = owner.new_user("admin", name="Subject"), owner.new_user()
     private, direct = owner.new_channel("private", [admin]), direct_channel(admin, friend)
     data(admin.edit(private, admin.say(private, "my first words"), "my last words"))
@@ -149,6 +150,7 @@ def test_a_person_gets_their_own_data_and_no_one_elses(owner, in_process):
         b"legal.hold|hold_r", files_in(download(owner, "/api/auth/me"))["export.jsonl"]
     )
     asked = owner.everything(AUDIT, action="audit.exported", order="asc")
+    asked = [entry for entry in asked if entry["position"] > began]  # The server is shared.
     assert [(entry["actorId"], entry["metadata"]["filters"]["userId"]) for entry in asked] == [
         *((admin.id, admin.id), (owner.id, admin.id), (owner.id, owner.id))
     ]

@@ -14,6 +14,8 @@ from tests.harness.pictures import exif, picture, traces
 from tests.harness.slack import DAY, SlackExport, time_of
 from tests.harness.waiting import wait_for
 
+pytestmark = pytest.mark.usefixtures("unused_server")
+
 
 @pytest.fixture
 def export():

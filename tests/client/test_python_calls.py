@@ -17,7 +17,7 @@ from tests.harness.people import PASSWORD, data, position
 from tests.harness.proxy import Proxy
 from tests.harness.waiting import wait_for
 
-pytestmark = pytest.mark.sqlite_only
+pytestmark = [pytest.mark.sqlite_only, pytest.mark.usefixtures("unused_server")]
 
 
 def error_of(call, *arguments, **keywords):
