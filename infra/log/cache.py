@@ -1,9 +1,9 @@
 """A cache of the aggregates that this process has used recently, kept current by the tail."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import cast
 
@@ -16,8 +16,11 @@ from infra.log.recorder import Recorder
 from infra.log.row import Row
 from infra.log.tail import Tail
 from infra.runtime.concurrency import BoundedExecutor
+from infra.runtime.memory import bytes_held
 
 CAPACITY_BYTES = 64 * 1024 * 1024
+ENTRY_BYTES = 500
+"""About what an entry's key and its places in the cache's own tables take."""
 PRELOAD_BATCH = 200
 
 
@@ -39,7 +42,7 @@ class AggregateCache:
         self._recorder = recorder
         self._tail = tail
         self._executor = BoundedExecutor("aggregate loads", threads=2)
-        self._cached: LRUCache[str, Aggregate | None] = LRUCache(capacity, _size)
+        self._cached: LRUCache[str, Aggregate | None] = LRUCache(capacity, partial(_size, capacity))
         self._loading: dict[str, _Load] = {}
         self._fence_count = 0
         tail.listen(self._apply_rows)
@@ -124,6 +127,6 @@ def _advanced(aggregate: Aggregate | None, row: Row) -> Aggregate | None:
     return cast(Aggregate, decode(row).mutate(aggregate))
 
 
-def _size(aggregate: Aggregate | None) -> int:
-    """Return a rough estimate of the aggregate's size in bytes."""
-    return 500 + (sum(map(sys.getsizeof, vars(aggregate).values())) if aggregate else 0)
+def _size(capacity: int, aggregate: Aggregate | None) -> int:
+    # The cache would refuse an aggregate that is larger than itself, as a full inbox can be.
+    return min(ENTRY_BYTES + bytes_held(aggregate), capacity // 2)

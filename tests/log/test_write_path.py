@@ -230,6 +230,20 @@ async def test_the_cache_is_bounded_and_reloads_what_it_dropped(log):
     assert reloaded.beans == 1
 
 
+@pytest.mark.parametrize(("count", "length"), [(1, 45_000), (400, 100), (1, 500_000)])
+@with_log
+async def test_the_cache_counts_text_that_is_deep_inside_an_aggregate(log, count, length):
+    def apply(_, jar):
+        jar.inbox = tuple({"prompt": str(number).zfill(length)} for number in range(count))
+
+    cache = AggregateCache(log.recorder, log.tail, capacity=100_000)
+    log.recorder.append([raw_row(name, 1) for name in "abc"], [])
+    with mock.patch.object(BeansAdded, "apply", apply):
+        first, _, last = [await cache.find(Jar, name) for name in "abc"]
+        assert await cache.find(Jar, "c") is last
+        assert await cache.find(Jar, "a") is not first
+
+
 @with_log
 async def test_preloading_reads_only_long_or_unsound_aggregates_one_by_one(log):
     short = [str(number) for number in range(450)]
