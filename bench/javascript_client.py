@@ -1,12 +1,9 @@
 """What the JavaScript client costs in Node, beside `fetch` alone."""
 
 import subprocess
-from itertools import cycle, islice
 from pathlib import Path
 
-from bench.python_client import FRAMES, REQUESTS, compare
-from bench.rig import fresh_deployment, wait_until_caught_up
-from tests.harness.seeding import seed_messages
+from bench.python_client import FRAMES, REQUESTS, compare, filled_channel
 from tests.harness.services import find_program
 
 PROGRAM = Path(__file__).with_suffix(".mjs")
@@ -18,11 +15,7 @@ def seconds_for(work, server, person, channel, times=1):
 
 
 def run(engine, chat):
-    with fresh_deployment(engine) as deployment, deployment.store() as store:
-        owner = (server := deployment.serve()).bootstrap()
-        channel = owner.new_channel()
-        seed_messages(store, ((owner, channel, one.content) for one in islice(cycle(chat), FRAMES)))
-        wait_until_caught_up(store)
+    with filled_channel(engine, chat) as (server, owner, channel):
 
         def pages(work):
             return REQUESTS / seconds_for(work, server, owner, channel, REQUESTS)

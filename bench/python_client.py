@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from functools import partial
 from itertools import cycle, islice
 
@@ -94,13 +95,20 @@ def import_milliseconds(module):
     return min(float(subprocess.check_output(command)) for _ in range(3)) * 1000
 
 
-def run(engine, chat):
+@contextmanager
+def filled_channel(engine, chat):
+    """Yield a server, its owner, and a channel of `FRAMES` messages."""
     with fresh_deployment(engine) as deployment, deployment.store() as store:
         server = deployment.serve()
         owner = server.bootstrap()
         channel = owner.new_channel()
         seed_messages(store, ((owner, channel, one.content) for one in islice(cycle(chat), FRAMES)))
         wait_until_caught_up(store)
+        yield server, owner, channel
+
+
+def run(engine, chat):
+    with filled_channel(engine, chat) as (server, owner, channel):
         compare_rates("blocking", Blocking(server.url, owner.token, channel), lambda done: done)
         with asyncio.Runner() as runner:
             compare_rates("on asyncio", OnAsyncio(server.url, owner.token, channel), runner.run)
