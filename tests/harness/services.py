@@ -110,16 +110,17 @@ class Postgres:
             with suppress(psutil.NoSuchProcess):
                 child.kill()
 
-    def stop(self):
-        self.process.send_signal(signal.SIGINT)
+    def stop(self, *, immediately=False):
+        """Stop immediately a server that may have crashed. PostgreSQL 15 can wait for ever for
+        its checkpointer if it is asked for a clean shutdown while it recovers."""
+        self.process.send_signal(signal.SIGQUIT if immediately else signal.SIGINT)
         self.process.wait()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.process.send_signal(signal.SIGQUIT)
-        self.process.wait()
+        self.stop(immediately=True)
         shutil.rmtree(self.directory)
 
 

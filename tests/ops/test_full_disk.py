@@ -82,7 +82,7 @@ def test_postgresql_has_no_room_for_its_wal(small_disk, tmp_path, redis):
                     postgres.execute("SELECT pg_switch_wal()")
             assert refused(answer)[0] == 503
             assert owner.get("/readyz").status_code == 503
-        postgres.stop()
+        postgres.stop(immediately=True)
         postgres.start()
         said.append(data(wait_for(lambda: (again := post()).is_success and again))["message"])
         assert owner.history(channel) == said
