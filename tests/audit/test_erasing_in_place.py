@@ -15,6 +15,7 @@ from infra.readmodels.projection import NUMBER, Delete, Insert, Projection, Upda
 from infra.readmodels.sqlite_words import PARTITION_CHARACTERS
 from projections.chat.messages import messages
 from projections.chat.search import search
+from tests.harness.deployment import files_under
 from tests.harness.governance import new_bot, new_space
 from tests.harness.load import post_all
 from tests.harness.model import call
@@ -40,8 +41,8 @@ def unique_word(rng):
 def holders(deployment, words):
     """Return the names of the files that hold any of these words."""
     endings = {word[6:].encode() for word in words}
-    files = (path for path in deployment.data_dir.rglob("*") if path.is_file())
-    return {path.name for path in files if endings & {*ENDING.findall(path.read_bytes())}}
+    files = files_under(deployment.data_dir)
+    return {path.name for path, content in files.items() if endings & {*ENDING.findall(content)}}
 
 
 def erase(owner, id):

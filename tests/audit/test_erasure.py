@@ -6,6 +6,7 @@ from commands.audit.erasure import ErasureCompleted, request_for_person
 from commands.identity.membership import Membership, membership_id
 from tests.harness.agents import Agent, body
 from tests.harness.auditing import AUDIT
+from tests.harness.deployment import files_under
 from tests.harness.feeds import follow_everything
 from tests.harness.load import post_all
 from tests.harness.people import PASSWORD, Person, data, refused
@@ -33,13 +34,12 @@ def traces(auditor, *channels):
     places["tail"] = deployment.run("log", "tail").stdout
     if postgres := deployment.postgres:
         places["dump"] = postgres.dump(deployment.database)
-    for path in (
-        *deployment.data_dir.rglob("*"),
-        *deployment.directory.glob("blobs/*/*"),
-        *deployment.directory.glob("*.log"),
+    for path, content in (
+        *files_under(deployment.data_dir).items(),
+        *files_under(deployment.directory / "blobs").items(),
+        *((log, log.read_bytes()) for log in deployment.directory.glob("*.log")),
     ):
-        if path.is_file():
-            places[f"{path.parent.name}/{path.name}"] = path.read_bytes()
+        places[f"{path.parent.name}/{path.name}"] = content
     return {place for place, content in places.items() if MARKER in str(content).lower()}
 
 

@@ -8,6 +8,7 @@ from infra.crypto import credential_scanner
 from infra.crypto.credential_scanner import credential_in
 from infra.crypto.encryption import decrypt
 from tests.harness.credentials import WRAPPINGS, made_up
+from tests.harness.deployment import files_under
 from tests.harness.people import data, refused
 
 
@@ -68,8 +69,7 @@ def test_a_credential_is_refused_and_reaches_no_file(in_process):
         )
     )
     assert owner.history(channel) == [message]
-    paths = [path for path in in_process.directory.rglob("*") if path.is_file()]
-    files = b"".join(path.read_bytes() for path in paths) + server.output.encode()
+    files = b"".join(files_under(in_process.directory).values()) + server.output.encode()
     assert b"clean" in files and not any(
         credential[-60:].encode() in files for credential in all_of_them
     )

@@ -237,6 +237,16 @@ class Server(Process):
         return self.stranger().bootstrap(BOOTSTRAP_TOKEN)
 
 
+def files_under(folder):
+    """The bytes of each file, by its path, though a running server may be removing some."""
+
+    def read():
+        with suppress(FileNotFoundError):
+            return [{path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}]
+
+    return wait_for(read, what=f"the files under {folder}")[0]
+
+
 def everything_stored(deployment):
     """The bytes of a store's files, and on PostgreSQL a dump of its database too."""
     postgres = deployment.postgres
@@ -244,8 +254,8 @@ def everything_stored(deployment):
 
     def read():
         # A worker may drop a build meanwhile, and then the store is read again.
-        with suppress(FileNotFoundError, subprocess.CalledProcessError):
-            parts = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+        with suppress(subprocess.CalledProcessError):
+            parts = [*files_under(folder).values()]
             if postgres:
                 parts.append(postgres.dump(deployment.database))
             return b"".join(parts).decode("latin-1")

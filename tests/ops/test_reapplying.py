@@ -13,7 +13,7 @@ from commands.audit.hold import Scope
 from commands.identity.membership import Membership, membership_id
 from tests.harness.agents import body
 from tests.harness.auditing import AUDIT
-from tests.harness.deployment import everything_stored
+from tests.harness.deployment import everything_stored, files_under
 from tests.harness.governance import KNOWLEDGE, new_page, new_space
 from tests.harness.holds import HOLDS, held_texts, place_hold, try_erase
 from tests.harness.in_process import InProcess
@@ -62,10 +62,6 @@ class Story:
 @pytest.fixture
 def story(in_process):
     return Story(in_process)
-
-
-def files_in(directory):
-    return {path: path.read_bytes() for path in directory.rglob("*") if path.is_file()}
 
 
 def test_the_net_effect_of_removals_is_repeated_once_and_no_right_is_given(story, tmp_path):
@@ -118,7 +114,7 @@ def test_the_net_effect_of_removals_is_repeated_once_and_no_right_is_given(story
         data(owner.post(path))
     story.restore()
 
-    source, before = files_in(story.old), story.events()
+    source, before = files_under(story.old), story.events()
     rehearsed = story.reapply("--dry-run")
     assert story.events() == before
     printed = story.reapply()
@@ -136,7 +132,7 @@ def test_the_net_effect_of_removals_is_repeated_once_and_no_right_is_given(story
     ):
         assert names.count(name) == 1, name
     assert "Nothing was repeated" in story.reapply()
-    assert story.events() == before + added and files_in(story.old) == source
+    assert story.events() == before + added and files_under(story.old) == source
 
     owner = story.serve()
     people = [data(owner.get(one.path)) for one in (left, back, lowered, raised, moved)]
@@ -217,10 +213,10 @@ def test_a_refused_step_stops_no_other_and_a_wal_is_read_but_not_written(story, 
         shutil.copy(file, crashed)
     story.restore()
     for options in (["--dry-run"], []):
-        source = files_in(crashed)
+        source = files_under(crashed)
         printed = story.reapply(*options, source=crashed, status=3)
         assert "one active owner" in printed and "epeated:\n  deactivations: 1" in printed
-        assert files_in(crashed) == source
+        assert files_under(crashed) == source
         (crashed / "log.db-shm").unlink(missing_ok=True)
 
 
