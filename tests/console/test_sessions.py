@@ -171,7 +171,7 @@ def test_a_grant_is_shown_and_a_background_child_is_stopped(tab, start):
     open_details(tab)
     tab.press("Revoke", "Stop slow one")
     tab.sees("Cancelled")
-    assert session.get("/permissions")["grants"] == []
+    wait_for(lambda: session.get("/permissions")["grants"] == [])
 
 
 def test_edits_are_diffs_and_are_reverted_committed_and_forked(tab, start, tmp_path):

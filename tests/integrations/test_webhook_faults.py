@@ -66,7 +66,7 @@ def test_a_frozen_worker_loses_its_webhook_to_another(cluster, receiver):
     sent = position(owner.try_say(channel, "one"))
     receiver.shown_once(lambda view: view["position"] >= sent)
 
-    cluster.start("worker", run_lease=1)
+    cluster.start("worker")  # With a short lease, a busy machine could lose it the webhook too.
     cluster.freeze(frozen := psutil.Process(first.pid))
     owner.say(channel, "two")
     wait_for(lambda: "two" in receiver.texts)

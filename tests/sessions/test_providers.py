@@ -236,9 +236,13 @@ def test_a_goal_waits_out_an_overload_and_says_when_it_tries_again(agent):
     session = agent(lambda _: steps.pop(0) if over.is_set() else overloaded, backend=ANTHROPIC)
     body(session.send("POST", "/goal", objective="Finish"), 201)
     wait_for(lambda: len(session.events("run_model_call_failed")) >= 4)
-    waiting = session.get("/goal")
+
+    def between_tries():
+        goal = session.get("/goal")
+        return (goal["retry_at"] or "") > session.envelopes()[-1]["at"] and goal
+
+    waiting = wait_for(between_tries)
     assert waiting["status"] == "active" and "overloaded" in waiting["last_failure"]
-    assert waiting["retry_at"] > session.envelopes()[-1]["at"]
     over.set()
     session.settled()
     assert [session.get("/goal")[key] for key in ("status", "retry_at")] == ["complete", None]
